@@ -1,0 +1,95 @@
+-- Every file here is written for the schema "runner", and is applied with the chosen schema's name in its place.
+
+create type runner.status as enum (
+  'pending', 'running', 'retrying', 'waiting', 'completed', 'failed', 'crashed', 'cancelled'
+);
+
+-- Payloads, results and errors are JSON kept as text: jsonb would refuse U+0000 and reorder keys.
+-- Lengths of time are milliseconds. A ttl of 'Infinity' keeps a job forever.
+create table runner.jobs (
+  id           bigint generated always as identity primary key,
+  created_at   timestamptz not null,
+  run_at       timestamptz not null,
+  -- Inherited at enqueue, for when neither the job's options nor its task's set one. Null falls back to the defaults.
+  ttl          double precision,
+  error_ttl    double precision,
+  status       runner.status not null default 'pending',
+  attempt      integer not null default 0,
+  -- Goes up with every claim and never resets. It fences every write of an outcome.
+  token        integer not null default 0,
+  -- Goes up with every manual retry.
+  round        integer not null default 1,
+  priority     smallint not null default 0,
+  task         text collate "C" not null,
+  queue        text collate "C" not null default 'default',
+  -- Set by a claim.
+  worker_id    integer,
+  max_attempts integer,
+  started_at   timestamptz,
+  finished_at  timestamptz,
+  expires_at   timestamptz,
+  parent_id    bigint,
+  -- Only those given at enqueue.
+  options      jsonb,
+  payload      text not null,
+  result       text
+) with (
+  autovacuum_vacuum_scale_factor = 0.05,
+  autovacuum_vacuum_threshold = 10000,
+  autovacuum_vacuum_cost_limit = 1000
+);
+
+-- A lane is one task, queue and priority. A claim reads only its own lanes, so other backlogs cost it nothing.
+create index jobs_lanes on runner.jobs (task, queue, priority, run_at, id) where status in ('pending', 'retrying');
+create index jobs_running on runner.jobs (worker_id) where status = 'running';
+create index jobs_expiring on runner.jobs (expires_at) where expires_at is not null;
+create index jobs_unsuccessful on runner.jobs (id) where status in ('failed', 'crashed', 'cancelled');
+
+-- One row for each failed attempt. It has no foreign key, which would cost every pruned job a lookup.
+create table runner.failures (
+  job_id      bigint not null,
+  token       integer not null,
+  round       integer not null,
+  attempt     integer not null,
+  at          timestamptz not null,
+  cause       text not null,
+  error       text not null,
+  -- What the attempt's worker reported after the job had been reclaimed from it.
+  late_at     timestamptz,
+  late_result text,
+  late_error  text,
+  primary key (job_id, token)
+);
+
+-- One lease covers every job that a worker holds.
+create table runner.workers (
+  id         integer generated always as identity (cycle) primary key,
+  -- A claim must name the current epoch. Null once the lease is revoked.
+  epoch      integer default 0,
+  host       text not null,
+  pid        integer not null,
+  lease      interval not null,
+  expires_at timestamptz not null,
+  -- By task name. Whoever reclaims this worker's jobs judges them by these.
+  policies   jsonb not null default '{}',
+  -- Makes epoch a key column, so that changing it waits for a claim in flight while a heartbeat does not.
+  unique (id, epoch)
+);
+
+-- Every task whose file a worker has found. The policy is null until its module has loaded.
+create table runner.tasks (
+  name    text collate "C" primary key,
+  file    text not null,
+  policy  jsonb,
+  problem text,
+  seen_at timestamptz not null
+);
+
+create table runner.defaults (
+  only_row  boolean primary key default true check (only_row),
+  ttl       double precision not null,
+  -- Null means the same as ttl.
+  error_ttl double precision
+);
+
+insert into runner.defaults (ttl, error_ttl) values (24 * 3600 * 1000, 7 * 24 * 3600 * 1000);

@@ -1,0 +1,56 @@
+-- Where a lane's waiting jobs begin: [task, queue, priority, run_at, id, milliseconds until it is due].
+create function runner.lane_head(task text, queue text, priority smallint, run_at timestamptz, id bigint) returns text
+language sql volatile as $$
+  select json_build_array(
+    task, queue, priority, runner.to_micros(run_at), id, extract(epoch from run_at - clock_timestamp()) * 1000
+  )::text
+$$;
+
+-- Whatever makes a job wait in a lane calls this, once for each lane, with a place at or before that job's.
+create function runner.wake_lane(task text, queue text, priority smallint, run_at timestamptz, id bigint) returns void
+language sql volatile as $$
+  select pg_notify('runner', runner.lane_head(task, queue, priority, run_at, id))
+$$;
+
+-- `payloads` has one line for each job, and `picks` says which of `envelopes` (from 1) holds the rest of it.
+-- Returns the new ids in order, joined by commas.
+create function runner.add_jobs(envelopes jsonb, picks integer[], payloads text) returns text
+language plpgsql volatile
+set plan_cache_mode = force_generic_plan
+set jit = off
+as $$
+declare
+  -- Not now(): the caller's transaction may have begun long ago.
+  created constant timestamptz := clock_timestamp();
+  inherited runner.defaults;
+  tasks text[];
+  queues text[];
+  priorities smallint[];
+  run_ats timestamptz[];
+  option_sets jsonb[];
+  ids bigint[];
+begin
+  select * into inherited from runner.defaults;
+
+  select array_agg(e.task), array_agg(coalesce(e.queue, 'default')), array_agg(coalesce(e.priority, 0)),
+    array_agg(coalesce(e."runAt", created + runner.ms(coalesce(e.delay, 0)))), array_agg(e.options)
+  into tasks, queues, priorities, run_ats, option_sets
+  from jsonb_to_recordset(envelopes)
+    as e (task text, queue text, priority smallint, delay double precision, "runAt" timestamptz, options jsonb);
+
+  with added as (
+    insert into runner.jobs (created_at, ttl, error_ttl, task, queue, priority, run_at, options, payload)
+    select created, inherited.ttl, coalesce(inherited.error_ttl, inherited.ttl),
+      tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
+    from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
+    returning id
+  )
+  select array_agg(id) into ids from added;
+
+  perform runner.wake_lane(task, queue, priority, min(run_at), ids[1])
+  from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
+  group by task, queue, priority;
+
+  return array_to_string(ids, ',');
+end
+$$;

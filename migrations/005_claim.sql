@@ -1,0 +1,73 @@
+-- Claims from one lane: up to `slots` jobs for idle children, then up to `ahead` more for as long as they may wait
+-- in the worker. The search starts at the place given, past the dead index entries of the jobs claimed before.
+--
+-- Returns lines of text. The first is [blocked, head]: whether it stopped at a job that needs a slot, and the lane's
+-- new head or null. Each further line is a job: id, token, attempt, options and payload, split by tabs.
+create function runner.claim_jobs(
+  worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
+  slots integer, ahead integer, task_max_attempts integer
+) returns text
+language plpgsql volatile as $$
+declare
+  locked tid[];
+  ids bigint[];
+  run_ats timestamptz[];
+  may_wait boolean[];
+  taken integer;
+  blocked boolean;
+  reply text;
+begin
+  -- A worker's death spends an attempt of each job that it holds, so one claimed ahead must have another to spare.
+  -- Only first attempts qualify, so that a job which kills workers soon runs without company.
+  select array_agg(ctid), array_agg(id), array_agg(run_at), array_agg(spare)
+  into locked, ids, run_ats, may_wait
+  from (
+    select ctid, id, run_at,
+      attempt = 0 and octet_length(payload) <= 16384
+        and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
+    from runner.jobs
+    where status in ('pending', 'retrying') and task = lane_task and queue = lane_queue and priority = lane_priority
+      and (run_at, id) >= (from_run_at, from_id) and run_at <= now()
+    order by run_at, id
+    limit slots + ahead
+    for update skip locked
+  ) as due;
+
+  taken := coalesce(array_position(may_wait, false, slots + 1) - 1, cardinality(locked), 0);
+  blocked := taken < coalesce(cardinality(locked), 0);
+  if blocked then
+    from_run_at := run_ats[taken + 1];
+    from_id := ids[taken + 1];
+  elsif taken = slots + ahead then
+    from_run_at := run_ats[taken];
+    from_id := ids[taken] + 1;
+  else
+    -- Any due job that is left is locked by someone else. Naming it as the head would make the worker spin.
+    from_run_at := now() + interval '1 microsecond';
+    from_id := 0;
+  end if;
+
+  with running as (
+    update runner.jobs
+    set status = 'running', worker_id = worker, token = token + 1, attempt = attempt + 1, started_at = now(),
+      max_attempts = coalesce((options -> 'maxAttempts')::integer, task_max_attempts)
+    where ctid = any (locked[:taken])
+    returning id, token, attempt, options, payload, run_at
+  )
+  select '[' || blocked || ',' || coalesce((
+      select runner.lane_head(task, queue, priority, run_at, id)
+      from runner.jobs
+      where status in ('pending', 'retrying') and task = lane_task and queue = lane_queue and priority = lane_priority
+        and (run_at, id) >= (from_run_at, from_id)
+      order by run_at, id
+      limit 1
+    ), 'null') || ']' || coalesce(string_agg(
+      concat(E'\n', id, E'\t', token, E'\t', attempt, E'\t', options, E'\t', replace(payload, E'\n', ' ')),
+      '' order by run_at, id
+    ), '')
+  into reply
+  from running;
+
+  return reply;
+end
+$$;

@@ -1,0 +1,87 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { dir as findFolder } from 'empathic/find';
+import type { BuildFailure } from 'esbuild';
+import type { ModuleRef } from '../child/protocol.ts';
+import { placeholder, type Transpiled, transpile } from './transpile.ts';
+
+/**
+ * Makes modules loadable by a plain Node, so that no child pays for a loader. TypeScript, and JavaScript that imports
+ * it, is compiled once into `folder`. All other JavaScript is loaded where it is. No user code runs here.
+ */
+export class Compiler {
+  readonly folder: string;
+  readonly #transpiled = new Map<string, Promise<Transpiled>>();
+  readonly #outputs = new Map<string, string>();
+
+  constructor(scratch: string) {
+    this.folder = join(scratch, randomUUID());
+  }
+
+  /** Rejects with the place and cause of the first error in the file or in anything that it imports. */
+  async compile(path: string): Promise<ModuleRef> {
+    const file = realpathSync(path);
+    const graph = new Map<string, Transpiled>();
+    await this.#crawl(file, graph, new Set());
+    const unwritten = [...needingCompilation(graph)].filter(([source]) => !this.#outputs.has(source));
+    if (unwritten.length > 0 && this.#outputs.size === 0) this.#makeFolder(file);
+    for (const [source, { format }] of unwritten) {
+      const name = `${this.#outputs.size}-${basename(source).slice(0, 100)}.${format === 'esm' ? 'mjs' : 'cjs'}`;
+      this.#outputs.set(source, join(this.folder, name));
+    }
+    for (const [source, transpiled] of unwritten) writeFileSync(this.#placeOf(source), this.#link(transpiled));
+    return { entry: this.#placeOf(file), compiled: this.#outputs.has(file) };
+  }
+
+  async #crawl(file: string, graph: Map<string, Transpiled>, seen: Set<string>): Promise<void> {
+    if (seen.has(file)) return;
+    seen.add(file);
+    const pending = this.#transpiled.get(file) ?? transpile(file, join(this.folder, 'out.js')).catch(explain);
+    this.#transpiled.set(file, pending);
+    const transpiled = await pending;
+    graph.set(file, transpiled);
+    await Promise.all(transpiled.imports.map((imported) => this.#crawl(imported.file, graph, seen)));
+  }
+
+  #placeOf(source: string): string {
+    return this.#outputs.get(source) ?? source;
+  }
+
+  #link({ code, imports }: Transpiled): string {
+    return imports.reduce((linked, { file, asUrl }, index) => {
+      const place = this.#placeOf(file);
+      return linked.replaceAll(`"${placeholder(index)}"`, () =>
+        JSON.stringify(asUrl ? pathToFileURL(place).href : place),
+      );
+    }, code);
+  }
+
+  #makeFolder(firstFile: string): void {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    // For an import whose package name is computed, which Node resolves from where the compiled file is.
+    const packages = findFolder('node_modules', { cwd: dirname(firstFile) });
+    if (packages) symlinkSync(packages, join(this.folder, 'node_modules'), 'junction');
+  }
+}
+
+/** The files that Node cannot load, and those that import one of them, however indirectly. */
+function needingCompilation(graph: Map<string, Transpiled>): Map<string, Transpiled> {
+  const needing = new Map<string, Transpiled>();
+  for (let size = -1; size < needing.size; ) {
+    size = needing.size;
+    for (const [file, transpiled] of graph) {
+      if (!transpiled.native || transpiled.imports.some((imported) => needing.has(imported.file)))
+        needing.set(file, transpiled);
+    }
+  }
+  return needing;
+}
+
+function explain(error: BuildFailure): never {
+  const [first] = error.errors ?? [];
+  if (!first?.location) throw error;
+  const { file, line, column } = first.location;
+  throw new SyntaxError(`${file}:${line}:${column + 1}: ${first.text}`);
+}

@@ -1,0 +1,61 @@
+// A child's entry point. Its argument is a folder of its own, which the worker removes.
+import { Socket } from 'node:net';
+import { TaskException } from '../job/exception.ts';
+import { settingsOf } from '../job/policy.ts';
+import { loadTask } from './load.ts';
+import { capturePrinting } from './print.ts';
+import {
+  type BatchHeader,
+  FrameReader,
+  frame,
+  type JobOrder,
+  ORDERS_FD,
+  Order,
+  parseJobFrame,
+  Report,
+} from './protocol.ts';
+import { report } from './report.ts';
+import { BatchRunner } from './runner.ts';
+
+// Taken out, so that a task which parses the command line finds it empty.
+const runner = new BatchRunner(process.argv.pop() as string);
+const reader = new FrameReader(Infinity);
+let batch: { header: BatchHeader; jobs: JobOrder[] };
+
+async function describe(line: string): Promise<void> {
+  const task = await loadTask(JSON.parse(line.slice(1)));
+  if (task) report(frame(Report.Described, settingsOf(task)));
+}
+
+function obey(line: string): void {
+  switch (line[0]) {
+    case Order.Job:
+      if (batch.jobs.push(parseJobFrame(line)) === batch.header.count) void runner.run(batch.header, batch.jobs);
+      break;
+    case Order.Batch:
+      batch = { header: JSON.parse(line.slice(1)), jobs: [] };
+      break;
+    case Order.Describe:
+      void describe(line);
+      break;
+    case Order.Abort:
+      runner.abort(new TaskException(JSON.parse(line.slice(1))).toError());
+      break;
+  }
+}
+
+capturePrinting(() => runner.origin());
+process.on('uncaughtException', (thrown) => runner.stray(thrown));
+process.on('unhandledRejection', (thrown) => runner.stray(thrown));
+// A supervisor may signal every process at once. The worker decides how long a running task has left.
+for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => {});
+
+new Socket({ fd: ORDERS_FD, writable: false })
+  .setEncoding('utf8')
+  .on('data', (chunk: string) => {
+    for (const line of reader.push(chunk)) obey(line);
+  })
+  .on('error', () => {})
+  .on('close', () => process.kill(process.pid, 'SIGKILL'));
+
+report(frame(Report.Ready));

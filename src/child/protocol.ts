@@ -1,0 +1,144 @@
+// The wire between a worker and a child. A frame is one line of text whose first character says what it is. The
+// frames have pipes of their own, so nothing that a task prints or sends can be mistaken for one.
+import type { ErrorRecord } from '../job/capture.ts';
+import type { Failure } from '../job/decide.ts';
+import { MAX_VALUE_BYTES } from '../job/json.ts';
+import type { LogLevel } from '../job/task.ts';
+
+export const ORDERS_FD = 3;
+export const REPORTS_FD = 4;
+
+/** In characters. */
+export const MAX_FRAME = MAX_VALUE_BYTES + 1024;
+
+/** From the worker. */
+export const Order = {
+  /** A `ModuleRef`. Answered by `Described` or `Unloadable`. */
+  Describe: 'D',
+  /** A `BatchHeader`, followed by that many `Job` frames. */
+  Batch: 'B',
+  Job: 'J',
+  /** An `ErrorRecord`: the running attempt is about to be killed. */
+  Abort: 'A',
+} as const;
+
+/** From the child. A batch's jobs are reported in order, so no frame can speak for a job that was not given. */
+export const Report = {
+  Ready: 'r',
+  Loading: 'l',
+  /** A `TaskSettings`. */
+  Described: 'd',
+  /** An `ErrorRecord`. */
+  Unloadable: 'u',
+  /** The next job is about to start. Followed at once by `Idle`, it came too late and did not. */
+  Started: 's',
+  /** The result's JSON. */
+  Completed: 'c',
+  /** A `Failure`. */
+  Failed: 'f',
+  /** The batch is over. Any job not reported has not run. */
+  Idle: 'i',
+  /** A `Stray`. The child starts nothing more. */
+  Stray: 'x',
+  /** A `Printed`. */
+  Printed: 'p',
+  /** A `Logged`. */
+  Logged: 'g',
+  /** The running job has made its `tmpDir`. */
+  MadeTmpDir: 't',
+} as const;
+
+export interface ModuleRef {
+  /** The file to import: the user's own, or its compiled form. */
+  entry: string;
+  compiled: boolean;
+}
+
+export interface BatchHeader extends ModuleRef {
+  task: string;
+  count: number;
+  /** No job but the first may start after this time on the shared monotonic clock: the worker may have taken it back. */
+  startBy: number;
+}
+
+export interface JobOrder {
+  id: string;
+  token: number;
+  attempt: number;
+  maxAttempts: number;
+  payload: string;
+}
+
+/** The job in whose name something happened, which may have ended since. */
+export interface Origin {
+  jobId: string;
+  task: string;
+}
+
+/** An uncaught exception or unhandled rejection. */
+export interface Stray {
+  origin?: Origin;
+  /** It belongs to the attempt that is running. */
+  current: boolean;
+  failure: Failure;
+}
+
+export interface Printed {
+  origin?: Origin;
+  stream: 'stdout' | 'stderr';
+  text: string;
+}
+
+export interface Logged {
+  origin: Origin;
+  level: LogLevel;
+  message: string;
+  fields: Record<string, unknown>;
+  error?: ErrorRecord;
+}
+
+export function frame(tag: string, body?: unknown): string {
+  return `${tag}${body === undefined ? '' : JSON.stringify(body)}\n`;
+}
+
+export function jobFrame(id: string, token: number, attempt: number, maxAttempts: number, payload: string): string {
+  return `${Order.Job}${id} ${token} ${attempt} ${maxAttempts} ${payload}\n`;
+}
+
+export function parseJobFrame(line: string): JobOrder {
+  const afterId = line.indexOf(' ');
+  const afterToken = line.indexOf(' ', afterId + 1);
+  const afterAttempt = line.indexOf(' ', afterToken + 1);
+  const afterMax = line.indexOf(' ', afterAttempt + 1);
+  return {
+    id: line.slice(1, afterId),
+    token: Number(line.slice(afterId + 1, afterToken)),
+    attempt: Number(line.slice(afterToken + 1, afterAttempt)),
+    maxAttempts: Number(line.slice(afterAttempt + 1, afterMax)),
+    payload: line.slice(afterMax + 1),
+  };
+}
+
+/** The name of an attempt's `tmpDir`, inside its child's folder. */
+export function tmpDirName({ id, token }: Pick<JobOrder, 'id' | 'token'>): string {
+  return `job-${id}-${token}`;
+}
+
+/** Cuts a stream of text into frames. */
+export class FrameReader {
+  readonly #limit: number;
+  #partial = '';
+
+  constructor(limit = MAX_FRAME) {
+    this.#limit = limit;
+  }
+
+  /** Throws as soon as a frame passes the limit, without waiting for its end. */
+  push(chunk: string): string[] {
+    const frames = chunk.split('\n');
+    frames[0] = this.#partial + frames[0];
+    if (frames.some(({ length }) => length > this.#limit)) throw new RangeError('a frame is over the size limit');
+    this.#partial = frames.pop() as string;
+    return frames;
+  }
+}

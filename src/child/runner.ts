@@ -1,0 +1,73 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import timers from 'node:timers';
+import { failureFrom, runAttempt } from '../job/attempt.ts';
+import { now } from '../job/clock.ts';
+import type { CheckedTask } from '../job/task.ts';
+import { Context } from './context.ts';
+import { loadedTask, loadTask } from './load.ts';
+import { type BatchHeader, frame, type JobOrder, type Origin, Report, type Stray } from './protocol.ts';
+import { report } from './report.ts';
+
+// Taken now, before a task can replace it with a fake.
+const { setImmediate } = timers;
+
+const STARTED = frame(Report.Started);
+const IDLE = frame(Report.Idle);
+
+/** Runs the batches that this child is given, one job at a time. */
+export class BatchRunner {
+  /** Follows an attempt into its timers and callbacks, so that what they do later is still put down to it. */
+  readonly #author = new AsyncLocalStorage<Context>();
+  readonly #folder: string;
+  #running: { task: CheckedTask; context: Context } | undefined;
+  #halted = false;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  async run(header: BatchHeader, jobs: JobOrder[]): Promise<void> {
+    const task = loadedTask(header) ?? (await loadTask(header));
+    if (!task) return;
+    // A job's outcome and the next one's start share a write.
+    let unsent = '';
+    for (const job of jobs) {
+      const isLate = () => job !== jobs[0] && now() > header.startBy;
+      if (this.#halted || isLate()) break;
+      report(unsent + STARTED);
+      unsent = '';
+      // Checked after the mark is written: the worker takes back only jobs that had no mark at the start-by time.
+      if (isLate()) break;
+      unsent = await this.#attempt(task, new Context(header.task, job, this.#folder), job.payload);
+    }
+    report(unsent + IDLE);
+  }
+
+  abort(reason: Error): void {
+    this.#halted = true;
+    if (this.#running) Context.abort(this.#running.context, reason);
+  }
+
+  /** Reports an uncaught exception or unhandled rejection. One of unknown origin is put down to the running job. */
+  stray(thrown: unknown): void {
+    this.#halted = true;
+    const running = this.#running;
+    const current = running !== undefined && (this.#author.getStore() ?? running.context) === running.context;
+    const failure = failureFrom(thrown, running?.task ?? {});
+    report(frame(Report.Stray, { origin: this.origin(), current, failure } satisfies Stray));
+  }
+
+  origin(): Origin | undefined {
+    const context = this.#author.getStore() ?? this.#running?.context;
+    return context && { jobId: context.jobId, task: context.task };
+  }
+
+  async #attempt(task: CheckedTask, context: Context, payload: string): Promise<string> {
+    this.#running = { task, context };
+    const ending = await this.#author.run(context, runAttempt, task, payload, context);
+    // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.
+    await new Promise((resolve) => setImmediate(resolve));
+    this.#running = undefined;
+    return ending.kind === 'completed' ? `${Report.Completed}${ending.result}\n` : frame(Report.Failed, ending.failure);
+  }
+}

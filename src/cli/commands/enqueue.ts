@@ -1,0 +1,100 @@
+import type { Command } from 'commander';
+import { closest } from 'fastest-levenshtein';
+import type { Client } from '../../client/client.ts';
+import { messageOf, UsageError } from '../../job/errors.ts';
+import type { Job } from '../../job/job.ts';
+import { payloadFromText } from '../../job/json-text.ts';
+import { encodeEnvelope, encodePayload } from '../../job/new-job.ts';
+import { addJobs } from '../../store/add-jobs.ts';
+import { knownTaskNames } from '../../store/tasks.ts';
+import { withClient } from '../connect.ts';
+import { readFlags } from '../flags.ts';
+import { readPayloads } from '../payload-file.ts';
+import { print, printJson, say } from '../terminal.ts';
+
+/** Characters of a file's payloads in one statement. */
+const BATCH_SIZE = 1024 * 1024;
+
+export async function enqueue(command: Command): Promise<void> {
+  const [task, text] = command.args as [string, string | undefined];
+  const {
+    values: { file, wait, json, ...options },
+    label,
+  } = readFlags(command);
+  if (file !== undefined && text !== undefined) throw new UsageError('Give a payload or --file, not both');
+  const envelope = encodeEnvelope(task, options, label);
+  const payload = readArgument(text);
+
+  await withClient(command, async (client) => {
+    const ids =
+      file === undefined ? [await client.add({ envelope, payload })] : await addFile(client, envelope, String(file));
+    if (!wait && json) printJson(file === undefined ? { id: ids[0] } : ids.map((id) => ({ id })));
+    if (!wait && !json && ids.length > 0) print(ids.join('\n'));
+    if (ids.length === 0) return say(`${file} has no payloads, so no job was added`);
+    // The jobs are stored, and no failure from here on may suggest otherwise.
+    await warnIfUnknown(client, task, Boolean(wait)).catch(() => {});
+    if (!wait) return;
+    const jobs: Job[] = [];
+    for (const id of ids) {
+      const job = await client.finished(id, null);
+      if (job.status !== 'completed') {
+        say(`Job ${id} ${job.status}: ${job.error ?? 'no error was stored'}`);
+        process.exitCode = 1;
+      }
+      if (json && file !== undefined) jobs.push(job);
+      else if (job.status === 'completed') print(JSON.stringify(job.result));
+    }
+    if (json && file !== undefined) printJson(jobs.map(({ result }) => result));
+  });
+}
+
+function readArgument(text: string | undefined): string {
+  try {
+    return text === undefined ? encodePayload() : payloadFromText(text);
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+}
+
+/** All or nothing. The next batch is read while the last is being stored. */
+async function addFile(client: Client, envelope: string, path: string): Promise<string[]> {
+  const batches = inBatches(readPayloads(path));
+  // A file that fits one batch holds no transaction open while it is read.
+  const first = await batches.next();
+  return client.database.transaction(async (session) => {
+    const ids: string[][] = [];
+    for (let batch = first; !batch.done; ) {
+      const storing = addJobs(
+        session,
+        batch.value.map((payload) => ({ envelope, payload })),
+      );
+      const [stored, next] = await Promise.all([storing, batches.next()]);
+      ids.push(stored);
+      batch = next;
+    }
+    return ids.flat();
+  });
+}
+
+async function* inBatches(source: AsyncIterable<string[]>): AsyncGenerator<string[], void> {
+  let batch: string[] = [];
+  let size = 0;
+  for await (const payloads of source) {
+    for (const payload of payloads) {
+      batch.push(payload);
+      size += payload.length + 50;
+      if (size < BATCH_SIZE) continue;
+      yield batch;
+      [batch, size] = [[], 0];
+    }
+  }
+  yield batch;
+}
+
+async function warnIfUnknown(client: Client, task: string, waiting: boolean): Promise<void> {
+  const known = await knownTaskNames(client.database);
+  if (known.includes(task)) return;
+  if (known.length > 0)
+    say(`warning: no worker has had a task "${task}" yet. The nearest is "${closest(task, known)}"`);
+  else if (waiting) say('No worker has run here yet. Waiting for "runner start"');
+}

@@ -1,0 +1,49 @@
+import { existsSync } from 'node:fs';
+import type { Command } from 'commander';
+import { identifier } from '../../job/check.ts';
+import { DiscoveryError } from '../../job/errors.ts';
+import { formatDuration } from '../../job/time.ts';
+import { forgetTask, knownTasks, type TaskReport } from '../../store/tasks.ts';
+import { workerSettings } from '../../worker/options.ts';
+import { withClient } from '../connect.ts';
+import { readFlags } from '../flags.ts';
+import { readSettings } from '../settings.ts';
+import { formatTable } from '../table.ts';
+import { print, printJson, say } from '../terminal.ts';
+
+export async function tasks(command: Command): Promise<void> {
+  const {
+    values: { json, ...values },
+    label,
+  } = readFlags(command);
+  const settings = workerSettings(await readSettings(command, { values, label }));
+  const inspect = async () => (await import('../../catalog/inspect-folder.ts')).inspectFolder(settings);
+  const [known, local] = await Promise.all([
+    withClient(command, ({ database }) => knownTasks(database)),
+    values.runners !== undefined || existsSync(settings.runners) ? inspect() : [],
+  ]);
+  const byName = new Map([...known, ...local].map((report) => [report.name, report]));
+  const all = [...byName.keys()].sort().map((name) => describe(byName.get(name) as TaskReport));
+
+  if (json) return printJson(all);
+  if (all.length === 0) return say(`No tasks. Put a module in ${settings.runners}`);
+  const rows = all.map(({ name, file, problem, maxAttempts, timeout, retryOnCrash }) =>
+    problem === null && maxAttempts !== undefined
+      ? [name, maxAttempts, timeout ?? 'none', retryOnCrash ? 'retry' : 'stop', file]
+      : [name, '-', '-', '-', file],
+  );
+  print(formatTable([['TASK', 'ATTEMPTS', 'TIMEOUT', 'ON CRASH', 'FILE'], ...rows]));
+  for (const { file, problem } of all) if (problem) say(`\n${file} does not load. ${problem}`);
+}
+
+function describe({ name, file, problem, policy }: TaskReport) {
+  const { maxAttempts, timeout, retryOnCrash } = policy ?? {};
+  return { name, file, problem, maxAttempts, timeout: timeout && formatDuration(timeout), retryOnCrash };
+}
+
+export async function forget(command: Command): Promise<void> {
+  const name = identifier(command.args[0], 'The name');
+  const forgotten = await withClient(command, ({ database }) => forgetTask(database, name));
+  if (!forgotten) throw new DiscoveryError(`No worker has had a task "${name}"`);
+  say(`Forgot "${name}". Its jobs fail after the unknown-task grace, unless a worker has it`);
+}

@@ -1,0 +1,33 @@
+// All that the commands print goes through here: data to stdout, messages to stderr.
+
+/** Control characters, and those that reorder text, other than newline and tab. */
+const UNSAFE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from jobs must not be able to move the cursor or retitle the window. The escapes are valid inside JSON too. */
+export function harmless(text: string): string {
+  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${harmless(text)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, undefined, 2));
+}
+
+export function say(message: string): void {
+  process.stderr.write(`${harmless(message)}\n`);
+}
+
+export function oneLine(text: string, width: number): string {
+  const line = text
+    .slice(0, width * 4)
+    .replace(/\s+/g, ' ')
+    .trim();
+  return line.length > width ? `${line.slice(0, width - 1).toWellFormed()}…` : line;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,130 @@
+import type { ClientBase } from 'pg';
+import { boolean, checkOptions, integer, jobId, objectWith, refuse } from '../job/check.ts';
+import { messageOf, RunnerError } from '../job/errors.ts';
+import type { Job, JobStatus } from '../job/job.ts';
+import { encodeEnvelope, encodePayload, type NewJob } from '../job/new-job.ts';
+import type { EnqueueOptions } from '../job/options.ts';
+import { type Duration, duration, moment, orNoLimit } from '../job/time.ts';
+import { FILTER_CHECKS, type JobFilter } from '../store/filter.ts';
+import { CONNECTION_CHECKS, type ConnectionOptions, resolveTarget, type Target } from '../store/target.ts';
+import type { Client } from './client.ts';
+
+export type JobId = string | number | bigint;
+
+export interface AddOptions extends EnqueueOptions {
+  /** A `pg` client of yours. The job is stored in whatever transaction it has open. */
+  client?: Pick<ClientBase, 'query'>;
+}
+
+/** Its own options beat those given to `addMany`. */
+export interface JobToAdd extends EnqueueOptions {
+  task: string;
+  payload?: unknown;
+}
+
+export interface RetryOptions {
+  /** A `Date`, or a duration from now. Default: now. */
+  at?: Date | Duration;
+  /** Lets a completed job run again. */
+  force?: boolean;
+}
+
+export const RETRY_CHECKS = { at: moment, force: boolean };
+export const LIST_CHECKS = { ...FILTER_CHECKS, limit: integer(1, 100_000) };
+const pgClient = objectWith<Pick<ClientBase, 'query'>>('query', 'a pg client');
+
+/** Adds, reads and retries jobs. It connects on first use, and an idle one does not keep the process alive. */
+export class Queue {
+  readonly #target: Target;
+  #client: Promise<Client> | undefined;
+
+  constructor(options: ConnectionOptions = {}) {
+    this.#target = resolveTarget(checkOptions(options, CONNECTION_CHECKS));
+  }
+
+  /** Resolves once the job is committed, or once it is written in the caller's transaction. */
+  async add(task: string, payload?: unknown, options: AddOptions = {}): Promise<{ id: string }> {
+    const { client, rest } = splitClient(options);
+    const job = { envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) };
+    const connected = await this.#connect();
+    return { id: client ? ((await connected.addMany([job], client))[0] as string) : await connected.add(job) };
+  }
+
+  /** Stores all of the jobs or none, and gives their ids in order. */
+  async addMany(jobs: readonly JobToAdd[], options: AddOptions = {}): Promise<{ id: string }[]> {
+    const { client, rest } = splitClient(options);
+    const encoded = encodeJobs(jobs, rest);
+    return (await (await this.#connect()).addMany(encoded, client)).map((id) => ({ id }));
+  }
+
+  /** Null if there is no such job, or it has been pruned. */
+  async get(id: JobId): Promise<Job | null> {
+    return (await this.#connect()).get(jobId(id, 'id'));
+  }
+
+  /** Newest first, 50 by default. Pass the last one's id as `before` for the next page. */
+  async list(options: JobFilter & { limit?: number } = {}): Promise<Job[]> {
+    const { limit, ...filter } = checkOptions(options, LIST_CHECKS);
+    return (await this.#connect()).list(filter, limit);
+  }
+
+  /** Waits for the job to finish, through any retries. Gives its result, or throws its rebuilt error. */
+  async result<Result = unknown>(id: JobId, options: { timeout?: Duration | null } = {}): Promise<Result> {
+    const { timeout = null } = checkOptions(options, { timeout: orNoLimit(duration) });
+    return (await (await this.#connect()).result(jobId(id, 'id'), timeout)) as Result;
+  }
+
+  /** Requeues a dead letter with its attempts reset and its history kept, or brings a `retrying` job forward. */
+  async retry(id: JobId, options: RetryOptions = {}): Promise<Job> {
+    const { at = {}, force = false } = checkOptions(options, RETRY_CHECKS);
+    return (await this.#connect()).retry(jobId(id, 'id'), at, force);
+  }
+
+  /** Retries every job that matches and can be retried, in batches. Gives how many. */
+  async retryAll(filter: JobFilter, options: RetryOptions = {}): Promise<number> {
+    const { at = {}, force = false } = checkOptions(options, RETRY_CHECKS);
+    return (await this.#connect()).retryAll({ status: 'dead', ...checkOptions(filter, FILTER_CHECKS) }, at, force);
+  }
+
+  /** A count for each status. */
+  async stats(filter: Pick<JobFilter, 'task' | 'queue'> = {}): Promise<Record<JobStatus, number>> {
+    return (await this.#connect()).stats(
+      checkOptions(filter, { task: FILTER_CHECKS.task, queue: FILTER_CHECKS.queue }),
+    );
+  }
+
+  /** Finishes the `add` calls under way, then disconnects. A pool that you gave is left open. */
+  async close(): Promise<void> {
+    await (await this.#connect()).close();
+  }
+
+  #connect(): Promise<Client> {
+    // Imported late: every task module imports this package, and a child must not load pg.
+    this.#client ??= import('./client.ts').then(({ Client }) => new Client(this.#target));
+    return this.#client;
+  }
+}
+
+function splitClient(options: AddOptions): { client: AddOptions['client']; rest: EnqueueOptions } {
+  if (typeof options !== 'object' || options === null) refuse('options', 'an object', options);
+  const { client, ...rest } = options;
+  return { client: client === undefined ? undefined : pgClient(client, 'client'), rest };
+}
+
+function encodeJobs(jobs: readonly JobToAdd[], shared: EnqueueOptions): NewJob[] {
+  if (!Array.isArray(jobs)) refuse('jobs', 'an array of { task, payload }', jobs);
+  const envelopes = new Map<string, string>();
+  const envelopeOf = ({ task, payload: _payload, ...own }: JobToAdd) => encodeEnvelope(task, { ...shared, ...own });
+  return Array.from(jobs, (job: JobToAdd, index) => {
+    try {
+      if (typeof job !== 'object' || job === null) refuse('a job', 'an object { task, payload }', job);
+      const payload = encodePayload(job.payload);
+      for (const key in job) if (key !== 'task' && key !== 'payload') return { envelope: envelopeOf(job), payload };
+      if (!envelopes.has(job.task)) envelopes.set(job.task, envelopeOf(job));
+      return { envelope: envelopes.get(job.task) as string, payload };
+    } catch (error) {
+      if (error instanceof RunnerError) error.message = `jobs[${index}]: ${messageOf(error)}`;
+      throw error;
+    }
+  });
+}

@@ -1,0 +1,28 @@
+export { type AddOptions, type JobId, type JobToAdd, Queue, type RetryOptions } from './client/queue.ts';
+export {
+  DatabaseError,
+  DiscoveryError,
+  JobNotFoundError,
+  JobStateError,
+  NoRetryError,
+  PayloadError,
+  ResultError,
+  ResultTimeoutError,
+  RunnerError,
+  TaskFailedError,
+  TaskTimeoutError,
+  UnknownTaskError,
+  UsageError,
+  WorkerCrashedError,
+  WorkerShutdownError,
+} from './job/errors.ts';
+export { TaskException } from './job/exception.ts';
+export type { AttemptError, FailureCause, Job, JobStatus, LateOutcome, StatusFilter } from './job/job.ts';
+export type { ErrorPattern } from './job/match.ts';
+export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options.ts';
+export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/task.ts';
+export type { Duration } from './job/time.ts';
+export type { JobFilter } from './store/filter.ts';
+export type { ConnectionOptions } from './store/target.ts';
+export type { WorkerOptions } from './worker/options.ts';
+export { Worker } from './worker/worker.ts';

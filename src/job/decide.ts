@@ -1,0 +1,38 @@
+import type { ErrorRecord } from './capture.ts';
+import type { FailureCause } from './job.ts';
+import type { Match } from './match.ts';
+import type { Backoff } from './options.ts';
+import { type Policy, retryDelayOf } from './policy.ts';
+
+/** Why an attempt failed. Only an error from the task's own code needs the child to say what it matched. */
+export type Failure =
+  { cause: 'error'; error: ErrorRecord; match: Match } | { cause: Exclude<FailureCause, 'error'>; error: ErrorRecord };
+
+export type Decision = { status: 'retrying'; delay: number[] | Backoff } | { status: 'failed' | 'crashed' };
+
+/** The one retry decision. The database turns its `delay` into a time. */
+export function decide(failure: Failure, attempt: number, policy: Policy): Decision {
+  const { cause } = failure;
+  if (attempt < policy.maxAttempts && deservesRetry(failure, policy)) {
+    return { status: 'retrying', delay: cause === 'shutdown' ? [0] : retryDelayOf(policy) };
+  }
+  return { status: cause === 'crash' || cause === 'lost' ? 'crashed' : 'failed' };
+}
+
+function deservesRetry(failure: Failure, { matches, retryOnCrash, retryOnTimeout }: Policy): boolean {
+  switch (failure.cause) {
+    case 'bad-payload':
+    case 'bad-result':
+    case 'unknown-task':
+      return false;
+    case 'crash':
+    case 'lost':
+      return matches.crash !== 'noRetry' && retryOnCrash;
+    case 'timeout':
+      return matches.timeout !== 'noRetry' && (retryOnTimeout ?? matches.timeout === 'retry');
+    case 'shutdown':
+      return matches.shutdown !== 'noRetry' && (retryOnCrash || matches.shutdown === 'retry');
+    case 'error':
+      return failure.match === 'retry';
+  }
+}

@@ -1,0 +1,106 @@
+const BRAND = Symbol.for('pg-runner.error');
+
+/** The base of this package's errors. `instanceof` holds for them even when two copies of the package are installed. */
+export class RunnerError extends Error {
+  static override [Symbol.hasInstance](this: { prototype: object }, value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: `this` is the subclass that was asked
+    const { prototype } = this;
+    const brand = brandOf(prototype);
+    for (const ancestor of ancestorsOf(value)) {
+      if (ancestor === prototype || (brand !== undefined && brandOf(ancestor) === brand)) return true;
+    }
+    return false;
+  }
+}
+
+function brandOf(prototype: object): unknown {
+  return Object.getOwnPropertyDescriptor(prototype, BRAND)?.value;
+}
+
+/** The prototype chain, nearest first. Bounded, because a proxy can make it endless. */
+export function* ancestorsOf(value: unknown): Generator<object> {
+  let current = value;
+  for (let depth = 0; depth < 100 && typeof current === 'object' && current !== null; depth++) {
+    current = Object.getPrototypeOf(current);
+    if (current !== null) yield current as object;
+  }
+}
+
+/** Throw this, or a subclass, to fail a job for good. */
+export class NoRetryError extends RunnerError {}
+
+/** The attempt ran past its deadline and was killed. */
+export class TaskTimeoutError extends RunnerError {}
+
+/** The child died during the attempt, or its worker was lost. */
+export class WorkerCrashedError extends RunnerError {
+  declare signal?: string;
+  declare exitCode?: number;
+  /** The end of what the attempt wrote to stderr. */
+  declare stderr?: string;
+  /** The job that the same child ran before, whose leftovers may be to blame. */
+  declare previousJobId?: string;
+}
+
+/** The attempt was still running when the worker's drain time ran out. */
+export class WorkerShutdownError extends RunnerError {}
+
+/** No worker has ever found a module for the job's task. */
+export class UnknownTaskError extends RunnerError {}
+
+/** The payload is not storable JSON, or fails the task's schema. */
+export class PayloadError extends RunnerError {}
+
+/** The result is not storable JSON. */
+export class ResultError extends RunnerError {}
+
+/** Stands for a stored error whose class is not available in this process. */
+export class TaskFailedError extends RunnerError {}
+
+/** An option, argument or flag is wrong. */
+export class UsageError extends RunnerError {}
+
+/** The runners folder is missing or ambiguous. */
+export class DiscoveryError extends RunnerError {}
+
+/** The database could not be reached, or refused a statement. */
+export class DatabaseError extends RunnerError {
+  declare code?: string;
+}
+
+export class JobNotFoundError extends RunnerError {}
+
+/** The job's status does not allow what was asked. */
+export class JobStateError extends RunnerError {}
+
+/** `queue.result` stopped waiting. The job itself is untouched. */
+export class ResultTimeoutError extends RunnerError {}
+
+export const ERROR_CLASSES = {
+  RunnerError,
+  NoRetryError,
+  TaskTimeoutError,
+  WorkerCrashedError,
+  WorkerShutdownError,
+  UnknownTaskError,
+  PayloadError,
+  ResultError,
+  TaskFailedError,
+  UsageError,
+  DiscoveryError,
+  DatabaseError,
+  JobNotFoundError,
+  JobStateError,
+  ResultTimeoutError,
+};
+
+for (const [name, { prototype }] of Object.entries(ERROR_CLASSES)) {
+  Object.defineProperties(prototype, {
+    name: { value: name, writable: true, configurable: true },
+    [BRAND]: { value: name },
+  });
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

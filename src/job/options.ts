@@ -1,0 +1,77 @@
+import { type Check, type Checked, checkOptions, identifier, integer, listOf, refuse } from './check.ts';
+import { type Duration, date, duration, durationFrom, orNoLimit } from './time.ts';
+
+/** The delay after attempt n is `max(min, min(cap, base × factor^(n − 1)) × jitter)`. */
+export interface BackoffOptions {
+  base?: Duration;
+  factor?: number;
+  cap?: Duration | null;
+  min?: Duration;
+  /** The range of a uniform random multiplier. */
+  jitter?: readonly [number, number];
+}
+
+/** Options that a task can set and that one job can override. */
+export interface JobOptions {
+  /** Runs in total. 1 is one-shot. Default 20. */
+  maxAttempts?: number;
+  /** One fixed delay, a delay for each retry (the last is reused), or a backoff. */
+  retryDelay?: Duration | readonly Duration[] | BackoffOptions;
+  /** Counted from the moment the task starts. `null` opts out. Default `'300s'`. */
+  timeout?: Duration | null;
+  /** How long a finished job is kept. `null` keeps it forever. */
+  ttl?: Duration | null;
+  /** How long a failed, crashed or cancelled job is kept, where that differs from `ttl`. */
+  errorTtl?: Duration | null;
+}
+
+export interface EnqueueOptions extends JobOptions {
+  /** Default `'default'`. */
+  queue?: string;
+  /** Lower runs first. Default 0. */
+  priority?: number;
+  delay?: Duration;
+  /** A `Date`, or ISO text with its zone. */
+  runAt?: Date | string;
+}
+
+const factor: Check<number> = (value, name) =>
+  typeof value === 'number' && value >= 1 && value <= 1000 ? value : refuse(name, 'a number from 1 to 1000', value);
+
+const jitter: Check<[number, number]> = (value, name) => {
+  const [low, high]: unknown[] = Array.isArray(value) && value.length === 2 ? value : [];
+  return typeof low === 'number' && typeof high === 'number' && low >= 0 && low <= high && high <= 10
+    ? [low, high]
+    : refuse(name, 'a range between 0 and 10, such as [0.5, 1]', value);
+};
+
+const BACKOFF_CHECKS = { base: duration, factor, cap: orNoLimit(duration), min: duration, jitter };
+
+export type Backoff = Required<Checked<typeof BACKOFF_CHECKS>>;
+
+const retryDelay: Check<number[] | Partial<Backoff>> = (value, name) => {
+  if (Array.isArray(value)) {
+    return value.length > 0 ? listOf(duration)(value, name) : refuse(name, 'at least one duration', value);
+  }
+  if (typeof value !== 'object' || value === null) return [duration(value, name)];
+  return checkOptions(value, BACKOFF_CHECKS, (key) => `${name}.${key}`);
+};
+
+export const JOB_CHECKS = {
+  maxAttempts: integer(1, 1_000_000_000),
+  retryDelay,
+  timeout: orNoLimit(durationFrom('1ms')),
+  ttl: orNoLimit(duration),
+  errorTtl: orNoLimit(duration),
+} satisfies Record<keyof JobOptions, Check<unknown>>;
+
+/** `JobOptions` once checked: plain JSON, with durations in milliseconds. */
+export type JobSettings = Checked<typeof JOB_CHECKS>;
+
+export const ENQUEUE_CHECKS = {
+  ...JOB_CHECKS,
+  queue: identifier,
+  priority: integer(-32768, 32767),
+  delay: duration,
+  runAt: date,
+} satisfies Record<keyof EnqueueOptions, Check<unknown>>;

@@ -1,0 +1,104 @@
+import { type BatchHeader, frame, jobFrame, Order } from '../child/protocol.ts';
+import { now } from '../job/clock.ts';
+import type { TaskModule, Work } from './work.ts';
+
+/** The worker's account of the jobs, all of one task, that one child was given: which runs, and which are left. */
+export class Batch {
+  readonly module: TaskModule;
+  /** After this time the child starts none but the first. */
+  readonly startBy: number;
+  readonly #jobs: Work[];
+  #ended = 0;
+  #phase: 'sent' | 'loading' | 'running' | 'between' = 'sent';
+  #phaseBeganAt = now();
+  #beganAt = this.#phaseBeganAt;
+
+  constructor(jobs: Work[], startBy: number) {
+    this.#jobs = jobs;
+    this.module = (jobs[0] as Work).module;
+    // No job may start once an earlier one's deadline can have passed, or the kill meant for that one would hit it.
+    this.startBy = jobs.reduce((by, { policy }) => Math.min(by, this.#beganAt + (policy.timeout ?? Infinity)), startBy);
+  }
+
+  get frames(): string {
+    const { name: task, entry, compiled } = this.module;
+    const header: BatchHeader = { task, entry, compiled, count: this.#jobs.length, startBy: this.startBy };
+    let frames = frame(Order.Batch, header);
+    for (const { id, token, attempt, policy, payload } of this.#jobs) {
+      frames += jobFrame(id, token, attempt, policy.maxAttempts, payload);
+    }
+    return frames;
+  }
+
+  get loading(): boolean {
+    return this.#phase === 'loading';
+  }
+
+  get running(): Work | undefined {
+    return this.#phase === 'running' ? this.next : undefined;
+  }
+
+  /** The first job that has not ended. */
+  get next(): Work | undefined {
+    return this.#jobs[this.#ended];
+  }
+
+  get unended(): Work[] {
+    return this.#jobs.slice(this.#ended);
+  }
+
+  /** Milliseconds for each job that has ended, the way there and back included, and the module's loading not. */
+  get pace(): number | undefined {
+    return this.#ended > 0 ? (now() - this.#beganAt) / this.#ended : undefined;
+  }
+
+  /** When the running job times out, or else when the child has taken too long to start one. */
+  deadline(loadTimeout: number): number {
+    return this.#phaseBeganAt + (this.running ? (this.running.policy.timeout ?? Infinity) : loadTimeout);
+  }
+
+  load(): void {
+    if (this.#phase !== 'sent') throw new Error('it loaded a module out of turn');
+    this.#enter('loading');
+  }
+
+  start(): void {
+    if (this.#phase === 'running') throw new Error('it started a job while one was running');
+    if (this.#phase === 'loading') this.#beganAt = now();
+    this.#enter('running');
+  }
+
+  end(): Work {
+    const job = this.running;
+    if (!job) throw new Error('it reported on a job that was not running');
+    this.#ended++;
+    this.#phase = 'between';
+    return job;
+  }
+
+  /** The child is done with it. Returns the jobs that did not run, one whose start mark came too late included. */
+  close(): Work[] {
+    if (this.#phase === 'running' && this.#ended === 0) throw new Error('it dropped a job that it had started');
+    this.#phase = 'between';
+    return this.withdraw();
+  }
+
+  /** Whether `withdraw` would take anything back. */
+  get hasWaiting(): boolean {
+    return this.#jobs.length > this.#kept;
+  }
+
+  /** Takes back the jobs with no start mark. Only sound once all that the child wrote before `startBy` has been read. */
+  withdraw(): Work[] {
+    return this.#jobs.splice(this.#kept);
+  }
+
+  get #kept(): number {
+    return this.#phase === 'between' ? this.#ended : this.#ended + 1;
+  }
+
+  #enter(phase: 'loading' | 'running'): void {
+    this.#phase = phase;
+    this.#phaseBeganAt = now();
+  }
+}

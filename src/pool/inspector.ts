@@ -1,0 +1,71 @@
+import { frame, type ModuleRef, Order, Report } from '../child/protocol.ts';
+import { Alarm, now } from '../job/clock.ts';
+import type { TaskSettings } from '../job/policy.ts';
+import { loadDied, loadHung, loadThrew } from './failures.ts';
+import { ChildOutput } from './output.ts';
+import { ChildProcess } from './process.ts';
+import { readError, readObject, readPrinted, readStray } from './reports.ts';
+import type { ChildSetup } from './work.ts';
+
+export type Inspection = { settings: TaskSettings } | { problem: string };
+
+/** A child that loads modules only to report their options, so that the worker never imports one. */
+export class Inspector {
+  readonly #process: ChildProcess;
+  readonly #output: ChildOutput;
+  readonly #loadTimeout: number;
+  #answer: ((inspection: Inspection) => void) | undefined;
+  #usable = true;
+
+  constructor({ reaper, log, loadTimeout }: ChildSetup) {
+    this.#loadTimeout = loadTimeout;
+    // What a module prints as it loads is logged by the children that run it.
+    this.#output = new ChildOutput(log.child({}, { level: 'silent' }));
+    this.#process = new ChildProcess(reaper, {
+      onFrame: (line) => this.#onFrame(line),
+      onRawOutput: (stream, text) => this.#output.print({ stream, text }),
+    });
+    void this.#process.gone.then((exit) => this.#fail(loadDied(exit, this.#output.stderr)));
+  }
+
+  /** False after any trouble, since a failed load leaves a process in an unknown state. */
+  get usable(): boolean {
+    return this.#usable;
+  }
+
+  inspect({ entry, compiled }: ModuleRef): Promise<Inspection> {
+    const deadline = now() + this.#loadTimeout;
+    const alarm = new Alarm((asOf) =>
+      asOf < deadline ? alarm.ringBy(deadline) : this.#fail(loadHung(this.#loadTimeout)),
+    );
+    alarm.ringBy(deadline);
+    this.#output.forgetStderr();
+    this.#process.send(frame(Order.Describe, { entry, compiled }));
+    return new Promise<Inspection>((resolve) => {
+      this.#answer = resolve;
+    }).finally(() => alarm.stop());
+  }
+
+  async close(): Promise<void> {
+    this.#process.kill();
+    await this.#process.gone;
+  }
+
+  #onFrame(line: string): void {
+    switch (line[0]) {
+      case Report.Described:
+        return this.#answer?.({ settings: readObject(line) as unknown as TaskSettings });
+      case Report.Unloadable:
+        return this.#fail(loadThrew(readError(line)));
+      case Report.Stray:
+        return this.#fail(loadThrew(readStray(line).failure.error));
+      case Report.Printed:
+        return this.#output.print(readPrinted(line));
+    }
+  }
+
+  #fail(problem: string): void {
+    this.#usable = false;
+    this.#answer?.({ problem });
+  }
+}

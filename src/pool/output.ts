@@ -1,0 +1,86 @@
+import type { Logger } from 'pino';
+import type { Logged, Origin, Printed } from '../child/protocol.ts';
+import { now } from '../job/clock.ts';
+
+const LONGEST_LINE = 16_384;
+/** More would let one task's printing hold up the deadlines of the others. */
+const LINES_PER_SECOND = 10_000;
+const STDERR_KEPT = 4096;
+const CUT = '…[cut]';
+
+/** Fields of a log line that a task's own must not replace. */
+const RESERVED = new Set(['level', 'time', 'pid', 'hostname', 'msg', 'jobId', 'task', 'stream']);
+
+/** Turns what one child prints and logs into the worker's log lines, in bounded memory and time. */
+export class ChildOutput {
+  readonly #log: Logger;
+  readonly #unfinished = new Map<Printed['stream'], Printed>();
+  #stderr = '';
+  #windowEndsAt = 0;
+  #linesLeft = 0;
+
+  constructor(log: Logger) {
+    this.#log = log;
+  }
+
+  /** The end of what has gone to stderr since `forgetStderr`. */
+  get stderr(): string {
+    return this.#stderr;
+  }
+
+  forgetStderr(): void {
+    this.#stderr = '';
+  }
+
+  print({ origin, stream, text }: Printed): void {
+    if (stream === 'stderr') this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
+    let line = this.#unfinished.get(stream);
+    this.#unfinished.delete(stream);
+    if (line && line.origin?.jobId !== origin?.jobId) {
+      this.#write(line);
+      line = undefined;
+    }
+    for (let start = 0; start < text.length; line = undefined) {
+      const end = text.indexOf('\n', start);
+      line ??= { origin, stream, text: '' };
+      if (line.text.length <= LONGEST_LINE) line.text += text.slice(start, end < 0 ? undefined : end);
+      if (end < 0) break;
+      if (!this.#write(line)) return;
+      start = end + 1;
+    }
+    if (line) this.#unfinished.set(stream, line);
+  }
+
+  log({ origin, level, message, fields, error }: Logged): void {
+    if (!this.#log.isLevelEnabled(level) || !this.#admit(origin)) return;
+    const own = Object.entries(fields).map(([key, value]) => [RESERVED.has(key) ? `_${key}` : key, value]);
+    this.#log[level]({ ...origin, ...Object.fromEntries(own), ...(error && { error }) }, '%s', cut(message));
+  }
+
+  /** Writes the lines that have no newline yet. */
+  flush(): void {
+    if (this.#unfinished.size === 0) return;
+    for (const line of this.#unfinished.values()) this.#write(line);
+    this.#unfinished.clear();
+  }
+
+  #write({ origin, stream, text }: Printed): boolean {
+    if (!this.#admit(origin)) return false;
+    this.#log[stream === 'stderr' ? 'warn' : 'info']({ ...origin, stream }, '%s', cut(text));
+    return true;
+  }
+
+  #admit(origin: Origin | undefined): boolean {
+    if (now() >= this.#windowEndsAt) {
+      this.#windowEndsAt = now() + 1000;
+      this.#linesLeft = LINES_PER_SECOND;
+    }
+    if (this.#linesLeft-- === 0)
+      this.#log.warn({ ...origin }, `${CUT} output is over ${LINES_PER_SECOND} lines a second`);
+    return this.#linesLeft >= 0;
+  }
+}
+
+function cut(text: string): string {
+  return text.length > LONGEST_LINE ? text.slice(0, LONGEST_LINE) + CUT : text;
+}

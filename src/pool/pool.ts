@@ -1,0 +1,101 @@
+import { availableParallelism } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import PQueue from 'p-queue';
+import { now } from '../job/clock.ts';
+import type { Failure } from '../job/decide.ts';
+import { Child, type ChildListener } from './child.ts';
+import type { ChildSetup, Work } from './work.ts';
+
+export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'onPace' | 'onUnloadable'> {
+  onIdle(): void;
+}
+
+const FIRST_BACKOFF = 100;
+const LONGEST_BACKOFF = 10_000;
+
+/** A fixed number of slots, each kept filled with a warm child. It knows nothing of the database. */
+export class Pool {
+  readonly #setup: ChildSetup;
+  readonly #listener: PoolListener;
+  readonly #children = new Set<Child>();
+  /** The last to become idle is the first to be used, since it has its modules loaded and its caches warm. */
+  readonly #idle: Child[] = [];
+  /** Starting many at once would make each slow enough to be taken for hung. */
+  readonly #spawning = new PQueue({ concurrency: availableParallelism() * 4 });
+  readonly #closing = new AbortController();
+  readonly #slots: Promise<void>[];
+  /** Resolves when each slot's first child is ready, or has failed to start. */
+  readonly warm: Promise<void>;
+
+  constructor(size: number, setup: ChildSetup, listener: PoolListener) {
+    this.#setup = setup;
+    this.#listener = listener;
+    this.#slots = Array.from({ length: size }, () => this.#keepFilled());
+    this.warm = this.#spawning.onIdle();
+  }
+
+  get idle(): number {
+    return this.#idle.length;
+  }
+
+  /** The jobs that children have been given and that have not ended. */
+  get jobs(): Work[] {
+    return [...this.#children].flatMap((child) => child.jobs);
+  }
+
+  /** Gives jobs of one task to an idle child. Any but the first that has not started by `startBy` ends unstarted. */
+  run(jobs: Work[], startBy: number): void {
+    (this.#idle.pop() as Child).run(jobs, startBy);
+  }
+
+  /** Kills the children that have a matching job. What they were running ends as `failure`. */
+  interrupt(matches: (job: Work) => boolean, failure: Failure, grace: number): void {
+    for (const child of this.#children) if (child.jobs.some(matches)) child.kill(failure, grace);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    for (const child of this.#children) child.kill();
+    await Promise.all(this.#slots);
+  }
+
+  async #keepFilled(): Promise<void> {
+    const { signal } = this.#closing;
+    for (let backoff = 0; !signal.aborted; ) {
+      const { child, bornAt } = await this.#spawning.add(() => this.#spawn());
+      const trouble = await child?.gone;
+      if (child) this.#children.delete(child);
+      if (trouble === undefined || now() - bornAt > LONGEST_BACKOFF) backoff = 0;
+      if (trouble === undefined) continue;
+      this.#setup.log.warn({ retryIn: backoff }, '%s', trouble);
+      // Not on the signal, which would gather a listener for each slot.
+      for (const until = now() + backoff; now() < until && !signal.aborted; ) await sleep(FIRST_BACKOFF);
+      backoff = Math.min(Math.max(backoff * 2, FIRST_BACKOFF), LONGEST_BACKOFF);
+    }
+  }
+
+  /** Resolves once the child is ready or gone. */
+  #spawn(): Promise<{ child?: Child; bornAt: number }> {
+    const bornAt = now();
+    return new Promise((resolve) => {
+      if (this.#closing.signal.aborted) return resolve({ bornAt });
+      let settle: (() => void) | undefined = () => {
+        settle = undefined;
+        resolve({ child, bornAt });
+      };
+      const child = new Child(this.#setup, {
+        ...this.#listener,
+        onIdle: () => {
+          settle?.();
+          this.#idle.push(child);
+          this.#listener.onIdle();
+        },
+        onUnavailable: () => {
+          settle?.();
+          if (this.#idle.includes(child)) this.#idle.splice(this.#idle.indexOf(child), 1);
+        },
+      });
+      this.#children.add(child);
+    });
+  }
+}

@@ -1,0 +1,20 @@
+// Outlives a worker by a moment, to kill its children and remove its scratch folder. A child cannot do that itself
+// from a busy loop, and a worker cannot after SIGKILL. Its stdin says which children exist, and ends with the worker.
+import { rmSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { killTree, type Tree } from './kill-tree.ts';
+
+const scratch = process.argv[2] as string;
+const trees = new Map<number, Tree>();
+
+process.title = 'pg-runner reaper';
+for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => {});
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const change = JSON.parse(line) as Tree | number;
+  if (typeof change === 'number') trees.delete(change);
+  else trees.set(change.pid, change);
+}
+
+await Promise.all([...trees.values()].map(killTree));
+rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });

@@ -1,0 +1,29 @@
+import type { Logger } from 'pino';
+import type { ModuleRef } from '../child/protocol.ts';
+import type { Claim } from '../job/outcome.ts';
+import type { Policy } from '../job/policy.ts';
+import type { Reaper } from './reaper.ts';
+
+/** A task whose module is known to load. */
+export interface TaskModule extends ModuleRef {
+  name: string;
+  policy: Policy;
+}
+
+/** A claimed job, with all that running and judging it takes. */
+export interface Work extends Claim {
+  module: TaskModule;
+  attempt: number;
+  policy: Policy;
+  /** JSON text. */
+  payload: string;
+}
+
+/** What every child of one worker shares. */
+export interface ChildSetup {
+  reaper: Reaper;
+  log: Logger;
+  /** How long a child may take to start, or to load a module. */
+  loadTimeout: number;
+  killGrace: number;
+}

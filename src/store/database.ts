@@ -1,0 +1,153 @@
+import pg from 'pg';
+import { DatabaseError, messageOf, RunnerError, UsageError } from '../job/errors.ts';
+import { redactText } from '../job/redact.ts';
+import { EmbeddedServer } from './embedded/launch.ts';
+import { isMigrated, migrate } from './migrate.ts';
+import { inTransaction, type Row, type Session, sessionOn } from './session.ts';
+import type { Target } from './target.ts';
+
+const CONNECT_TIMEOUT = 10_000;
+
+export interface DatabaseLimits {
+  /** How long a statement may go unanswered before its connection is given up. */
+  queryTimeout: number;
+  connections: number;
+}
+
+/** A pool of connections to a target, whose schema is brought up to date on first use. */
+export class Database implements Session {
+  readonly schema: string;
+  /** Names the database, without its password. */
+  readonly description: string;
+  readonly #config: pg.PoolConfig;
+  readonly #pool: pg.Pool;
+  readonly #ownsPool: boolean;
+  readonly #embedded: EmbeddedServer | undefined;
+  readonly #queryTimeout: number;
+  #migrated: Promise<string[]> | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(target: Target, { queryTimeout, connections }: DatabaseLimits) {
+    this.schema = target.schema;
+    this.#queryTimeout = queryTimeout;
+    this.#embedded = target.kind === 'embedded' ? new EmbeddedServer(target.folder) : undefined;
+    this.#config = {
+      fallback_application_name: 'pg-runner',
+      connectionTimeoutMillis: CONNECT_TIMEOUT,
+      keepAlive: true,
+      ...(target.kind === 'server' ? target.config : this.#embedded?.config),
+    };
+    this.description =
+      target.kind === 'embedded' ? `the embedded database in ${target.folder}` : describe(this.#config);
+    const borrowed = target.kind === 'server' ? target.borrowed : undefined;
+    this.#ownsPool = !borrowed;
+    this.#pool = borrowed ?? new pg.Pool({ ...this.#config, max: connections, allowExitOnIdle: true });
+    // The pool has already dropped an idle connection that broke.
+    if (this.#ownsPool) this.#pool.on('error', ignore);
+  }
+
+  /** Resolves to the migrations that this process applied. */
+  ready(through?: Session): Promise<string[]> {
+    this.#migrated ??= this.#migrate(through).catch((error) => {
+      this.#migrated = undefined;
+      throw this.#explain(error);
+    });
+    return this.#migrated;
+  }
+
+  async query(sql: string, values?: unknown[], timeout?: number): Promise<Row[]> {
+    await this.ready();
+    return this.#using((session) => session.query(sql, values), timeout);
+  }
+
+  withTimeout(timeout: number): Session {
+    return { query: (sql, values) => this.query(sql, values, timeout) };
+  }
+
+  /** If `work` throws, the connection is closed, which rolls it back. */
+  async transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    await this.ready();
+    return this.#using((session) => inTransaction(session, () => work(session)));
+  }
+
+  /** A session on the caller's own client, inside whatever transaction it has open. */
+  async within(client: Pick<pg.ClientBase, 'query'>): Promise<Session> {
+    const session = sessionOn(client, this.schema);
+    // Checked through that client, since it may be the only one that its pool has.
+    await this.ready(session);
+    return session;
+  }
+
+  /** A connection outside the pool. The caller ends it. */
+  connect(): Promise<pg.Client> {
+    return this.#reach(async () => {
+      const client = new pg.Client(this.#config).on('error', ignore);
+      await client.connect();
+      return client;
+    });
+  }
+
+  close(): Promise<void> {
+    this.#closed ??= (this.#ownsPool ? this.#pool.end() : Promise.resolve()).finally(() => this.#embedded?.close());
+    return this.#closed;
+  }
+
+  async #migrate(through: Session | undefined): Promise<string[]> {
+    if (await (through ? isMigrated(through, this.schema) : this.#using((own) => isMigrated(own, this.schema))))
+      return [];
+    const client = await this.connect();
+    try {
+      return await migrate(sessionOn(client, this.schema), this.schema);
+    } finally {
+      await client.end();
+    }
+  }
+
+  async #using<T>(work: (session: Session) => Promise<T>, timeout = this.#queryTimeout): Promise<T> {
+    const client = await this.#reach(() => this.#pool.connect());
+    const session = sessionOn(client, this.schema, timeout);
+    const explained: Session = {
+      query: (sql, values) => session.query(sql, values).catch((error) => Promise.reject(this.#explain(error))),
+    };
+    let broken = true;
+    // Without a listener, a connection that breaks while it is checked out would end the process.
+    client.on('error', ignore);
+    try {
+      const result = await work(explained);
+      broken = false;
+      return result;
+    } finally {
+      client.off('error', ignore);
+      client.release(broken);
+    }
+  }
+
+  async #reach<T>(connect: () => Promise<T>): Promise<T> {
+    if (this.#closed) throw new UsageError('This queue has been closed');
+    try {
+      return await (this.#embedded ? this.#embedded.reach(connect) : connect());
+    } catch (error) {
+      throw this.#explain(error, 'Cannot connect to');
+    }
+  }
+
+  #explain(error: unknown, what = 'Error from'): Error {
+    if (error instanceof RunnerError) return error;
+    // Node reports a host whose every address refused as an AggregateError with no message.
+    const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    const explained = new DatabaseError(redactText(`${what} ${this.description}: ${reason}`), { cause: error });
+    return Object.assign(explained, { code: (error as { code?: string }).code });
+  }
+}
+
+function describe(config: pg.ClientConfig): string {
+  try {
+    const { user, host, port, database } = new pg.Client(config);
+    return `postgres://${user ? `${user}@` : ''}${host}:${port}/${database ?? ''}`;
+  } catch (error) {
+    const hint = 'Percent-encode any special characters in its password';
+    throw new UsageError(`The database URL cannot be used: ${redactText(messageOf(error))}. ${hint}`);
+  }
+}
+
+function ignore(): void {}

@@ -1,0 +1,48 @@
+import type { JobSettings } from '../job/options.ts';
+import type { Claim } from '../job/outcome.ts';
+import type { Policy } from '../job/policy.ts';
+import { queryJson, queryValue, type Session } from './session.ts';
+
+export interface RevokedWorker {
+  id: number;
+  host: string;
+  pid: number;
+  policies: Record<string, Policy>;
+}
+
+export interface LostJob extends Claim {
+  task: string;
+  attempt: number;
+  options: JobSettings | null;
+}
+
+/** Revokes each lease that has run out, if it is no longer than the caller has been in touch with the database. */
+export function revokeExpiredLeases(session: Session, inTouchFor: number): Promise<RevokedWorker[]> {
+  return queryJson(
+    session,
+    `update runner.workers set epoch = null
+     where expires_at <= now() and lease <= runner.ms($1)
+     returning json_build_object('id', id, 'host', host, 'pid', pid, 'policies', policies)`,
+    [inTouchFor],
+  );
+}
+
+export function jobsHeldBy(session: Session, { id }: RevokedWorker): Promise<LostJob[]> {
+  return queryJson(
+    session,
+    `select json_build_object('id', id::text, 'token', token, 'task', task, 'attempt', attempt, 'options', options)
+     from runner.jobs where status = 'running' and worker_id = $1`,
+    [id],
+  );
+}
+
+export async function hasLostJobs(session: Session): Promise<boolean> {
+  const found = await queryValue(
+    session,
+    `select 1 from runner.workers as worker
+     where expires_at <= now()
+       and (select 1 from runner.jobs where status = 'running' and worker_id = worker.id limit 1) is not null
+     limit 1`,
+  );
+  return found !== undefined;
+}

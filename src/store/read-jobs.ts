@@ -1,0 +1,124 @@
+import { type ErrorRecord, orElse } from '../job/capture.ts';
+import { TaskException } from '../job/exception.ts';
+import {
+  type AttemptError,
+  type FailureCause,
+  type Job,
+  type JobStatus,
+  type LateOutcome,
+  STATUSES,
+} from '../job/job.ts';
+import { POLICY_DEFAULTS } from '../job/policy.ts';
+import { type JobFilter, whereClause } from './filter.ts';
+import type { Row, Session } from './session.ts';
+
+const SELECT_JOBS = `
+  select json_build_object(
+      'id', id::text, 'task', task, 'queue', queue, 'priority', priority, 'status', status, 'attempt', attempt,
+      'maxAttempts', coalesce(
+        max_attempts, (options -> 'maxAttempts')::integer,
+        (select (policy -> 'maxAttempts')::integer from runner.tasks where name = job.task)
+      ),
+      'parentId', parent_id::text, 'createdAt', created_at, 'runAt', run_at, 'startedAt', started_at,
+      'finishedAt', finished_at, 'expiresAt', expires_at,
+      'errors', (select json_agg(failure order by token) from runner.failures as failure where job_id = job.id)
+    ), payload, result
+  from runner.jobs as job`;
+
+export async function getJob(session: Session, id: string): Promise<Job | null> {
+  return (await session.query(`${SELECT_JOBS} where id = $1`, [id])).map(toJob)[0] ?? null;
+}
+
+export async function listJobs(session: Session, filter: JobFilter, limit: number): Promise<Job[]> {
+  return (await newestFirst(session, SELECT_JOBS, filter, limit)).map(toJob);
+}
+
+export async function listIds(session: Session, filter: JobFilter, limit: number): Promise<string[]> {
+  return (await newestFirst(session, 'select id from runner.jobs', filter, limit)).flat();
+}
+
+function newestFirst(session: Session, select: string, filter: JobFilter, limit: number): Promise<Row[]> {
+  const { sql, values } = whereClause(filter);
+  return session.query(`${select} where ${sql} order by id desc limit ${limit}`, values);
+}
+
+/** Those of `ids` whose jobs exist and have not finished. */
+export async function unfinishedAmong(session: Session, ids: string[]): Promise<Set<string>> {
+  const rows = await session.query('select id from runner.jobs where id = any ($1) and finished_at is null', [ids]);
+  return new Set(rows.flat());
+}
+
+export async function countJobs(session: Session, filter: JobFilter): Promise<Record<JobStatus, number>> {
+  const { sql, values } = whereClause(filter);
+  const rows = await session.query(`select status, count(*) from runner.jobs where ${sql} group by status`, values);
+  const counts = new Map(rows.map(([status, count]) => [status, Number(count)]));
+  return Object.fromEntries(STATUSES.map((status) => [status, counts.get(status) ?? 0])) as Record<JobStatus, number>;
+}
+
+interface FailureRow {
+  attempt: number;
+  round: number;
+  at: string;
+  cause: FailureCause;
+  error: string;
+  late_at: string | null;
+  late_result: string | null;
+  late_error: string | null;
+}
+
+type JobRow = Pick<Job, 'id' | 'task' | 'queue' | 'priority' | 'status' | 'attempt' | 'parentId'> &
+  Record<'createdAt' | 'runAt', string> &
+  Record<'startedAt' | 'finishedAt' | 'expiresAt', string | null> & {
+    maxAttempts: number | null;
+    errors: FailureRow[] | null;
+  };
+
+function toJob([json, payload, result]: Row): Job {
+  const row = JSON.parse(json as string) as JobRow;
+  const errors = (row.errors ?? []).map(toAttemptError);
+  return {
+    id: row.id,
+    task: row.task,
+    queue: row.queue,
+    priority: row.priority,
+    status: row.status,
+    payload: decode(payload),
+    result: decode(result),
+    error: row.status === 'completed' ? null : (errors.at(-1) ?? null),
+    attempt: row.attempt,
+    retryCount: Math.max(row.attempt - 1, 0),
+    maxAttempts: row.maxAttempts ?? POLICY_DEFAULTS.maxAttempts,
+    parentId: row.parentId,
+    createdAt: new Date(row.createdAt),
+    runAt: new Date(row.runAt),
+    startedAt: dateOrNull(row.startedAt),
+    finishedAt: dateOrNull(row.finishedAt),
+    expiresAt: dateOrNull(row.expiresAt),
+    errors,
+  };
+}
+
+function toAttemptError(row: FailureRow): AttemptError {
+  const { attempt, round, at, cause } = row;
+  const late = row.late_at === null ? {} : { lateOutcome: toLateOutcome(row, new Date(row.late_at)) };
+  return Object.assign(toException(row.error), { attempt, round, at: new Date(at), cause }, late);
+}
+
+function toLateOutcome({ late_error, late_result }: FailureRow, at: Date): LateOutcome {
+  return late_error === null
+    ? { status: 'completed', at, result: decode(late_result) }
+    : { status: 'failed', at, error: toException(late_error) };
+}
+
+function toException(json: string): TaskException {
+  return new TaskException(JSON.parse(json) as ErrorRecord);
+}
+
+/** A payload that does not decode is shown as its text, so that its dead letter can still be read. */
+function decode(json: string | null | undefined): unknown {
+  return json == null ? null : orElse<unknown>(() => JSON.parse(json), json);
+}
+
+function dateOrNull(iso: string | null): Date | null {
+  return iso === null ? null : new Date(iso);
+}

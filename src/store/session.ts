@@ -1,0 +1,45 @@
+import type { ClientBase, QueryArrayConfig } from 'pg';
+
+/** Every column arrives as text, so the type parsers that the host application has set change nothing of ours. */
+export type Row = string[];
+
+/** Something that runs our statements: the database, one transaction on it, or a caller's client. */
+export interface Session {
+  /** `sql` is written for the schema `runner`. */
+  query(sql: string, values?: unknown[]): Promise<Row[]>;
+}
+
+const AS_TEXT = { getTypeParser: () => (text: string) => text };
+
+export function inSchema(sql: string, schema: string): string {
+  return schema === 'runner'
+    ? sql
+    : sql.replace(/\brunner\.|'runner'/g, (name) => (name === "'runner'" ? `'${schema}'` : `"${schema}".`));
+}
+
+/** Statements are never named, since PgBouncer and the embedded database share sessions. Functions cache the plans. */
+export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, timeout?: number): Session {
+  return {
+    async query(sql, values) {
+      const config = { text: inSchema(sql, schema), values, rowMode: 'array', types: AS_TEXT, query_timeout: timeout };
+      return (await client.query<Row>(config as QueryArrayConfig)).rows;
+    },
+  };
+}
+
+/** Runs a statement whose rows each have one column, of JSON. */
+export async function queryJson<T>(session: Session, sql: string, values?: unknown[]): Promise<T[]> {
+  return (await session.query(sql, values)).map(([json]) => JSON.parse(json as string) as T);
+}
+
+/** The first column of the first row, if there is one. */
+export async function queryValue(session: Session, sql: string, values?: unknown[]): Promise<string | undefined> {
+  return (await session.query(sql, values))[0]?.[0] ?? undefined;
+}
+
+export async function inTransaction<T>(session: Session, work: () => Promise<T>): Promise<T> {
+  await session.query('begin isolation level read committed');
+  const result = await work();
+  await session.query('commit');
+  return result;
+}

@@ -1,0 +1,25 @@
+import type { JobSettings } from '../job/options.ts';
+import type { Claim } from '../job/outcome.ts';
+import type { Lane } from './lane.ts';
+import { queryJson, type Session } from './session.ts';
+
+/** Claims a lane's jobs that have been due for `grace`, if its task is unknown. Settle them in the same transaction. */
+export function claimUnknownJobs(
+  session: Session,
+  { task, queue, priority }: Lane,
+  grace: number,
+  limit: number,
+): Promise<(Claim & { options: JobSettings | null })[]> {
+  return queryJson(
+    session,
+    `update runner.jobs set status = 'running', token = token + 1, attempt = attempt + 1
+     where not exists (select from runner.tasks where name = $1) and ctid = any (array(
+       select ctid from runner.jobs
+       where status in ('pending', 'retrying') and task = $1 and queue = $2 and priority = $3
+         and run_at <= now() - runner.ms($4) and created_at <= now() - runner.ms($4)
+       order by run_at, id limit $5 for update skip locked
+     ))
+     returning json_build_object('id', id::text, 'token', token, 'options', options)`,
+    [task, queue, priority, grace, limit],
+  );
+}

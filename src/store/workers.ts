@@ -1,0 +1,52 @@
+import { hostname } from 'node:os';
+import type { Claim } from '../job/outcome.ts';
+import { queryJson, queryValue, type Session } from './session.ts';
+
+export interface Registration {
+  id: number;
+  /** Moving to a new epoch stops any claim still on its way from landing. */
+  epoch: number;
+}
+
+export async function registerWorker(session: Session, lease: number): Promise<Registration> {
+  const id = await queryValue(
+    session,
+    `insert into runner.workers (host, pid, lease, expires_at)
+     values ($1, $2, runner.ms($3), now() + runner.ms($3)) returning id`,
+    [hostname(), process.pid, lease],
+  );
+  return { id: Number(id), epoch: 0 };
+}
+
+/** False if the lease has been revoked. One that has only run out is renewed. */
+export async function renewLease(session: Session, { id }: Registration): Promise<boolean> {
+  const renewed = await session.query(
+    'update runner.workers set expires_at = now() + lease where id = $1 and epoch is not null returning id',
+    [id],
+  );
+  return renewed.length > 0;
+}
+
+/** Moves to the epoch given, then lists everything that the database takes this worker to hold. */
+export async function recountClaims(session: Session, { id, epoch }: Registration): Promise<Claim[]> {
+  await session.query('update runner.workers set epoch = $2 where id = $1 and epoch < $2', [id, epoch]);
+  return queryJson(
+    session,
+    "select json_build_object('id', id::text, 'token', token) from runner.jobs where status = 'running' and worker_id = $1",
+    [id],
+  );
+}
+
+/** Gives the lease up. The row stays for as long as a job is running under it, so that it can be reclaimed. */
+export async function resignWorker(session: Session, { id }: Registration): Promise<void> {
+  await session.query('update runner.workers set epoch = null, expires_at = now() where id = $1', [id]);
+  await removeRevokedWorkers(session);
+}
+
+export async function removeRevokedWorkers(session: Session): Promise<void> {
+  await session.query(
+    `delete from runner.workers as worker
+     where epoch is null
+       and (select 1 from runner.jobs where status = 'running' and worker_id = worker.id limit 1) is null`,
+  );
+}

@@ -1,0 +1,54 @@
+import { destination, type Logger, pino } from 'pino';
+import { messageOf } from '../job/errors.ts';
+import { TaskException } from '../job/exception.ts';
+import type { Outcome } from '../job/outcome.ts';
+import type { WorkerSettings } from './options.ts';
+
+const LONGEST_BACKLOG = 16 * 1024 * 1024;
+
+let stdout: ReturnType<typeof destination> | undefined;
+
+/** Never waits for whoever reads it, since deadlines are kept on this thread. Past a backlog, lines are dropped. */
+export function stdoutDestination(): ReturnType<typeof destination> {
+  stdout ??= destination({ sync: false, maxLength: LONGEST_BACKLOG });
+  return stdout;
+}
+
+export function workerLog({ logger, logLevel }: WorkerSettings): Logger {
+  if (!logger) return pino({ level: logLevel ?? 'info' }, stdoutDestination());
+  return logLevel ? logger.child({}, { level: logLevel }) : logger;
+}
+
+export function logOutcome(log: Logger, task: string, attempt: number, outcome: Outcome): void {
+  const jobId = outcome.id;
+  if (outcome.kind === 'completed') log.info({ jobId, task, attempt }, 'completed');
+  if (outcome.kind !== 'failed') return;
+  const { status } = outcome.decision;
+  const { cause, error } = outcome.failure;
+  const level = status === 'retrying' ? 'warn' : 'error';
+  if (!log.isLevelEnabled(level)) return;
+  log[level]({ jobId, task, attempt, cause, error }, '%s: %s', status, String(new TaskException(error)));
+}
+
+/** Logs the start and the end of a run of failures, not each one. */
+export class TroubleLog {
+  readonly #log: Logger;
+  readonly #activity: string;
+  #last: string | undefined;
+
+  constructor(log: Logger, activity: string) {
+    this.#log = log;
+    this.#activity = activity;
+  }
+
+  failed(error: unknown): void {
+    const message = messageOf(error);
+    if (message !== this.#last) this.#log.warn('%s failed, and will be tried again. %s', this.#activity, message);
+    this.#last = message;
+  }
+
+  succeeded(): void {
+    if (this.#last !== undefined) this.#log.info('%s works again', this.#activity);
+    this.#last = undefined;
+  }
+}

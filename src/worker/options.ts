@@ -1,0 +1,100 @@
+import { availableParallelism } from 'node:os';
+import { resolve } from 'node:path';
+import type { Logger } from 'pino';
+import {
+  boolean,
+  type Check,
+  checkOptions,
+  identifier,
+  integer,
+  listOf,
+  objectWith,
+  oneOf,
+  text,
+} from '../job/check.ts';
+import { JOB_CHECKS } from '../job/options.ts';
+import { POLICY_DEFAULTS } from '../job/policy.ts';
+import { LOG_LEVELS, type LogLevel } from '../job/task.ts';
+import { type Duration, duration, durationFrom, orNoLimit } from '../job/time.ts';
+import { CONNECTION_CHECKS, type ConnectionOptions } from '../store/target.ts';
+
+export interface WorkerOptions extends ConnectionOptions {
+  /** The folder of task modules. Default `'./runners'`. */
+  runners?: string;
+  /** How many children run jobs at once. Default: one for each core. */
+  concurrency?: number;
+  /** Default: all. */
+  queues?: readonly string[];
+  /** For tasks that set none. Default `'300s'`. */
+  timeout?: Duration | null;
+  /** For tasks that set none. Default 20. */
+  maxAttempts?: number;
+  /** The backoff's first delay. Default `'1s'`. */
+  retryBase?: Duration;
+  /** The backoff's longest delay. Default `'1h'`. */
+  retryCap?: Duration | null;
+  /** For tasks that do not say. Default `false`. */
+  retryOnCrash?: boolean;
+  /** For tasks that do not say. */
+  retryOnTimeout?: boolean;
+  /** How long after its last heartbeat this worker's jobs are reclaimed. Default `'15s'`. */
+  lease?: Duration;
+  /** How long `stop` waits for running jobs. Default `'25s'`. */
+  drain?: Duration | null;
+  /** The time between `ctx.signal` and SIGKILL. Default `'100ms'`. */
+  killGrace?: Duration;
+  /** How long a job may be due with a task name that no worker has ever had. Default `'10m'`. */
+  unknownTaskGrace?: Duration | null;
+  /** How long a child may take to start, or to load a module. Default `'15s'`. */
+  loadTimeout?: Duration;
+  /** How often to look for jobs whose notification was missed. Default `'1s'`. */
+  pollInterval?: Duration;
+  /** A pino logger. Default: JSON lines on stdout. */
+  logger?: Logger;
+  /** Default `'info'`. */
+  logLevel?: LogLevel | 'silent';
+}
+
+export const WORKER_CHECKS = {
+  ...CONNECTION_CHECKS,
+  runners: text,
+  concurrency: integer(1, 1024),
+  queues: listOf(identifier),
+  timeout: JOB_CHECKS.timeout,
+  maxAttempts: JOB_CHECKS.maxAttempts,
+  retryBase: duration,
+  retryCap: orNoLimit(duration),
+  retryOnCrash: boolean,
+  retryOnTimeout: boolean,
+  lease: durationFrom('100ms', '1d'),
+  drain: orNoLimit(duration),
+  killGrace: duration,
+  unknownTaskGrace: orNoLimit(duration),
+  loadTimeout: durationFrom('1ms'),
+  pollInterval: durationFrom('10ms', '1d'),
+  logger: objectWith<Logger>('isLevelEnabled', 'a pino logger'),
+  logLevel: oneOf([...LOG_LEVELS, 'silent']),
+} satisfies Record<keyof WorkerOptions, Check<unknown>>;
+
+export type WorkerSettings = ReturnType<typeof workerSettings>;
+
+export function workerSettings(options: WorkerOptions) {
+  const settings = {
+    ...POLICY_DEFAULTS,
+    runners: 'runners',
+    concurrency: availableParallelism(),
+    lease: 15_000,
+    drain: 25_000,
+    killGrace: 100,
+    unknownTaskGrace: 600_000,
+    loadTimeout: 15_000,
+    pollInterval: 1000,
+    ...checkOptions(options, WORKER_CHECKS),
+  };
+  const { maxAttempts, timeout, retryBase, retryCap, retryOnCrash, retryOnTimeout } = settings;
+  return {
+    ...settings,
+    runners: resolve(settings.runners),
+    defaults: { maxAttempts, timeout, retryBase, retryCap, retryOnCrash, retryOnTimeout },
+  };
+}

@@ -1,0 +1,182 @@
+import type { Logger } from 'pino';
+import { Catalog } from '../catalog/catalog.ts';
+import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
+import { describeFailure } from '../job/capture.ts';
+import { now } from '../job/clock.ts';
+import type { Failure } from '../job/decide.ts';
+import { DatabaseError, WorkerShutdownError } from '../job/errors.ts';
+import { Pool } from '../pool/pool.ts';
+import { Reaper } from '../pool/reaper.ts';
+import type { Work } from '../pool/work.ts';
+import { Database } from '../store/database.ts';
+import type { LaneHead } from '../store/lane.ts';
+import { hasLostJobs } from '../store/lost-jobs.ts';
+import type { Target } from '../store/target.ts';
+import { resignWorker } from '../store/workers.ts';
+import { Backlog } from './backlog.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { Lease } from './lease.ts';
+import { workerLog } from './log.ts';
+import { Loop } from './loop.ts';
+import type { WorkerSettings } from './options.ts';
+import { pause } from './repeat.ts';
+import { lostFailure } from './upkeep/reclaim.ts';
+import { Upkeep } from './upkeep/upkeep.ts';
+
+/** One for the loop and one for each service, so that nothing queues ahead of a heartbeat. */
+const CONNECTIONS = 8;
+const SHORTEST_QUERY_TIMEOUT = 5000;
+/** How long a stopping worker goes on trying to store outcomes, once the drain time is over. */
+const LAST_SETTLE = 4000;
+const GLANCE = 10;
+
+const SHUTDOWN: Failure = {
+  cause: 'shutdown',
+  error: describeFailure(WorkerShutdownError.name, 'The task was still running when its worker had to stop'),
+};
+
+/** A worker's time from start to stop. It wires the parts together, and takes them apart in order. */
+export class Shift {
+  readonly ready: Promise<void>;
+  readonly #settings: WorkerSettings;
+  readonly #database: Database;
+  readonly #log: Logger;
+  readonly #reaper = new Reaper();
+  readonly #catalog: Catalog;
+  readonly #pool: Pool;
+  readonly #dispatcher: Dispatcher;
+  readonly #backlog = new Backlog((task) => this.#catalog.get(task));
+  readonly #lease: Lease;
+  readonly #loop: Loop;
+  readonly #upkeep: Upkeep;
+  readonly #registered: Promise<void>;
+  #drainEndsAt = Infinity;
+  #ended: Promise<void> | undefined;
+
+  static async begin(settings: WorkerSettings, target: Target): Promise<Shift> {
+    const files = await discoverTasks(settings.runners);
+    // Never on a borrowed pool, where the application's queries could hold up a heartbeat.
+    const database = new Database(target.kind === 'server' ? { ...target, borrowed: undefined } : target, {
+      connections: CONNECTIONS,
+      queryTimeout: Math.max(settings.lease, SHORTEST_QUERY_TIMEOUT),
+    });
+    try {
+      await database.ready();
+      return new Shift(settings, database, files);
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
+  }
+
+  private constructor(settings: WorkerSettings, database: Database, files: TaskFile[]) {
+    const { concurrency, loadTimeout, killGrace } = settings;
+    const log = workerLog(settings);
+    const setup = { reaper: this.#reaper, log, loadTimeout, killGrace };
+    this.#settings = settings;
+    this.#database = database;
+    this.#log = log;
+    this.#catalog = new Catalog(files, settings.defaults, setup, () => this.#loop.wake());
+    this.#pool = new Pool(concurrency, setup, {
+      onIdle: () => {
+        this.#dispatcher.dispatch();
+        this.#loop.wake();
+      },
+      onEnded: (job, ending) => this.#loop.settle(job, ending),
+      onPace: (module, pace) => this.#dispatcher.observe(module, pace),
+      onUnloadable: (module, problem) => this.#catalog.reportUnloadable(module, problem),
+    });
+    this.#dispatcher = new Dispatcher(this.#pool, concurrency, (job) => this.#loop.settle(job, { kind: 'unstarted' }));
+    this.#lease = new Lease(database.withTimeout(settings.lease / 2), settings.lease, {
+      onDoubt: () => this.#abandon(({ policy }) => policy.retryOnCrash, 'could not reach the database'),
+      onRevoked: () => this.#abandon(() => true, 'learned that its lease had been revoked'),
+      onRegained: () => this.#loop.wake(),
+    });
+    this.#loop = new Loop({
+      database,
+      log,
+      lease: this.#lease,
+      catalog: this.#catalog,
+      backlog: this.#backlog,
+      dispatcher: this.#dispatcher,
+    });
+    this.#upkeep = new Upkeep({ settings, database, log, lease: this.#lease, hear: (head) => this.#hear(head) });
+    this.#registered = this.#lease.beat().then(() => this.#upkeep.start());
+    this.ready = Promise.all([this.#registered, this.#catalog.load(), this.#pool.warm]).then(
+      () => {
+        const tasks = files.map(({ name }) => name).filter((name) => this.#catalog.get(name));
+        if (files.length === 0) log.warn('There are no task modules in %s', settings.runners);
+        if (!this.#ended) log.info({ database: database.description, concurrency, tasks }, 'worker started');
+      },
+      (error) => this.end(true).then(() => Promise.reject(error)),
+    );
+  }
+
+  async idle(): Promise<void> {
+    await this.ready;
+    while (!this.#ended && !(await this.#isIdle().catch(() => false))) await pause(GLANCE);
+  }
+
+  end(atOnce: boolean): Promise<void> {
+    this.#drainEndsAt = Math.min(this.#drainEndsAt, now() + (atOnce ? 0 : (this.#settings.drain ?? Infinity)));
+    this.#ended ??= this.#drain().finally(() => this.#close());
+    return this.#ended;
+  }
+
+  #hear(head: LaneHead): boolean {
+    if (this.#settings.queues?.includes(head.queue) === false) return false;
+    if (!this.#catalog.has(head.task)) return true;
+    this.#backlog.hear(head);
+    this.#loop.wake();
+    return false;
+  }
+
+  #abandon(matches: (job: Work) => boolean, why: string): void {
+    this.#log.warn('This worker %s', why);
+    this.#dispatcher.handBackWaiting();
+    this.#pool.interrupt(matches, lostFailure(`Its worker ${why}, and killed it so that no rerun would overlap it`), 0);
+  }
+
+  async #isIdle(): Promise<boolean> {
+    if (!this.#loop.quiet) return false;
+    const { turns } = this.#loop;
+    await this.#upkeep.survey();
+    await this.#upkeep.failUnknownJobs();
+    // Where workers only ever run briefly, nobody else would stay long enough to reclaim these.
+    if (await hasLostJobs(this.#database)) return pause(this.#lease.interval).then(() => false);
+    return this.#loop.quiet && this.#loop.turns === turns && !this.#backlog.hasDue;
+  }
+
+  async #drain(): Promise<void> {
+    const running = () => this.#pool.jobs.length;
+    this.#loop.claiming = false;
+    this.#dispatcher.handBackWaiting();
+    this.#log.info({ running: running() }, 'worker stopping');
+    while (running() > 0 && now() < this.#drainEndsAt) await pause(GLANCE);
+    this.#pool.interrupt(() => true, SHUTDOWN, this.#settings.killGrace);
+    while (running() > 0) await pause(GLANCE);
+    const settlingSince = now();
+    while (
+      !this.#loop.quiet &&
+      now() < Math.max(settlingSince + LAST_SETTLE, this.#loop.unsettled ? this.#drainEndsAt : 0)
+    ) {
+      await pause(GLANCE);
+    }
+    if (this.#loop.unsettled === 0) return;
+    throw new DatabaseError(
+      `Stopped without storing ${this.#loop.unsettled} outcomes in ${this.#database.description}. ` +
+        'Their jobs will be reclaimed as lost',
+    );
+  }
+
+  async #close(): Promise<void> {
+    await this.#registered.catch(() => {});
+    await Promise.all([this.#pool.close(), this.#catalog.close(), this.#loop.close(), this.#upkeep.close()]);
+    this.#lease.close();
+    const { registration } = this.#lease;
+    // If this fails, the lease runs out by itself.
+    if (registration) await resignWorker(this.#database, registration).catch(() => {});
+    await Promise.all([this.#reaper.close(), this.#database.close()]);
+    this.#log.info('worker stopped');
+  }
+}

@@ -1,0 +1,42 @@
+import type { Logger } from 'pino';
+import { describeFailure } from '../../job/capture.ts';
+import { now } from '../../job/clock.ts';
+import type { Failure } from '../../job/decide.ts';
+import { UnknownTaskError } from '../../job/errors.ts';
+import { outcomeOf } from '../../job/outcome.ts';
+import { jobPolicy, POLICY_DEFAULTS, type Policy } from '../../job/policy.ts';
+import type { Database } from '../../store/database.ts';
+import { exchange } from '../../store/exchange.ts';
+import type { LaneHead } from '../../store/lane.ts';
+import { knownTaskNames } from '../../store/tasks.ts';
+import { claimUnknownJobs } from '../../store/unknown-jobs.ts';
+
+const BATCH = 2000;
+const NO_TASK: Policy = { ...POLICY_DEFAULTS, matches: { timeout: 'neither', crash: 'neither', shutdown: 'neither' } };
+
+/** Fails the jobs in `lanes` that have been due for `grace` under a name that no worker has ever had. */
+export async function failUnknownJobs(
+  database: Database,
+  lanes: LaneHead[],
+  grace: number,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  const overdue = lanes.filter(({ dueAt }) => dueAt <= now() - grace);
+  if (overdue.length === 0) return;
+  const known = new Set(await knownTaskNames(database));
+  for (const lane of overdue.filter(({ task }) => !known.has(task))) {
+    const message = `No worker has a module for the task "${lane.task}"`;
+    const failure: Failure = { cause: 'unknown-task', error: describeFailure(UnknownTaskError.name, message) };
+    for (let count = BATCH; count === BATCH && !signal.aborted; ) {
+      count = await database.transaction(async (session) => {
+        const jobs = await claimUnknownJobs(session, lane, grace, BATCH);
+        const fail = (job: (typeof jobs)[number]) =>
+          outcomeOf({ ...job, attempt: 1, policy: jobPolicy(NO_TASK, job.options) }, { kind: 'failed', failure });
+        await exchange(session, jobs.map(fail));
+        return jobs.length;
+      });
+      if (count > 0) log.error({ task: lane.task, count }, '%s, so its jobs have failed', message);
+    }
+  }
+}

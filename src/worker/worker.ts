@@ -1,0 +1,47 @@
+import { UsageError } from '../job/errors.ts';
+import { resolveTarget, type Target } from '../store/target.ts';
+import { type WorkerOptions, type WorkerSettings, workerSettings } from './options.ts';
+import type { Shift } from './shift.ts';
+
+/** Claims jobs and runs each in a child process. It handles no signals: call `stop` from your own handler. */
+export class Worker {
+  readonly #settings: WorkerSettings;
+  readonly #target: Target;
+  #shift: Promise<Shift> | undefined;
+
+  constructor(options: WorkerOptions = {}) {
+    this.#settings = workerSettings(options);
+    this.#target = resolveTarget(this.#settings);
+  }
+
+  /** Resolves when the children are warm and every module has been tried. */
+  async start(): Promise<void> {
+    if (this.#shift) throw new UsageError('This worker has been started already');
+    // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
+    const starting = import('./shift.ts').then(({ Shift }) => Shift.begin(this.#settings, this.#target));
+    this.#shift = starting;
+    try {
+      await (await starting).ready;
+    } catch (error) {
+      this.#shift = undefined;
+      throw error;
+    }
+  }
+
+  /** Resolves when this worker runs nothing and can claim nothing, or has been stopped. */
+  async idle(): Promise<void> {
+    if (!this.#shift) throw new UsageError('This worker has not been started');
+    await (await this.#shift).idle();
+  }
+
+  /** Claims nothing more, waits up to `drain` for running jobs, and kills the rest. `now` skips the wait. */
+  async stop({ now = false }: { now?: boolean } = {}): Promise<void> {
+    const stopping = this.#shift;
+    const shift = await stopping?.catch(() => undefined);
+    try {
+      await shift?.end(now);
+    } finally {
+      if (this.#shift === stopping) this.#shift = undefined;
+    }
+  }
+}
