@@ -7,7 +7,7 @@ create type runner.status as enum (
 -- Payloads, results and errors are JSON kept as text: jsonb would refuse U+0000 and reorder keys.
 -- Lengths of time are milliseconds. A ttl of 'Infinity' keeps a job forever.
 create table runner.jobs (
-  id           bigint generated always as identity primary key,
+  id           bigint generated always as identity primary key with (fillfactor = 30),
   created_at   timestamptz not null,
   run_at       timestamptz not null,
   -- Inherited at enqueue, for when neither the job's options nor its task's set one. Null falls back to the defaults.

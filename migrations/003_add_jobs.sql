@@ -7,9 +7,15 @@ language sql volatile as $$
 $$;
 
 -- Whatever makes a job wait in a lane calls this, once for each lane, with a place at or before that job's.
-create function runner.wake_lane(task text, queue text, priority smallint, run_at timestamptz, id bigint) returns void
-language sql volatile as $$
-  select pg_notify('runner', runner.lane_head(task, queue, priority, run_at, id))
+-- Returns what it announces.
+create function runner.wake_lane(task text, queue text, priority smallint, run_at timestamptz, id bigint) returns text
+language plpgsql volatile as $$
+declare
+  head constant text := runner.lane_head(task, queue, priority, run_at, id);
+begin
+  perform pg_notify('runner', head);
+  return head;
+end
 $$;
 
 -- `payloads` has one line for each job, and `picks` says which of `envelopes` (from 1) holds the rest of it.

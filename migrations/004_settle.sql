@@ -26,10 +26,11 @@ end
 $$;
 
 -- `decisions` is [{id, token, cause, status, delay, ttl}], and `errors` has one line for each.
-create function runner.fail_jobs(decisions jsonb, errors text) returns void
+-- Returns the lanes that it has woken.
+create function runner.fail_jobs(decisions jsonb, errors text) returns text[]
 language plpgsql volatile as $$
 declare
-  lanes integer;
+  heads text[];
 begin
   with given as materialized (
     select * from rows from (
@@ -59,18 +60,20 @@ begin
     insert into runner.failures (job_id, token, round, attempt, at, cause, error)
     select id, token, round, attempt, now(), cause, error from failed
   )
-  select count(*) into lanes from (
+  select array_agg(head) into heads from (
     select runner.wake_lane(task, queue, priority, min(run_at), min(id))
     from failed where status = 'retrying' group by task, queue, priority
-  ) as woken;
+  ) as woken (head);
+  return heads;
 end
 $$;
 
 -- Hands back jobs that never started, unspent and in their old places. `claims` is [{id, token}].
-create function runner.release_jobs(claims jsonb) returns void
+-- Returns the lanes that it has woken.
+create function runner.release_jobs(claims jsonb) returns text[]
 language plpgsql volatile as $$
 declare
-  lanes integer;
+  heads text[];
 begin
   with released as (
     update runner.jobs as job
@@ -81,8 +84,9 @@ begin
     where job.id = claim.id and (job.token, job.status) is not distinct from (claim.token, 'running')
     returning job.id, job.task, job.queue, job.priority, job.run_at
   )
-  select count(*) into lanes from (
+  select array_agg(head) into heads from (
     select runner.wake_lane(task, queue, priority, min(run_at), min(id)) from released group by task, queue, priority
-  ) as woken;
+  ) as woken (head);
+  return heads;
 end
 $$;

@@ -1,5 +1,8 @@
 -- A worker's whole turn in one commit: settle what has ended, then claim. Null arguments mean nothing of that kind.
--- `lanes` is [[task, queue, priority, run_at, id, slots, ahead, max attempts]]. Returns one row for each lane.
+-- `lanes` is [[task, queue, priority, run_at, id, slots, ahead, max attempts]].
+--
+-- The first row lists the lanes that settling has woken, so that a worker which gets no notifications still finds the
+-- jobs that it has put back. Then comes one row for each of `lanes`.
 --
 -- The settings keep a plan that was cached while the table was empty from scanning it once it is large.
 create function runner.exchange(
@@ -17,17 +20,19 @@ set enable_mergejoin = off
 set jit = off
 as $$
 declare
+  woken text[] := '{}';
   lane jsonb;
 begin
   if done_ids is not null then
     perform runner.complete_jobs(done_ids, done_tokens, done_ttls, results);
   end if;
   if decisions is not null then
-    perform runner.fail_jobs(decisions, errors);
+    woken := woken || runner.fail_jobs(decisions, errors);
   end if;
   if released is not null then
-    perform runner.release_jobs(released);
+    woken := woken || runner.release_jobs(released);
   end if;
+  return next '[' || array_to_string(woken, ',') || ']';
   if lanes is null then
     return;
   end if;

@@ -36,7 +36,7 @@ export const Report = {
   Completed: 'c',
   /** A `Failure`. */
   Failed: 'f',
-  /** The batch is over. Any job not reported has not run. */
+  /** The microseconds that the batch took. It is over, and any job not reported has not run. */
   Idle: 'i',
   /** A `Stray`. The child starts nothing more. */
   Stray: 'x',

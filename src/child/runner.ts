@@ -12,7 +12,6 @@ import { report } from './report.ts';
 const { setImmediate } = timers;
 
 const STARTED = frame(Report.Started);
-const IDLE = frame(Report.Idle);
 
 /** Runs the batches that this child is given, one job at a time. */
 export class BatchRunner {
@@ -31,6 +30,7 @@ export class BatchRunner {
     if (!task) return;
     // A job's outcome and the next one's start share a write.
     let unsent = '';
+    const began = now();
     for (const job of jobs) {
       const isLate = () => job !== jobs[0] && now() > header.startBy;
       if (this.#halted || isLate()) break;
@@ -40,7 +40,7 @@ export class BatchRunner {
       if (isLate()) break;
       unsent = await this.#attempt(task, new Context(header.task, job, this.#folder), job.payload);
     }
-    report(unsent + IDLE);
+    report(unsent + frame(Report.Idle, Math.round((now() - began) * 1000)));
   }
 
   abort(reason: Error): void {

@@ -1,7 +1,7 @@
 import { type Logger, pino } from 'pino';
 import { prettyFactory } from 'pino-pretty';
 import type { ErrorRecord } from '../job/capture.ts';
-import { stdoutDestination } from '../worker/log.ts';
+import { writeToStdout } from '../worker/log.ts';
 import { harmless } from './terminal.ts';
 
 /** One line for each event, led by its job, with the stack below a job that is dead. */
@@ -17,9 +17,8 @@ export function readableLog(): Logger {
       return harmless(`${job}${msg}${frames ? frames.slice(0, 3).join('') : ''}`);
     },
   });
-  const stdout = stdoutDestination();
   // The fields are JSON text, in which only the controls that JSON leaves alone are still to be made harmless.
   const write = (line: string) =>
-    stdout.write(prettify(line).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, harmless));
+    writeToStdout(prettify(line).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, harmless));
   return pino({}, { write });
 }

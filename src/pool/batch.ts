@@ -11,13 +11,12 @@ export class Batch {
   #ended = 0;
   #phase: 'sent' | 'loading' | 'running' | 'between' = 'sent';
   #phaseBeganAt = now();
-  #beganAt = this.#phaseBeganAt;
 
   constructor(jobs: Work[], startBy: number) {
     this.#jobs = jobs;
     this.module = (jobs[0] as Work).module;
     // No job may start once an earlier one's deadline can have passed, or the kill meant for that one would hit it.
-    this.startBy = jobs.reduce((by, { policy }) => Math.min(by, this.#beganAt + (policy.timeout ?? Infinity)), startBy);
+    this.startBy = jobs.reduce((by, { policy }) => Math.min(by, this.#phaseBeganAt + (policy.timeout ?? Infinity)), startBy);
   }
 
   get frames(): string {
@@ -47,9 +46,8 @@ export class Batch {
     return this.#jobs.slice(this.#ended);
   }
 
-  /** Milliseconds for each job that has ended, the way there and back included, and the module's loading not. */
-  get pace(): number | undefined {
-    return this.#ended > 0 ? (now() - this.#beganAt) / this.#ended : undefined;
+  get ended(): number {
+    return this.#ended;
   }
 
   /** When the running job times out, or else when the child has taken too long to start one. */
@@ -64,7 +62,6 @@ export class Batch {
 
   start(): void {
     if (this.#phase === 'running') throw new Error('it started a job while one was running');
-    if (this.#phase === 'loading') this.#beganAt = now();
     this.#enter('running');
   }
 

@@ -7,7 +7,7 @@ import { Batch } from './batch.ts';
 import { crashFailure, loadDied, loadHung, loadThrew, timeoutFailure } from './failures.ts';
 import { ChildOutput } from './output.ts';
 import { ChildProcess, type Exit, removeFolder } from './process.ts';
-import { readError, readFailure, readLogged, readPrinted, readResult, readStray } from './reports.ts';
+import { readDuration, readError, readFailure, readLogged, readPrinted, readResult, readStray } from './reports.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
 export interface ChildListener {
@@ -124,7 +124,7 @@ export class Child {
       case Report.Failed:
         return this.#end(batch, { kind: 'failed', failure: readFailure(line) });
       case Report.Idle:
-        return this.#onBatchOver(batch);
+        return this.#onBatchOver(batch, readDuration(line));
       case Report.Loading:
         return batch.load();
       case Report.Unloadable:
@@ -144,9 +144,8 @@ export class Child {
     this.#listener.onEnded(job, ending);
   }
 
-  #onBatchOver(batch: Batch): void {
-    const { pace } = batch;
-    if (pace !== undefined) this.#listener.onPace(batch.module, pace);
+  #onBatchOver(batch: Batch, took: number): void {
+    if (batch.ended > 0) this.#listener.onPace(batch.module, took / batch.ended);
     this.#handBack(batch.close());
     if (this.#tainted) this.kill();
     if (this.#state.kind === 'busy') this.#becomeIdle();

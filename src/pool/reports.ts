@@ -77,3 +77,10 @@ export function readResult(frame: string): string {
   if (frame.length === 1 || frame.includes('\0')) throw new SyntaxError('a result is not JSON');
   return frame.slice(1);
 }
+
+/** In milliseconds, and never zero. */
+export function readDuration(frame: string): number {
+  const microseconds = Number(frame.slice(1));
+  if (!Number.isSafeInteger(microseconds)) throw new SyntaxError('a duration is not a number');
+  return Math.max(microseconds, 1) / 1000;
+}

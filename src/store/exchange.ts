@@ -29,13 +29,20 @@ export interface ClaimReply {
   blocked: boolean;
 }
 
-/** Settles and claims in one commit. There is a reply for each request, or none at all if the lease is not in force. */
+export interface ExchangeReply {
+  /** The lanes into which jobs were put back. */
+  woken: LaneHead[];
+  /** One for each request, or none at all if the lease is not in force. */
+  claims: ClaimReply[];
+}
+
+/** Settles and claims in one commit. */
 export async function exchange(
   session: Session,
   outcomes: readonly Outcome[],
   worker?: Registration,
   requests: readonly ClaimRequest[] = [],
-): Promise<ClaimReply[]> {
+): Promise<ExchangeReply> {
   const lanes = requests.map(({ head, slots, ahead, maxAttempts }) => [
     ...[head.task, head.queue, head.priority, head.runAt, head.id],
     ...[slots, ahead, maxAttempts],
@@ -48,7 +55,8 @@ export async function exchange(
     worker?.epoch,
     jsonOrNull(lanes),
   ]);
-  return rows.map(([reply]) => parseReply(reply as string));
+  const [woken, ...claims] = rows.map(([text]) => text as string);
+  return { woken: (JSON.parse(woken as string) as LaneHeadJson[]).map(toLaneHead), claims: claims.map(parseReply) };
 }
 
 function completions(done: Extract<Outcome, { kind: 'completed' }>[]): (string | null)[] {

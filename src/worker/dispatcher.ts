@@ -1,15 +1,25 @@
+import { availableParallelism } from 'node:os';
 import { Alarm, now } from '../job/clock.ts';
 import type { Pool } from '../pool/pool.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
 import type { Capacity } from './backlog.ts';
 
-/** A job claimed ahead is handed back if it has not started this many milliseconds later. */
-const START_WITHIN = 100;
-/** How many milliseconds of work for each child may wait. Well inside `START_WITHIN`, so that little is handed back. */
+// All in milliseconds.
+
+/** A job claimed ahead is handed back if it has not started by then. */
+const AHEAD_START_WITHIN = 100;
+/** The work that may wait for each core. Well inside `AHEAD_START_WITHIN`, so that little is handed back. */
 const HORIZON = 40;
-/** The milliseconds of work that one child is given at a time. */
-const BATCH_TIME = 8;
-const MOST_AHEAD = 4096;
+/** The work claimed ahead that one child is given at a time. */
+const AHEAD_BATCH = 8;
+/** Jobs that have slots share a child while they take less than this together, which is about what waking more costs. */
+const QUICK_BATCH = 0.3;
+/** How long those wait behind one that turns out slow. */
+const QUICK_START_WITHIN = 5;
+/** How long a statement waits for quick jobs to end, so that it settles them all. */
+const GATHER = 1;
+
+const MOST_AHEAD = 2048;
 /** The weight of the latest batch in a task's pace. */
 const PACE_WEIGHT = 0.2;
 
@@ -19,19 +29,25 @@ interface Parcel {
   startBy: number;
 }
 
-/** Gives claimed jobs to children, and holds those claimed ahead until one is idle. */
+/** Gives claimed jobs to children, in batches sized by how long each task takes, and holds those claimed ahead. */
 export class Dispatcher {
   readonly #pool: Pool;
   readonly #concurrency: number;
+  readonly #horizon: number;
   readonly #handBack: (job: Work) => void;
   readonly #alarm = new Alarm(() => this.dispatch());
   /** Milliseconds a job, as observed. */
   readonly #paces = new WeakMap<TaskModule, number>();
   readonly #waiting: Parcel[] = [];
+  /** Jobs claimed for a slot that have not ended. Each keeps its slot, whichever child runs it. */
+  readonly #slotted = new Set<Work>();
+  readonly #quick = new Set<Work>();
+  #gatherUntil = 0;
 
   constructor(pool: Pool, concurrency: number, handBack: (job: Work) => void) {
     this.#pool = pool;
     this.#concurrency = concurrency;
+    this.#horizon = HORIZON * Math.min(concurrency, availableParallelism());
     this.#handBack = handBack;
   }
 
@@ -41,17 +57,21 @@ export class Dispatcher {
   }
 
   get capacity(): Capacity {
-    let time = HORIZON * this.#concurrency;
+    let time = this.#horizon;
     let count = MOST_AHEAD;
     for (const { module, jobs } of this.#waiting) {
       time -= jobs.length * this.#paceOf(module);
       count -= jobs.length;
     }
     return {
-      slots: this.#pool.idle,
-      ahead: (module) =>
-        this.#mayWait(module) ? Math.max(Math.min(time / this.#paceOf(module), count), 0) : undefined,
+      slots: Math.min(this.#pool.idle, this.#concurrency - this.#slotted.size),
+      ahead: (module) => (this.#mayWait(module) ? Math.max(Math.min(time / this.#paceOf(module), count), 0) : undefined),
     };
+  }
+
+  /** Until this time, more outcomes are expected at any moment. */
+  get gatherUntil(): number {
+    return this.#quick.size > 0 ? this.#gatherUntil : 0;
   }
 
   observe(module: TaskModule, pace: number): void {
@@ -59,27 +79,40 @@ export class Dispatcher {
     this.#paces.set(module, before + (pace - before) * PACE_WEIGHT);
   }
 
-  /** Starts jobs that were claimed for idle children. One whose child has died since is handed back. */
-  startNow(jobs: Work[]): void {
+  /** Starts jobs of one task that were claimed for idle children. Any whose child has died since are handed back. */
+  start(module: TaskModule, jobs: Work[]): void {
+    const fit = Math.floor(QUICK_BATCH / this.#paceOf(module));
+    const size = Math.ceil(jobs.length / Math.ceil(jobs.length / Math.max(fit, 1)));
+    const time = now();
+    if (time > this.#gatherUntil) this.#quick.clear();
+    if (fit > 0) this.#gatherUntil = time + GATHER;
     for (const job of jobs) {
-      if (this.#pool.idle > 0) this.#pool.run([job], Infinity);
-      else this.#handBack(job);
+      this.#slotted.add(job);
+      if (fit > 0) this.#quick.add(job);
     }
+    while (jobs.length > 0 && this.#pool.idle > 0) this.#pool.run(jobs.splice(0, size), time + QUICK_START_WITHIN);
+    for (const job of jobs) this.#handBack(job);
   }
 
   /** Holds jobs of one task that were claimed ahead. */
   hold(module: TaskModule, jobs: Work[]): void {
-    if (jobs.length > 0) this.#waiting.push({ module, jobs, startBy: now() + START_WITHIN });
+    if (jobs.length > 0) this.#waiting.push({ module, jobs, startBy: now() + AHEAD_START_WITHIN });
   }
 
+  /** Frees the slot of a job that has ended. False if it was claimed ahead, and had none. */
+  vacate(job: Work): boolean {
+    this.#quick.delete(job);
+    return this.#slotted.delete(job);
+  }
+
+  /** Gives held jobs to idle children, and hands back those that have waited too long. */
   dispatch(): void {
     for (let parcel = this.#waiting[0]; parcel; parcel = this.#waiting[0]) {
       const { module, jobs, startBy } = parcel;
       if (now() >= startBy) {
         for (const job of jobs.splice(0)) this.#handBack(job);
       } else if (this.#pool.idle > 0) {
-        const size = Math.min(BATCH_TIME / this.#paceOf(module), jobs.length / this.#pool.idle);
-        this.#pool.run(jobs.splice(0, Math.ceil(size)), startBy);
+        this.#pool.run(jobs.splice(0, Math.ceil(AHEAD_BATCH / this.#paceOf(module))), startBy);
       } else {
         return this.#alarm.ringBy(startBy);
       }
@@ -95,7 +128,7 @@ export class Dispatcher {
   /** Only where a rerun is safe, since a worker's death leaves all that it holds in doubt; and only where it pays. */
   #mayWait(module: TaskModule): boolean {
     const { retryOnCrash, matches } = module.policy;
-    return retryOnCrash && matches.crash !== 'noRetry' && this.#paceOf(module) <= BATCH_TIME;
+    return retryOnCrash && matches.crash !== 'noRetry' && this.#paceOf(module) <= AHEAD_BATCH;
   }
 
   #paceOf(module: TaskModule): number {

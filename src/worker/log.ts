@@ -7,15 +7,25 @@ import type { WorkerSettings } from './options.ts';
 const LONGEST_BACKLOG = 16 * 1024 * 1024;
 
 let stdout: ReturnType<typeof destination> | undefined;
+let gathered = '';
 
-/** Never waits for whoever reads it, since deadlines are kept on this thread. Past a backlog, lines are dropped. */
-export function stdoutDestination(): ReturnType<typeof destination> {
+/**
+ * Never waits for whoever reads stdout, since deadlines are kept on this thread. Past a backlog, lines are dropped.
+ * The lines of one burst go in one write: the destination alone writes too little at a time to keep up.
+ */
+export function writeToStdout(line: string): void {
+  if (gathered === '') queueMicrotask(flushGathered);
+  gathered += line;
+}
+
+function flushGathered(): void {
   stdout ??= destination({ sync: false, maxLength: LONGEST_BACKLOG });
-  return stdout;
+  stdout.write(gathered);
+  gathered = '';
 }
 
 export function workerLog({ logger, logLevel }: WorkerSettings): Logger {
-  if (!logger) return pino({ level: logLevel ?? 'info' }, stdoutDestination());
+  if (!logger) return pino({ level: logLevel ?? 'info' }, { write: writeToStdout });
   return logLevel ? logger.child({}, { level: logLevel }) : logger;
 }
 

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Catalog } from '../catalog/catalog.ts';
 import { Alarm, now } from '../job/clock.ts';
-import { type Ending, type Outcome, outcomeOf } from '../job/outcome.ts';
+import { type Claim, type Ending, outcomeOf } from '../job/outcome.ts';
 import { jobPolicy } from '../job/policy.ts';
 import type { Work } from '../pool/work.ts';
 import { type ClaimReply, exchange } from '../store/exchange.ts';
@@ -12,11 +12,11 @@ import type { Backlog, PlannedClaim } from './backlog.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Lease } from './lease.ts';
 import { logOutcome, TroubleLog } from './log.ts';
+import { Outbox } from './outbox.ts';
+import { Pump } from './pump.ts';
 import { pause } from './repeat.ts';
 
-const RETRY_DELAY = 100;
-/** Characters of results in one statement. */
-const LARGEST_SETTLE = 32 * 1024 * 1024;
+const REFUSED_CLAIM_DELAY = 100;
 
 export interface LoopParts {
   database: Session;
@@ -28,110 +28,97 @@ export interface LoopParts {
 }
 
 /**
- * Claim → run → settle. One statement is in flight at a time. It settles whatever has ended since the last one and
- * claims for whatever is idle, so batches grow with the load and no timer has to flush them.
+ * Claim → run → settle. Each statement settles what has ended in the slots and claims for what is idle, in one commit,
+ * so that a worker's death never leaves more than one job in doubt for each slot. Jobs claimed ahead are not under that
+ * bound, and come in batches large enough to keep a second connection busy, so their outcomes go by themselves.
  */
 export class Loop {
-  /** Counts the statements sent. */
-  turns = 0;
   claiming = true;
   readonly #parts: LoopParts;
-  readonly #trouble: TroubleLog;
   readonly #alarm = new Alarm(() => this.wake());
-  /** Kept until the database has them, however long that takes. */
-  readonly #unsettled: Outcome[] = [];
-  #state: 'asleep' | 'awake' | 'closed' = 'asleep';
-  #turning: Promise<void> = Promise.resolve();
+  readonly #fromSlots = new Outbox();
+  readonly #fromAhead = new Outbox();
+  readonly #main: Pump;
+  readonly #side: Pump;
   #announced: { registration: Registration; version: number } | undefined;
-  /** A statement failed, so a claim may have been committed whose reply never came. */
+  /** A claim may have been committed whose reply never came. */
   #mayHaveLostClaims = false;
 
   constructor(parts: LoopParts) {
     this.#parts = parts;
-    this.#trouble = new TroubleLog(parts.log, 'Settling and claiming');
+    this.#main = new Pump(() => this.#nextStep(), new TroubleLog(parts.log, 'Settling and claiming'));
+    this.#side = new Pump(() => this.#settleAhead(), new TroubleLog(parts.log, 'Settling'));
   }
 
-  get unsettled(): number {
-    return this.#unsettled.length;
+  /** Counts the statements that could have claimed. */
+  get turns(): number {
+    return this.#main.steps;
+  }
+
+  get unsettled(): Claim[] {
+    return [...this.#fromSlots.outcomes, ...this.#fromAhead.outcomes];
   }
 
   /** Nothing is claimed, running or unsettled. */
   get quiet(): boolean {
-    return this.#state === 'asleep' && this.#parts.dispatcher.jobs.length === 0;
+    return this.#main.asleep && this.unsettled.length === 0 && this.#parts.dispatcher.jobs.length === 0;
   }
 
   settle(job: Work, ending: Ending): void {
     const outcome = outcomeOf(job, ending);
     logOutcome(this.#parts.log, job.module.name, job.attempt, outcome);
-    this.#unsettled.push(outcome);
-    this.wake();
+    const hadSlot = this.#parts.dispatcher.vacate(job);
+    (hadSlot ? this.#fromSlots : this.#fromAhead).add(outcome);
+    (hadSlot ? this.#main : this.#side).wake();
   }
 
   wake(): void {
-    if (this.#state !== 'asleep') return;
-    this.#state = 'awake';
-    this.#turning = this.#turnUntilDone();
+    this.#main.wake();
   }
 
-  close(): Promise<void> {
-    this.#state = 'closed';
+  async close(): Promise<void> {
+    await Promise.all([this.#main.close(), this.#side.close()]);
     this.#alarm.stop();
-    return this.#turning;
-  }
-
-  async #turnUntilDone(): Promise<void> {
-    for (;;) {
-      // Lets every child that has something to say be heard first.
-      await new Promise(setImmediate);
-      if (this.#state === 'closed') return;
-      try {
-        const lookedAt = now();
-        const step = this.#nextStep();
-        if (!step) return this.#sleep(lookedAt);
-        this.turns++;
-        await step;
-        this.#trouble.succeeded();
-      } catch (error) {
-        this.#mayHaveLostClaims = true;
-        this.#trouble.failed(error);
-        await pause(RETRY_DELAY);
-      }
-    }
-  }
-
-  #sleep(lookedAt: number): void {
-    this.#state = 'asleep';
-    // A lane that was due already is waiting for an idle child or for the lease, and each of those wakes the loop.
-    this.#alarm.ringBy(this.#parts.backlog.firstDueAfter(lookedAt));
   }
 
   #nextStep(): Promise<void> | undefined {
     const { lease, catalog, backlog, dispatcher } = this.#parts;
     const { registration } = lease;
+    const time = now();
     if (registration && this.#mayHaveLostClaims) return this.#recount(registration);
-    if (
-      registration &&
-      (this.#announced?.registration !== registration || this.#announced.version !== catalog.version)
-    ) {
+    if (registration && (this.#announced?.registration !== registration || this.#announced.version !== catalog.version)) {
       return this.#announce(registration);
     }
-    const outcomes = firstThatFit(this.#unsettled);
-    // Claiming only along with every outcome keeps the jobs in doubt to one for each slot.
-    const mayClaim = this.claiming && lease.held && outcomes.length === this.#unsettled.length;
+    if (dispatcher.gatherUntil > time) return this.#sleepUntil(dispatcher.gatherUntil);
+    const mayClaim = this.claiming && lease.held && !this.#fromSlots.full && !this.#fromAhead.full;
     const claims = mayClaim ? backlog.plan(dispatcher.capacity) : [];
-    return outcomes.length + claims.length > 0 ? this.#exchange(outcomes, claims) : undefined;
+    if (claims.length + this.#fromSlots.outcomes.length > 0) return this.#exchange(claims);
+    // A lane that is due already waits for an idle child, for room or for the lease, and each of those wakes the loop.
+    return this.#sleepUntil(backlog.firstDueAfter(time));
   }
 
-  async #exchange(outcomes: Outcome[], claims: PlannedClaim[]): Promise<void> {
-    const { database, lease, dispatcher } = this.#parts;
+  #sleepUntil(time: number): undefined {
+    this.#alarm.ringBy(time);
+  }
+
+  async #exchange(claims: PlannedClaim[]): Promise<void> {
+    const { lease, dispatcher } = this.#parts;
     const { registration } = lease;
-    const replies = await exchange(database, outcomes, registration, claims);
-    this.#unsettled.splice(0, outcomes.length);
-    if (replies.length < claims.length) return pause(RETRY_DELAY);
+    this.#mayHaveLostClaims ||= claims.length > 0;
+    const replies = await this.#send(this.#fromSlots, claims);
+    this.#mayHaveLostClaims = false;
+    if (replies.length < claims.length) return pause(REFUSED_CLAIM_DELAY);
     // The reply may have been long on its way, and the jobs reclaimed since.
     const mayStart = this.claiming && lease.held && lease.registration === registration;
     for (const [i, claim] of claims.entries()) this.#accept(claim, replies[i] as ClaimReply, mayStart);
     dispatcher.dispatch();
+  }
+
+  async #send(outbox: Outbox, claims: PlannedClaim[]): Promise<ClaimReply[]> {
+    const { database, lease, backlog } = this.#parts;
+    const reply = await outbox.send((outcomes) => exchange(database, outcomes, lease.registration, claims));
+    for (const head of reply.woken) backlog.hear(head);
+    return reply.claims;
   }
 
   #accept(claim: PlannedClaim, reply: ClaimReply, mayStart: boolean): void {
@@ -142,11 +129,20 @@ export class Loop {
     });
     backlog.learn(claim, reply);
     if (mayStart) {
-      dispatcher.startNow(jobs.slice(0, claim.slots));
+      dispatcher.start(module, jobs.slice(0, claim.slots));
       dispatcher.hold(module, jobs.slice(claim.slots));
     } else {
-      for (const job of jobs) this.settle(job, { kind: 'unstarted' });
+      for (const job of jobs) this.#release(job);
     }
+  }
+
+  #release({ id, token }: Claim): void {
+    this.#fromSlots.add({ kind: 'unstarted', id, token });
+  }
+
+  #settleAhead(): Promise<void> | undefined {
+    if (this.#fromAhead.outcomes.length === 0) return undefined;
+    return this.#send(this.#fromAhead, []).then(() => this.wake());
   }
 
   /** Before any job of a task is claimed, the database has the policy by which to judge it if this worker is lost. */
@@ -160,20 +156,9 @@ export class Loop {
   async #recount(registration: Registration): Promise<void> {
     registration.epoch++;
     const held = await recountClaims(this.#parts.database, registration);
-    const known = new Set(
-      [...this.#parts.dispatcher.jobs, ...this.#unsettled].map(({ id, token }) => `${id}/${token}`),
-    );
-    for (const { id, token } of held)
-      if (!known.has(`${id}/${token}`)) this.#unsettled.push({ kind: 'unstarted', id, token });
+    const keyOf = ({ id, token }: Claim) => `${id}/${token}`;
+    const known = new Set([...this.#parts.dispatcher.jobs, ...this.unsettled].map(keyOf));
+    for (const claim of held) if (!known.has(keyOf(claim))) this.#release(claim);
     this.#mayHaveLostClaims = false;
   }
-}
-
-function firstThatFit(outcomes: Outcome[]): Outcome[] {
-  let size = 0;
-  const overflow = outcomes.findIndex((outcome) => {
-    size += outcome.kind === 'completed' ? outcome.result.length : 4096;
-    return size > LARGEST_SETTLE;
-  });
-  return outcomes.slice(0, overflow < 0 ? undefined : overflow);
 }

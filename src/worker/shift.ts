@@ -158,13 +158,13 @@ export class Shift {
     const settlingSince = now();
     while (
       !this.#loop.quiet &&
-      now() < Math.max(settlingSince + LAST_SETTLE, this.#loop.unsettled ? this.#drainEndsAt : 0)
+      now() < Math.max(settlingSince + LAST_SETTLE, this.#loop.unsettled.length ? this.#drainEndsAt : 0)
     ) {
       await pause(GLANCE);
     }
-    if (this.#loop.unsettled === 0) return;
+    if (this.#loop.unsettled.length === 0) return;
     throw new DatabaseError(
-      `Stopped without storing ${this.#loop.unsettled} outcomes in ${this.#database.description}. ` +
+      `Stopped without storing ${this.#loop.unsettled.length} outcomes in ${this.#database.description}. ` +
         'Their jobs will be reclaimed as lost',
     );
   }

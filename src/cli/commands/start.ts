@@ -3,6 +3,7 @@ import { boolean } from '../../job/check.ts';
 import { Worker } from '../../worker/worker.ts';
 import { readFlags } from '../flags.ts';
 import { readSettings } from '../settings.ts';
+import { holdYoungGeneration } from '../young-generation.ts';
 
 export async function start(command: Command): Promise<void> {
   const {
@@ -13,6 +14,7 @@ export async function start(command: Command): Promise<void> {
   const options = await readSettings(command, { values, label });
   const logger =
     options.logger ?? (process.stdout.isTTY ? (await import('../readable-log.ts')).readableLog() : undefined);
+  holdYoungGeneration();
   const worker = new Worker({ ...options, logger });
 
   let signals = 0;

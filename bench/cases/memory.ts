@@ -1,0 +1,46 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { execa } from 'execa';
+import { CONCURRENCY, type Contender, type Servers } from '../contenders/contender.ts';
+import { checkEachRanOnce, lastJobHasStarted, until } from './notes.ts';
+import { fill } from './speed.ts';
+
+const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
+
+function megabytes(pid: number | undefined, field: 'VmHWM' | 'VmRSS'): number {
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+}
+
+/** Runs `count` jobs with `runner start`, its logging on, and measures before the worker stops. */
+async function afterJobs(contender: Contender, count: number, servers: Servers, measure: (pid: number) => number) {
+  await fill(contender, count);
+  const flags = ['--database-url', servers.databaseUrl, '--runners', RUNNERS, '--concurrency', `${CONCURRENCY}`];
+  const worker = execa(process.execPath, [CLI, 'start', ...flags], { stdout: 'ignore', stderr: 'inherit' });
+  await until(lastJobHasStarted, 50);
+  await until(contender.isSettled, 50);
+  await checkEachRanOnce(count);
+  const figure = measure(worker.pid as number);
+  worker.kill('SIGTERM');
+  await worker;
+  return figure;
+}
+
+/** The worker's peak resident megabytes. */
+export function workerMemory(contender: Contender, count: number, servers: Servers): Promise<number> {
+  return afterJobs(contender, count, servers, (pid) => megabytes(pid, 'VmHWM'));
+}
+
+/** Resident megabytes of the largest child, idle with its TypeScript task loaded, above those of a bare Node. */
+export async function childMemory(contender: Contender, count: number, servers: Servers): Promise<number> {
+  const bare = execa(process.execPath, ['-e', 'setTimeout(() => {}, 2000)']);
+  await sleep(1000);
+  const baseline = megabytes(bare.pid, 'VmRSS');
+  await bare;
+  return afterJobs(contender, count, servers, (pid) => {
+    const below = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ').map(Number);
+    const children = below.filter((child) => readFileSync(`/proc/${child}/cmdline`, 'utf8').includes('child/main.js'));
+    return Math.max(...children.map((child) => megabytes(child, 'VmRSS'))) - baseline;
+  });
+}

@@ -1,0 +1,41 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const folder = process.env.BENCH_NOTES as string;
+
+/** Milliseconds on the clock that all processes share. */
+export function now(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
+}
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
+}
+
+export async function until(condition: () => boolean | Promise<boolean>, interval = 1): Promise<void> {
+  for (const giveUpAt = now() + 300_000; !(await condition()); await sleep(interval)) {
+    if (now() > giveUpAt) throw new Error('The case did not finish in five minutes');
+  }
+}
+
+export function lastJobHasStarted(): boolean {
+  return existsSync(join(folder, 'last'));
+}
+
+/** Throws unless each of the jobs 0 to `count` − 1 ran exactly once. Returns the start times that were noted. */
+export async function checkEachRanOnce(count: number): Promise<Map<number, number>> {
+  await sleep(400);
+  const runs = new Uint8Array(count);
+  const starts = new Map<number, number>();
+  for (const file of readdirSync(folder).filter((name) => name.endsWith('.notes'))) {
+    for (const note of readFileSync(join(folder, file), 'utf8').trimEnd().split('\n')) {
+      const [n = -1, time] = note.split(' ').map(Number);
+      runs[n] = (runs[n] ?? 0) + 1;
+      if (time) starts.set(n, time / 1e6);
+    }
+  }
+  const wrong = runs.findIndex((times) => times !== 1);
+  if (wrong >= 0) throw new Error(`Job ${wrong} ran ${runs[wrong]} times`);
+  return starts;
+}

@@ -1,0 +1,28 @@
+import { fileURLToPath } from 'node:url';
+import pg from 'pg';
+import { Queue, Worker } from 'pg-runner';
+import { CONCURRENCY, type Contender, type Servers } from './contender.ts';
+
+export const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
+
+export async function pgRunner({ databaseUrl }: Servers, task: string): Promise<Contender> {
+  const queue = new Queue({ databaseUrl });
+  const worker = new Worker({ databaseUrl, runners: RUNNERS, concurrency: CONCURRENCY, logLevel: 'warn' });
+  const watcher = new pg.Pool({ connectionString: databaseUrl });
+  await queue.stats();
+  return {
+    add: (payload) => queue.add(task, payload),
+    addMany: (payloads) => queue.addMany(payloads.map((payload) => ({ task, payload }))),
+    startWorker: () => worker.start(),
+    async isSettled() {
+      const { rowCount } = await watcher.query(`
+        (select from runner.jobs where status = 'running' order by worker_id limit 1)
+        union all select from runner.survey() limit 1`);
+      return rowCount === 0;
+    },
+    async close() {
+      await worker.stop();
+      await Promise.all([queue.close(), watcher.end()]);
+    },
+  };
+}

@@ -1,0 +1,4 @@
+import { task } from 'pg-runner';
+import { record } from './_record.js';
+
+export default task({ run: record });

@@ -1,0 +1,64 @@
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { execa } from 'execa';
+
+export interface PostgresServer {
+  url: string;
+  /** Stops it without a checkpoint, as a crash would. */
+  crash(): Promise<void>;
+  restart(): Promise<void>;
+  remove(): Promise<void>;
+}
+
+/** The folder with `initdb`: on the PATH, or the newest where Debian keeps them. */
+export function findPostgres(): string | undefined {
+  const debian = '/usr/lib/postgresql';
+  const versions = existsSync(debian) ? readdirSync(debian).sort((a, b) => Number(b) - Number(a)) : [];
+  const folders = [...(process.env.PATH ?? '').split(delimiter), ...versions.map((name) => join(debian, name, 'bin'))];
+  return folders.find((folder) => ['initdb', 'pg_ctl', 'postgres'].every((name) => existsSync(join(folder, name))));
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer();
+  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const { port } = server.address() as AddressInfo;
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** Postgres and PgBouncer refuse to run as root. */
+export const SERVICE_USER = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
+
+export function serviceFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'pg-runner-server-'));
+  if (SERVICE_USER) chownSync(folder, SERVICE_USER.uid, SERVICE_USER.gid);
+  return folder;
+}
+
+/** A throwaway server on loopback, with Postgres's default settings but for those given. */
+export async function startPostgres(settings: string[] = []): Promise<PostgresServer> {
+  const binaries = findPostgres();
+  if (!binaries) throw new Error('No Postgres server binaries were found. Install Postgres, or put initdb on the PATH');
+  const folder = serviceFolder();
+  const data = join(folder, 'data');
+  const port = await freePort();
+  const run = (program: string, ...args: string[]) =>
+    execa(join(binaries, program), ['-D', data, ...args], { cwd: folder, ...SERVICE_USER });
+  const flags = [`port=${port}`, 'listen_addresses=127.0.0.1', `unix_socket_directories=${folder}`, ...settings];
+  const restart = async () => {
+    await run('pg_ctl', '-w', '-l', join(folder, 'log'), '-o', flags.map((flag) => `-c ${flag}`).join(' '), 'start');
+  };
+  const crash = async () => {
+    await run('pg_ctl', '-w', '-m', 'immediate', 'stop');
+  };
+  await run('initdb', '--no-sync', '--auth=trust', '--username=postgres', '--encoding=UTF8', '--locale=C');
+  await restart();
+  return {
+    url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    crash,
+    restart,
+    remove: () => crash().finally(() => rmSync(folder, { recursive: true, force: true })),
+  };
+}
