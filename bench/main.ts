@@ -48,11 +48,27 @@ function show(measurement: Measurement, figure = figureOf(measurement)): string 
 function row(target: Target): string[] {
   const { title, ours } = target;
   if ('under' in target) {
-    return [title, show(ours), '', '', '', `under ${show(ours, target.under)}`, figureOf(ours) < target.under ? 'met' : 'missed'];
+    return [
+      title,
+      show(ours),
+      '',
+      '',
+      '',
+      `under ${show(ours, target.under)}`,
+      figureOf(ours) < target.under ? 'met' : 'missed',
+    ];
   }
   const { against, times } = target;
   const ratio = (figureOf(ours) / figureOf(against)) ** (CASES[ours.case].unit === 'jobs/s' ? 1 : -1);
-  return [title, show(ours), against.contender, show(against), `${ratio.toFixed(2)}x`, `${times}x`, ratio >= times ? 'met' : 'missed'];
+  return [
+    title,
+    show(ours),
+    against.contender,
+    show(against),
+    `${ratio.toFixed(2)}x`,
+    `${times}x`,
+    ratio >= times ? 'met' : 'missed',
+  ];
 }
 
 try {
@@ -61,12 +77,16 @@ try {
     for (const [key, rounds] of figures) {
       const measurement: Measurement = JSON.parse(key);
       rounds.push(await measure(measurement));
-      console.error(`round ${round}, ${measurement.case}, ${measurement.contender}: ${show(measurement, rounds.at(-1))}`);
+      console.error(
+        `round ${round}, ${measurement.case}, ${measurement.contender}: ${show(measurement, rounds.at(-1))}`,
+      );
     }
   }
   const { rows } = await admin.query('show server_version');
   const redisNumber = /v=(\S+)/.exec(redisVersion)?.[1];
-  console.log(`\n${availableParallelism()} ${process.arch} cores, Node ${process.versions.node}, Postgres ${rows[0].server_version}, Redis ${redisNumber}\n`);
+  console.log(
+    `\n${availableParallelism()} ${process.arch} cores, Node ${process.versions.node}, Postgres ${rows[0].server_version}, Redis ${redisNumber}\n`,
+  );
   const header = ['Case', 'pg-runner', 'Against', 'Theirs', 'Ratio', 'Target', ''];
   for (const cells of [header, header.map(() => '---'), ...targets.map(row)]) console.log(`| ${cells.join(' | ')} |`);
 } finally {

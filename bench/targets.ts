@@ -1,7 +1,10 @@
 import type { Measurement } from './cases/index.ts';
 
 /** Ours against another measurement, which it should beat by `times`, or against a figure it should stay `under`. */
-export type Target = { title: string; ours: Measurement } & ({ against: Measurement; times: number } | { under: number });
+export type Target = { title: string; ours: Measurement } & (
+  | { against: Measurement; times: number }
+  | { under: number }
+);
 
 const plain: Measurement = { case: 'drain', contender: 'pg-runner', jobs: 30_000 };
 const rerunnable: Measurement = { case: 'drain', contender: 'pg-runner, retryOnCrash', jobs: 200_000 };
@@ -15,7 +18,12 @@ export const TARGETS: Target[] = [
     against: { case: 'drain', contender: 'BullMQ sandboxed, Redis', jobs: 50_000 },
     times: 8,
   },
-  { title: '`retryOnCrash`', ours: rerunnable, against: { ...rerunnable, contender: 'graphile-worker tuned' }, times: 1 },
+  {
+    title: '`retryOnCrash`',
+    ours: rerunnable,
+    against: { ...rerunnable, contender: 'graphile-worker tuned' },
+    times: 1,
+  },
   {
     title: '`addMany`',
     ours: { ...rerunnable, case: 'enqueue' },

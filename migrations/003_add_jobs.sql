@@ -28,34 +28,43 @@ as $$
 declare
   -- Not now(): the caller's transaction may have begun long ago.
   created constant timestamptz := clock_timestamp();
-  inherited runner.defaults;
   tasks text[];
   queues text[];
   priorities smallint[];
   run_ats timestamptz[];
   option_sets jsonb[];
+  envelope jsonb;
   ids bigint[];
+  head text;
 begin
-  select * into inherited from runner.defaults;
-
-  select array_agg(e.task), array_agg(coalesce(e.queue, 'default')), array_agg(coalesce(e.priority, 0)),
-    array_agg(coalesce(e."runAt", created + runner.ms(coalesce(e.delay, 0)))), array_agg(e.options)
-  into tasks, queues, priorities, run_ats, option_sets
-  from jsonb_to_recordset(envelopes)
-    as e (task text, queue text, priority smallint, delay double precision, "runAt" timestamptz, options jsonb);
+  for i in 1 .. jsonb_array_length(envelopes) loop
+    envelope := envelopes -> (i - 1);
+    tasks[i] := envelope ->> 'task';
+    queues[i] := coalesce(envelope ->> 'queue', 'default');
+    priorities[i] := coalesce((envelope -> 'priority')::smallint, 0::smallint);
+    run_ats[i] := coalesce(
+      (envelope ->> 'runAt')::timestamptz, created + runner.ms((envelope -> 'delay')::double precision), created
+    );
+    option_sets[i] := envelope -> 'options';
+  end loop;
 
   with added as (
     insert into runner.jobs (created_at, ttl, error_ttl, task, queue, priority, run_at, options, payload)
-    select created, inherited.ttl, coalesce(inherited.error_ttl, inherited.ttl),
+    select created, (select ttl from runner.defaults), (select coalesce(error_ttl, ttl) from runner.defaults),
       tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
     from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
     returning id
   )
   select array_agg(id) into ids from added;
 
-  perform runner.wake_lane(task, queue, priority, min(run_at), ids[1])
-  from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
-  group by task, queue, priority;
+  if cardinality(tasks) = 1 then
+    -- An assignment needs no plan, which a lone job's latency shows.
+    head := runner.wake_lane(tasks[1], queues[1], priorities[1], run_ats[1], ids[1]);
+  else
+    perform runner.wake_lane(task, queue, priority, min(run_at), ids[1])
+    from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
+    group by task, queue, priority;
+  end if;
 
   return array_to_string(ids, ',');
 end

@@ -7,7 +7,9 @@ const PROCESSOR = fileURLToPath(new URL('../tasks/_bullmq.js', import.meta.url))
 
 export async function bullmq({ databaseUrl, redisPort }: Servers, store: 'postgres' | 'redis'): Promise<Contender> {
   const backend = store === 'postgres' ? createPostgresBackend : undefined;
-  const connection = backend ? { connectionString: databaseUrl, migrate: true } : { host: '127.0.0.1', port: redisPort };
+  const connection = backend
+    ? { connectionString: databaseUrl, migrate: true }
+    : { host: '127.0.0.1', port: redisPort };
   const queue = new Queue(`bench-${process.pid}`, { connection }, backend);
   let worker: Worker | undefined;
   await queue.waitUntilReady();

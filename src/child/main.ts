@@ -1,5 +1,6 @@
 // A child's entry point. Its argument is a folder of its own, which the worker removes.
-import { Socket } from 'node:net';
+import { Socket, type SocketConstructorOpts } from 'node:net';
+import { StringDecoder } from 'node:string_decoder';
 import { TaskException } from '../job/exception.ts';
 import { settingsOf } from '../job/policy.ts';
 import { loadTask } from './load.ts';
@@ -50,11 +51,17 @@ process.on('unhandledRejection', (thrown) => runner.stray(thrown));
 // A supervisor may signal every process at once. The worker decides how long a running task has left.
 for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => {});
 
-new Socket({ fd: ORDERS_FD, writable: false })
-  .setEncoding('utf8')
-  .on('data', (chunk: string) => {
-    for (const line of reader.push(chunk)) obey(line);
-  })
+// `onread` spares each order the stream machinery and an allocation.
+const buffer = Buffer.allocUnsafeSlow(65_536);
+const decoder = new StringDecoder();
+const onread = {
+  buffer,
+  callback(length: number) {
+    for (const line of reader.push(decoder.write(buffer.subarray(0, length)))) obey(line);
+    return true;
+  },
+};
+new Socket({ fd: ORDERS_FD, writable: false, onread } as SocketConstructorOpts)
   .on('error', () => {})
   .on('close', () => process.kill(process.pid, 'SIGKILL'));
 

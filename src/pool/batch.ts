@@ -16,7 +16,10 @@ export class Batch {
     this.#jobs = jobs;
     this.module = (jobs[0] as Work).module;
     // No job may start once an earlier one's deadline can have passed, or the kill meant for that one would hit it.
-    this.startBy = jobs.reduce((by, { policy }) => Math.min(by, this.#phaseBeganAt + (policy.timeout ?? Infinity)), startBy);
+    this.startBy = jobs.reduce(
+      (by, { policy }) => Math.min(by, this.#phaseBeganAt + (policy.timeout ?? Infinity)),
+      startBy,
+    );
   }
 
   get frames(): string {

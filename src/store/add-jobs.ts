@@ -9,7 +9,7 @@ export async function addJobs(session: Session, jobs: readonly NewJob[]): Promis
     if (!envelopes.has(envelope)) envelopes.set(envelope, envelopes.size + 1);
     return envelopes.get(envelope);
   });
-  const ids = await queryValue(session, 'select runner.add_jobs($1, $2, $3)', [
+  const ids = await queryValue(session, 'select * from runner.add_jobs($1, $2, $3)', [
     `[${[...envelopes.keys()].join()}]`,
     `{${picks.join()}}`,
     jobs.map(({ payload }) => payload).join('\n'),

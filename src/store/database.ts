@@ -3,7 +3,7 @@ import { DatabaseError, messageOf, RunnerError, UsageError } from '../job/errors
 import { redactText } from '../job/redact.ts';
 import { EmbeddedServer } from './embedded/launch.ts';
 import { isMigrated, migrate } from './migrate.ts';
-import { inTransaction, type Row, type Session, sessionOn } from './session.ts';
+import { inTransaction, isDirect, type Row, type Session, sessionOn } from './session.ts';
 import type { Target } from './target.ts';
 
 const CONNECT_TIMEOUT = 10_000;
@@ -24,6 +24,7 @@ export class Database implements Session {
   readonly #ownsPool: boolean;
   readonly #embedded: EmbeddedServer | undefined;
   readonly #queryTimeout: number;
+  readonly #direct = new WeakMap<pg.ClientBase, boolean>();
   #migrated: Promise<string[]> | undefined;
   #closed: Promise<void> | undefined;
 
@@ -105,15 +106,16 @@ export class Database implements Session {
 
   async #using<T>(work: (session: Session) => Promise<T>, timeout = this.#queryTimeout): Promise<T> {
     const client = await this.#reach(() => this.#pool.connect());
-    const session = sessionOn(client, this.schema, timeout);
-    const explained: Session = {
-      query: (sql, values) => session.query(sql, values).catch((error) => Promise.reject(this.#explain(error))),
-    };
+    const explain = (error: unknown) => Promise.reject(this.#explain(error));
     let broken = true;
     // Without a listener, a connection that breaks while it is checked out would end the process.
     client.on('error', ignore);
     try {
-      const result = await work(explained);
+      // The application may reset the sessions of its own pool, so nothing is prepared there.
+      if (this.#ownsPool && !this.#direct.has(client))
+        this.#direct.set(client, await isDirect(client, timeout).catch(explain));
+      const session = sessionOn(client, this.schema, { timeout, direct: this.#direct.get(client) });
+      const result = await work({ query: (sql, values) => session.query(sql, values).catch(explain) });
       broken = false;
       return result;
     } finally {

@@ -21,7 +21,7 @@ export async function listenToLanes(
   signal: AbortSignal,
 ): Promise<void> {
   const client = await database.connect();
-  const session = sessionOn(client, database.schema, patience);
+  const session = sessionOn(client, database.schema, { timeout: patience });
   const over = new AbortController();
   const stop = () => over.abort();
   signal.addEventListener('abort', stop);

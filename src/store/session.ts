@@ -17,14 +17,30 @@ export function inSchema(sql: string, schema: string): string {
     : sql.replace(/\brunner\.|'runner'/g, (name) => (name === "'runner'" ? `'${schema}'` : `"${schema}".`));
 }
 
-/** Statements are never named, since PgBouncer and the embedded database share sessions. Functions cache the plans. */
-export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, timeout?: number): Session {
+export interface SessionOptions {
+  timeout?: number;
+  /** The connection has a backend to itself, so a statement prepared on it stays there. */
+  direct?: boolean;
+}
+
+/** Only these are prepared: their plans cannot depend on their arguments. The functions cache their own plans. */
+const FUNCTION_CALL = /^select \* from (runner\.\w+)\(/;
+
+export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, options: SessionOptions = {}): Session {
+  const { timeout: query_timeout, direct } = options;
   return {
     async query(sql, values) {
-      const config = { text: inSchema(sql, schema), values, rowMode: 'array', types: AS_TEXT, query_timeout: timeout };
+      const name = direct ? FUNCTION_CALL.exec(sql)?.[1] : undefined;
+      const config = { name, text: inSchema(sql, schema), values, rowMode: 'array', types: AS_TEXT, query_timeout };
       return (await client.query<Row>(config as QueryArrayConfig)).rows;
     },
   };
+}
+
+/** A pooler, like the embedded database, answers the handshake itself, and so with no real backend's process id. */
+export async function isDirect(client: ClientBase, timeout: number): Promise<boolean> {
+  const pid = await queryValue(sessionOn(client, 'runner', { timeout }), 'select pg_backend_pid()');
+  return Number(pid) === (client as { processID?: number }).processID;
 }
 
 /** Runs a statement whose rows each have one column, of JSON. */

@@ -65,7 +65,8 @@ export class Dispatcher {
     }
     return {
       slots: Math.min(this.#pool.idle, this.#concurrency - this.#slotted.size),
-      ahead: (module) => (this.#mayWait(module) ? Math.max(Math.min(time / this.#paceOf(module), count), 0) : undefined),
+      ahead: (module) =>
+        this.#mayWait(module) ? Math.max(Math.min(time / this.#paceOf(module), count), 0) : undefined,
     };
   }
 

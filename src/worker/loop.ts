@@ -86,7 +86,10 @@ export class Loop {
     const { registration } = lease;
     const time = now();
     if (registration && this.#mayHaveLostClaims) return this.#recount(registration);
-    if (registration && (this.#announced?.registration !== registration || this.#announced.version !== catalog.version)) {
+    if (
+      registration &&
+      (this.#announced?.registration !== registration || this.#announced.version !== catalog.version)
+    ) {
       return this.#announce(registration);
     }
     if (dispatcher.gatherUntil > time) return this.#sleepUntil(dispatcher.gatherUntil);
