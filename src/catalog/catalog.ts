@@ -1,10 +1,10 @@
 import PQueue from 'p-queue';
 import { messageOf } from '../job/errors.ts';
+import type { TaskReport } from '../job/policy.ts';
 import { type PolicyDefaults, taskPolicy } from '../job/policy.ts';
 import { Inspector } from '../pool/inspector.ts';
 import { removeFolder } from '../pool/process.ts';
 import type { ChildSetup, TaskModule } from '../pool/work.ts';
-import type { TaskReport } from '../store/tasks.ts';
 import { Compiler } from './compiler.ts';
 import type { TaskFile } from './discover.ts';
 

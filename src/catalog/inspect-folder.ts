@@ -1,7 +1,6 @@
 import { pino } from 'pino';
-import type { PolicyDefaults } from '../job/policy.ts';
+import type { PolicyDefaults, TaskReport } from '../job/policy.ts';
 import { Reaper } from '../pool/reaper.ts';
-import type { TaskReport } from '../store/tasks.ts';
 import { Catalog } from './catalog.ts';
 import { discoverTasks } from './discover.ts';
 

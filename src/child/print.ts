@@ -13,6 +13,7 @@ export function capturePrinting(originNow: () => Origin | undefined): void {
   for (const [fd, stream] of [[1, 'stdout'] as const, [2, 'stderr'] as const]) {
     const decoder = new StringDecoder();
     const writable = new Writable({
+      autoDestroy: false,
       write(chunk: Buffer, _encoding, done) {
         for (let start = 0; start < chunk.length; start += PIECE) {
           const text = decoder.write(chunk.subarray(start, start + PIECE));

@@ -73,3 +73,13 @@ export function explicitTtl({ ttl, errorTtl }: JobSettings, ending: 'completed' 
   const chosen = ending === 'dead' && errorTtl !== undefined ? errorTtl : ttl;
   return chosen === null ? Infinity : chosen;
 }
+
+/** What a worker says of a task whose file it has found. */
+export interface TaskReport {
+  name: string;
+  file: string;
+  /** Null until its module has loaded. */
+  policy: Policy | null;
+  /** Why its module does not load. */
+  problem: string | null;
+}

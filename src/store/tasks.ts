@@ -1,16 +1,6 @@
-import type { Policy } from '../job/policy.ts';
+import type { TaskReport } from '../job/policy.ts';
 import { queryJson, type Session } from './session.ts';
 import type { Registration } from './workers.ts';
-
-/** What a worker says of a task whose file it has found. */
-export interface TaskReport {
-  name: string;
-  file: string;
-  /** Null until its module has loaded. */
-  policy: Policy | null;
-  /** Why its module does not load. */
-  problem: string | null;
-}
 
 /** Makes the names known, and records the policies by which this worker's jobs are judged if it is lost. */
 export async function announceTasks(session: Session, { id }: Registration, tasks: TaskReport[]): Promise<void> {

@@ -54,8 +54,11 @@ export class Backlog {
   /** What to claim next: from the lanes of the best priority that are due, oldest first, sharing the idle children. */
   plan({ slots, ahead }: Capacity): PlannedClaim[] {
     const time = now();
-    const due = this.#served()
-      .filter(({ head }) => head.dueAt <= time)
+    const served = this.#served();
+    // Each `dueAt` is late by the time its news took to arrive. Once one lane is due, so is every older one.
+    const dueUpTo = served.reduce((last, { head }) => (head.dueAt <= time ? Math.max(last, head.runAt) : last), -1);
+    const due = served
+      .filter(({ head }) => head.runAt <= dueUpTo)
       .sort((a, b) => a.head.priority - b.head.priority || compare(a.head, b.head));
     const lanes = due.filter(({ head }) => head.priority === due[0]?.head.priority);
     const claims: PlannedClaim[] = [];

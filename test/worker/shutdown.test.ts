@@ -1,0 +1,81 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { project } from '../support/project.ts';
+import { isAlive } from '../support/until.ts';
+
+const HELD =
+  "async (_, { signal }) => { note('pid', process.pid); signal.onabort = () => note('aborted', signal.reason.name); await gate('go'); return 1; }";
+
+for (const signal of ['SIGTERM', 'SIGINT']) {
+  test(`${signal} to the whole group lets the running task finish, claims nothing more and exits 0`, async (t) => {
+    const app = project(t, { held: HELD });
+    const worker = await app.workerProcess();
+    const [first, second] = [await app.add('held'), await app.add('held')];
+    const [child] = await app.noted('pid');
+    process.kill(-worker.pid, signal);
+    process.kill(child, signal);
+    await worker.said('worker stopping');
+    app.open('go');
+    assert.equal((await worker.exited).exitCode, 0);
+    assert.equal((await app.queue.get(first)).status, 'completed');
+    const { status, attempt } = await app.queue.get(second);
+    assert.deepEqual([status, attempt, isAlive(child)], ['pending', 0, false]);
+    assert.deepEqual(await app.sql('select from runner.workers'), []);
+  });
+}
+
+test('what is left after the drain is killed, counts as an attempt, and is due again at once', async (t) => {
+  const app = project(t, { held: HELD });
+  const worker = await app.worker({ drain: '100ms', killGrace: '500ms', retryBase: '1h' });
+  const id = await app.add('held');
+  const [child] = await app.noted('pid');
+  await worker.stop();
+  const { status, attempt, error, runAt } = await app.queue.get(id);
+  assert.deepEqual(
+    [status, attempt, error.cause, error.type, runAt],
+    ['retrying', 1, 'shutdown', 'WorkerShutdownError', error.at],
+  );
+  assert.deepEqual([isAlive(child), app.notes('aborted')], [false, ['WorkerShutdownError']]);
+});
+
+test('a second signal skips the wait', async (t) => {
+  const app = project(t, { held: HELD });
+  const worker = await app.workerProcess(['--drain', '1h']);
+  const id = await app.add('held');
+  await app.noted('pid');
+  process.kill(worker.pid, 'SIGINT');
+  await worker.said('worker stopping');
+  process.kill(worker.pid, 'SIGINT');
+  assert.equal((await worker.exited).exitCode, 0);
+  assert.equal((await app.queue.get(id)).error.cause, 'shutdown');
+});
+
+test('jobs claimed ahead are handed back unspent', async (t) => {
+  const app = project(t, { quick: "task({ retryOnCrash: true, run: () => note('ran') })" });
+  await app.queue.addMany(Array.from({ length: 50_000 }, () => ({ task: 'quick' })));
+  const worker = await app.worker({ concurrency: 2, logLevel: 'warn' });
+  await app.noted('ran', 2000);
+  await worker.stop();
+  const { completed, pending } = await app.queue.stats();
+  assert.ok(pending > 0);
+  assert.deepEqual([completed, completed + pending], [app.notes('ran').length, 50_000]);
+  assert.deepEqual(
+    await app.sql("select from runner.jobs where status = 'pending' and (attempt > 0 or started_at is not null)"),
+    [],
+  );
+});
+
+test('a program that stops its worker and never closes its queue exits by itself, even if it stops while starting', async (t) => {
+  const app = project(t, { a: '() => 42' });
+  app.write(
+    'main.js',
+    `import { Queue, Worker } from 'pg-runner';
+    const [queue, worker] = [new Queue(), new Worker({ logLevel: 'silent' })];
+    await Promise.all([worker.start(), worker.stop()]);
+    await worker.start();
+    console.log(await queue.result((await queue.add('a')).id));
+    await worker.stop();`,
+  );
+  const { stdout, stderr, exitCode } = await app.node(['main.js'], { timeout: 30_000 });
+  assert.deepEqual([stdout, stderr, exitCode], ['42', '', 0]);
+});
