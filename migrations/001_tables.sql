@@ -9,7 +9,8 @@ create type runner.status as enum (
 create table runner.jobs (
   id           bigint generated always as identity primary key with (fillfactor = 30),
   created_at   timestamptz not null,
-  run_at       timestamptz not null,
+  -- Null while a workflow has nothing to resume for.
+  run_at       timestamptz,
   -- Inherited at enqueue, for when neither the job's options nor its task's set one. Null falls back to the defaults.
   ttl          double precision,
   error_ttl    double precision,
@@ -29,7 +30,7 @@ create table runner.jobs (
   finished_at  timestamptz,
   expires_at   timestamptz,
   parent_id    bigint,
-  -- Only those given at enqueue.
+  -- Only those given at enqueue, and for a workflow's step, that workflow's id.
   options      jsonb,
   payload      text not null,
   result       text
@@ -40,7 +41,8 @@ create table runner.jobs (
 );
 
 -- A lane is one task, queue and priority. A claim reads only its own lanes, so other backlogs cost it nothing.
-create index jobs_lanes on runner.jobs (task, queue, priority, run_at, id) where status in ('pending', 'retrying');
+create index jobs_lanes on runner.jobs (task, queue, priority, run_at, id)
+  where status in ('pending', 'retrying', 'waiting') and run_at is not null;
 create index jobs_running on runner.jobs (worker_id) where status = 'running';
 create index jobs_expiring on runner.jobs (expires_at) where expires_at is not null;
 create index jobs_unsuccessful on runner.jobs (id) where status in ('failed', 'crashed', 'cancelled');
@@ -60,6 +62,43 @@ create table runner.failures (
   late_error  text,
   primary key (job_id, token)
 );
+
+-- What ctx.step has stored.
+create table runner.steps (
+  job_id bigint not null,
+  name   text collate "C" not null,
+  result text not null,
+  primary key (job_id, name)
+);
+
+-- One row for each workflow that has ever waited. Whoever changes its calls, or makes it wait or resume, locks it first.
+create table runner.workflows (
+  job_id      bigint primary key,
+  -- The last place given out in the order in which its calls have finished, and the last that its code has seen.
+  finished    integer not null default 0,
+  seen        integer not null default 0,
+  -- About how many of its steps are unfinished.
+  outstanding integer not null default 0
+);
+
+-- Each wf.run and wf.sleep. The outcome is copied here, so that a replay does not depend on the step's job.
+create table runner.calls (
+  workflow_id bigint not null,
+  round       integer not null,
+  index       integer not null,
+  signature   text collate "C" not null,
+  job_id      bigint,
+  wake_at     timestamptz,
+  -- Null until it has finished.
+  place       integer,
+  status      runner.status,
+  outcome     text,
+  primary key (workflow_id, round, index)
+);
+
+create index calls_by_job on runner.calls (job_id) where job_id is not null;
+create index calls_finished on runner.calls (workflow_id, place) where place is not null;
+create index calls_sleeping on runner.calls (workflow_id, wake_at) where place is null and wake_at is not null;
 
 -- One lease covers every job that a worker holds.
 create table runner.workers (

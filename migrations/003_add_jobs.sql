@@ -19,8 +19,12 @@ end
 $$;
 
 -- `payloads` has one line for each job, and `picks` says which of `envelopes` (from 1) holds the rest of it.
--- Returns the new ids in order, joined by commas.
-create function runner.add_jobs(envelopes jsonb, picks integer[], payloads text) returns text
+-- Returns the new ids in order, joined by commas, and the lanes that it has woken.
+create function runner.add_jobs(
+  envelopes jsonb, picks integer[], payloads text,
+  parent bigint = null, parent_ttl double precision = null, parent_error_ttl double precision = null,
+  out new_ids text, out heads text[]
+)
 language plpgsql volatile
 set plan_cache_mode = force_generic_plan
 set jit = off
@@ -35,7 +39,6 @@ declare
   option_sets jsonb[];
   envelope jsonb;
   ids bigint[];
-  head text;
 begin
   for i in 1 .. jsonb_array_length(envelopes) loop
     envelope := envelopes -> (i - 1);
@@ -49,8 +52,9 @@ begin
   end loop;
 
   with added as (
-    insert into runner.jobs (created_at, ttl, error_ttl, task, queue, priority, run_at, options, payload)
-    select created, (select ttl from runner.defaults), (select coalesce(error_ttl, ttl) from runner.defaults),
+    insert into runner.jobs (created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, payload)
+    select created, coalesce(parent_ttl, (select ttl from runner.defaults)),
+      coalesce(parent_error_ttl, (select coalesce(error_ttl, ttl) from runner.defaults)), parent,
       tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
     from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
     returning id
@@ -59,13 +63,15 @@ begin
 
   if cardinality(tasks) = 1 then
     -- An assignment needs no plan, which a lone job's latency shows.
-    head := runner.wake_lane(tasks[1], queues[1], priorities[1], run_ats[1], ids[1]);
+    heads := array[runner.wake_lane(tasks[1], queues[1], priorities[1], run_ats[1], ids[1])];
   else
-    perform runner.wake_lane(task, queue, priority, min(run_at), ids[1])
-    from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
-    group by task, queue, priority;
+    heads := array(
+      select runner.wake_lane(task, queue, priority, min(run_at), ids[1])
+      from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
+      group by task, queue, priority
+    );
   end if;
 
-  return array_to_string(ids, ',');
+  new_ids := array_to_string(ids, ',');
 end
 $$;

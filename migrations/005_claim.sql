@@ -26,8 +26,8 @@ begin
       attempt = 0 and octet_length(payload) <= 16384
         and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
     from runner.jobs
-    where status in ('pending', 'retrying') and task = lane_task and queue = lane_queue and priority = lane_priority
-      and (run_at, id) >= (from_run_at, from_id) and run_at <= now()
+    where status in ('pending', 'retrying', 'waiting') and run_at <= now()
+      and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
     order by run_at, id
     limit slots + ahead
     for update skip locked
@@ -49,7 +49,10 @@ begin
 
   with running as (
     update runner.jobs
-    set status = 'running', worker_id = worker, token = token + 1, attempt = attempt + 1, started_at = now(),
+    set status = 'running', worker_id = worker, token = token + 1,
+      -- A workflow that resumes is still in the same attempt.
+      attempt = case when status = 'waiting' then attempt else attempt + 1 end,
+      started_at = case when status = 'waiting' then started_at else now() end,
       max_attempts = coalesce((options -> 'maxAttempts')::integer, task_max_attempts)
     where ctid = any (locked[:taken])
     returning id, token, attempt, options, payload, run_at
@@ -57,8 +60,8 @@ begin
   select '[' || blocked || ',' || coalesce((
       select runner.lane_head(task, queue, priority, run_at, id)
       from runner.jobs
-      where status in ('pending', 'retrying') and task = lane_task and queue = lane_queue and priority = lane_priority
-        and (run_at, id) >= (from_run_at, from_id)
+      where status in ('pending', 'retrying', 'waiting') and run_at is not null
+        and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
       order by run_at, id
       limit 1
     ), 'null') || ']' || coalesce(string_agg(

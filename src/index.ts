@@ -1,4 +1,11 @@
-export { type AddOptions, type JobId, type JobToAdd, Queue, type RetryOptions } from './client/queue.ts';
+export {
+  type AddOptions,
+  type BulkOptions,
+  type JobId,
+  type JobToAdd,
+  Queue,
+  type RetryOptions,
+} from './client/queue.ts';
 export {
   DatabaseError,
   DiscoveryError,
@@ -6,9 +13,11 @@ export {
   JobStateError,
   NoRetryError,
   PayloadError,
+  ReplayError,
   ResultError,
   ResultTimeoutError,
   RunnerError,
+  StepFailedError,
   TaskFailedError,
   TaskTimeoutError,
   UnknownTaskError,
@@ -22,6 +31,7 @@ export type { ErrorPattern } from './job/match.ts';
 export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options.ts';
 export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/task.ts';
 export type { Duration } from './job/time.ts';
+export { type WorkflowContext, type WorkflowDefinition, workflow } from './job/workflow.ts';
 export type { JobFilter } from './store/filter.ts';
 export type { ConnectionOptions } from './store/target.ts';
 export type { WorkerOptions } from './worker/options.ts';

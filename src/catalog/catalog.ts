@@ -6,12 +6,11 @@ import { Inspector } from '../pool/inspector.ts';
 import { removeFolder } from '../pool/process.ts';
 import type { ChildSetup, TaskModule } from '../pool/work.ts';
 import { Compiler } from './compiler.ts';
-import type { TaskFile } from './discover.ts';
+import { isUntrusted, type TaskFile, UNTRUSTED } from './discover.ts';
 
 const INSPECTORS = 4;
 const FIRST_RETRY = 500;
 const LONGEST_RETRY = 5000;
-const UNTRUSTED = 'Modules under untrusted/ only ever run in a sandbox, and this version has none';
 
 interface Entry extends TaskFile {
   state: { kind: 'loading' } | { kind: 'ready'; module: TaskModule } | { kind: 'broken'; problem: string };
@@ -82,7 +81,7 @@ export class Catalog {
 
   async #try(entry: Entry, compiler: Compiler): Promise<void> {
     const { name, file } = entry;
-    if (/^untrusted\//i.test(name)) return this.#break(entry, UNTRUSTED);
+    if (isUntrusted(name)) return this.#break(entry, UNTRUSTED);
     try {
       const ref = await compiler.compile(file);
       if (this.#closed) return;

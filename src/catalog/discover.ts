@@ -31,3 +31,9 @@ export async function discoverTasks(folder: string): Promise<TaskFile[]> {
   }
   return [...tasks.values()];
 }
+
+export const UNTRUSTED = 'Modules under untrusted/ only ever run in a sandbox, and this version has none';
+
+export function isUntrusted(name: string): boolean {
+  return /^untrusted\//i.test(name);
+}

@@ -2,24 +2,18 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { StringDecoder } from 'node:string_decoder';
 import { TaskException } from '../job/exception.ts';
+import type { JobOrder } from '../job/host.ts';
 import { settingsOf } from '../job/policy.ts';
+import { ChildHost } from './host.ts';
 import { loadTask } from './load.ts';
 import { capturePrinting } from './print.ts';
-import {
-  type BatchHeader,
-  FrameReader,
-  frame,
-  type JobOrder,
-  ORDERS_FD,
-  Order,
-  parseJobFrame,
-  Report,
-} from './protocol.ts';
+import { type BatchHeader, FrameReader, frame, ORDERS_FD, Order, parseJobFrame, Report } from './protocol.ts';
 import { report } from './report.ts';
 import { BatchRunner } from './runner.ts';
 
 // Taken out, so that a task which parses the command line finds it empty.
-const runner = new BatchRunner(process.argv.pop() as string);
+const host = new ChildHost(process.argv.pop() as string);
+const runner = new BatchRunner(host);
 const reader = new FrameReader(Infinity);
 let batch: { header: BatchHeader; jobs: JobOrder[] };
 
@@ -35,6 +29,9 @@ function obey(line: string): void {
       break;
     case Order.Batch:
       batch = { header: JSON.parse(line.slice(1)), jobs: [] };
+      break;
+    case Order.Answer:
+      host.hear(JSON.parse(line.slice(1)));
       break;
     case Order.Describe:
       void describe(line);

@@ -1,6 +1,7 @@
 import { Writable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
-import { frame, type Origin, type Printed, Report } from './protocol.ts';
+import type { Origin } from '../job/logger.ts';
+import { frame, type Printed, Report } from './protocol.ts';
 import { report } from './report.ts';
 
 const PIECE = 65_536;

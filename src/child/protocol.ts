@@ -1,15 +1,16 @@
 // The wire between a worker and a child. A frame is one line of text whose first character says what it is. The
 // frames have pipes of their own, so nothing that a task prints or sends can be mistaken for one.
-import type { ErrorRecord } from '../job/capture.ts';
 import type { Failure } from '../job/decide.ts';
+import type { HistoryCursor, JobOrder } from '../job/host.ts';
 import { MAX_VALUE_BYTES } from '../job/json.ts';
-import type { LogLevel } from '../job/task.ts';
+import type { Origin } from '../job/logger.ts';
+import type { Call, ChainedJob } from '../job/sequel.ts';
 
 export const ORDERS_FD = 3;
 export const REPORTS_FD = 4;
 
 /** In characters. */
-export const MAX_FRAME = MAX_VALUE_BYTES + 1024;
+export const MAX_FRAME = MAX_VALUE_BYTES + 65_536;
 
 /** From the worker. */
 export const Order = {
@@ -20,6 +21,8 @@ export const Order = {
   Job: 'J',
   /** An `ErrorRecord`: the running attempt is about to be killed. */
   Abort: 'A',
+  /** An `Answer`. */
+  Answer: 'R',
 } as const;
 
 /** From the child. A batch's jobs are reported in order, so no frame can speak for a job that was not given. */
@@ -34,6 +37,12 @@ export const Report = {
   Started: 's',
   /** The result's JSON. */
   Completed: 'c',
+  /** A `Suspension`, without its calls. */
+  Suspended: 'w',
+  /** An `Attachment`, then a tab and its payload. The next `Completed`, `Suspended` or `Asked` commits it. */
+  Attached: 'a',
+  /** A numbered `Question`, then a tab and any text that goes with it. */
+  Asked: 'q',
   /** A `Failure`. */
   Failed: 'f',
   /** The microseconds that the batch took. It is over, and any job not reported has not run. */
@@ -61,20 +70,6 @@ export interface BatchHeader extends ModuleRef {
   startBy: number;
 }
 
-export interface JobOrder {
-  id: string;
-  token: number;
-  attempt: number;
-  maxAttempts: number;
-  payload: string;
-}
-
-/** The job in whose name something happened, which may have ended since. */
-export interface Origin {
-  jobId: string;
-  task: string;
-}
-
 /** An uncaught exception or unhandled rejection. */
 export interface Stray {
   origin?: Origin;
@@ -89,16 +84,25 @@ export interface Printed {
   text: string;
 }
 
-export interface Logged {
-  origin: Origin;
-  level: LogLevel;
-  message: string;
-  fields: Record<string, unknown>;
-  error?: ErrorRecord;
+/** A job to chain, or a workflow's call. */
+export type Attachment = { job: ChainedJob } | Call;
+
+/** For the `JobStore` of the running job. */
+export type Question = { about: 'readStep' | 'saveStep'; name: string } | { about: 'history'; cursor: HistoryCursor };
+
+export interface Answer {
+  number: number;
+  text?: string;
+  error?: string;
 }
 
 export function frame(tag: string, body?: unknown): string {
   return `${tag}${body === undefined ? '' : JSON.stringify(body)}\n`;
+}
+
+export function attachmentFrame(attachment: Attachment): string {
+  const job = 'job' in attachment ? attachment.job : undefined;
+  return `${Report.Attached}${JSON.stringify({ ...attachment, job: job?.source })}\t${job?.payload ?? ''}\n`;
 }
 
 export function jobFrame(id: string, token: number, attempt: number, maxAttempts: number, payload: string): string {

@@ -16,7 +16,7 @@ export async function loadConfig(): Promise<WorkerOptions> {
   if (other) throw new UsageError(`Both ${file} and ${other} exist. Keep one`);
   const [{ Compiler }, { importDefault }] = await Promise.all([
     import('../catalog/compiler.ts'),
-    import('../child/load.ts'),
+    import('../child/import.ts'),
   ]);
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-')));
   try {

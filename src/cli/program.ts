@@ -42,7 +42,7 @@ export function createProgram(): Command {
   );
   addFlags(printsData(enqueue), ENQUEUE_FLAGS);
 
-  const jobs = program.command('jobs').description('list, show and retry jobs');
+  const jobs = program.command('jobs').description('list, show, retry and purge jobs');
   const list = define(
     jobs,
     'list',
@@ -66,12 +66,31 @@ export function createProgram(): Command {
     jobs,
     'retry [ids...]',
     'run jobs again, by id or by --status',
-    async () => (await import('./commands/jobs-retry.ts')).retry,
+    async () => (await import('./commands/jobs-change.ts')).retry,
   );
   addFlags(printsData(retry), [
     ...FILTER_FLAGS,
     ['--at <when>', 'a duration from now, or a date with its zone'],
     ['--force', 'allow a completed job to run again'],
+  ]);
+
+  const purge = define(
+    jobs,
+    'purge [ids...]',
+    'delete finished jobs, by id or by --status',
+    async () => (await import('./commands/jobs-change.ts')).purge,
+  );
+  addFlags(printsData(purge), FILTER_FLAGS);
+
+  const defaults = define(
+    program,
+    'defaults',
+    'show or change how long new jobs are kept once finished',
+    async () => (await import('./commands/defaults.ts')).defaults,
+  );
+  addFlags(printsData(defaults), [
+    ['--ttl <limit>', 'for completed jobs: a duration, or none for ever'],
+    ['--error-ttl <limit>', 'for all others: a duration, none for ever, or inherit for the same as --ttl'],
   ]);
 
   const tasks = define(

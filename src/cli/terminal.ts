@@ -31,3 +31,16 @@ export function oneLine(text: string, width: number): string {
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** Shows how far long work has come: in place on a terminal, and otherwise on a new line now and then. '' ends it. */
+export function progress(): (message: string) => void {
+  let lastAt = Date.now();
+  return (message) => {
+    if (process.stderr.isTTY) {
+      process.stderr.write(`\r\x1b[K${message}`);
+    } else if (message !== '' && Date.now() - lastAt >= 1000) {
+      lastAt = Date.now();
+      say(message);
+    }
+  };
+}

@@ -3,42 +3,46 @@ import { now } from '../job/clock.ts';
 import { JobNotFoundError, JobStateError, UsageError } from '../job/errors.ts';
 import type { Job, JobStatus } from '../job/job.ts';
 import type { NewJob } from '../job/new-job.ts';
-import type { Moment } from '../job/time.ts';
+import { formatDuration, type Moment } from '../job/time.ts';
 import { addJobs } from '../store/add-jobs.ts';
 import { Database } from '../store/database.ts';
+import { type Retention, retentionDefaults } from '../store/defaults.ts';
 import type { JobFilter } from '../store/filter.ts';
-import { countJobs, getJob, listIds, listJobs } from '../store/read-jobs.ts';
-import { retryJobs } from '../store/retry-jobs.ts';
+import { countJobs, getJob, listJobs } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
 import { Adder } from './adder.ts';
+import { type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
 import { Waiter } from './waiter.ts';
 
-const LIMITS = { connections: 10, queryTimeout: 120_000 };
+const CONNECTIONS = 10;
+const QUERY_TIMEOUT = 120_000;
 /** In characters: what one statement may carry, well inside the limits of V8 and Postgres. */
 const LARGEST_BATCH = 256 * 1024 * 1024;
-const RETRY_BATCH = 5000;
 
 /** What a `Queue` does once its arguments are checked. */
 export class Client {
   readonly database: Database;
+  readonly #prepare: (job: NewJob) => NewJob;
   readonly #adder: Adder;
   readonly #waiter: Waiter;
 
-  constructor(target: Target) {
-    this.database = new Database(target, LIMITS);
+  /** `prepare` has the last word on each job before it is stored. */
+  constructor(target: Target, { queryTimeout = QUERY_TIMEOUT, prepare = (job: NewJob) => job } = {}) {
+    this.#prepare = prepare;
+    this.database = new Database(target, { connections: CONNECTIONS, queryTimeout });
     this.#adder = new Adder(this.database);
     this.#waiter = new Waiter(this.database);
   }
 
   add(job: NewJob): Promise<string> {
-    return this.#adder.add(job);
+    return this.#adder.add(this.#prepare(job));
   }
 
   async addMany(jobs: NewJob[], client?: Pick<ClientBase, 'query'>): Promise<string[]> {
     if (jobs.reduce((size, { payload }) => size + payload.length, 0) > LARGEST_BATCH) {
       throw new UsageError('The payloads of one addMany are limited to 256 MB. Make several calls in one transaction');
     }
-    return addJobs(client ? await this.database.within(client) : this.database, jobs);
+    return addJobs(client ? await this.database.within(client) : this.database, jobs.map(this.#prepare));
   }
 
   get(id: string): Promise<Job | null> {
@@ -76,28 +80,34 @@ export class Client {
     throw error?.toError() ?? new JobStateError(`Job ${id} is ${status}`);
   }
 
-  async retry(id: string, at: Moment, force: boolean): Promise<Job> {
-    const retried = await retryJobs(this.database, [id], at, force);
-    const job = await this.require(id);
-    if (retried.length > 0) return job;
-    const advice =
-      job.status === 'completed' ? 'Use force to run it again' : 'Only a finished or retrying job can be retried';
-    throw new JobStateError(`Job ${id} is ${job.status}. ${advice}`);
+  /** Throws the reason if the job is missing, or its status does not allow the change. */
+  async changeOne(change: Change, id: string): Promise<void> {
+    while ((await change.apply(this.database, [id])) === 0) {
+      const { status } = await this.require(id);
+      const refusal = change.refusal(status);
+      // With no reason left, its status has changed in between.
+      if (refusal) throw new JobStateError(`Job ${id} is ${status}. ${refusal}`);
+    }
   }
 
-  /** Goes from newest to oldest, so a job that fails again meanwhile is not retried twice. */
-  async retryAll(filter: JobFilter, at: Moment, force: boolean): Promise<number> {
-    if (filter.status === 'completed' && !force) throw new JobStateError('Use force to run completed jobs again');
-    if (['pending', 'running', 'waiting'].includes(filter.status ?? '')) {
-      throw new JobStateError(`A ${filter.status} job cannot be retried. Only a finished or retrying one can`);
-    }
-    let count = 0;
-    for (let { before } = filter; ; ) {
-      const ids = await listIds(this.database, { ...filter, before }, RETRY_BATCH);
-      if (ids.length === 0) return count;
-      count += (await retryJobs(this.database, ids, at, force)).length;
-      before = ids.at(-1);
-    }
+  async retry(id: string, at: Moment, force: boolean): Promise<Job> {
+    await this.changeOne(retrying(at, force), id);
+    return this.require(id);
+  }
+
+  retryAll(filter: JobFilter, at: Moment, force: boolean, onProgress?: OnProgress): Promise<number> {
+    return changeAll(this.database, retrying(at, force), filter, onProgress);
+  }
+
+  purge(which: string | JobFilter, onProgress?: OnProgress): Promise<number> {
+    if (typeof which === 'string') return this.changeOne(PURGING, which).then(() => 1);
+    return changeAll(this.database, PURGING, which, onProgress);
+  }
+
+  async defaults(changes: Partial<Retention>): Promise<{ ttl: string | null; errorTtl: string | null }> {
+    const { ttl, errorTtl } = await retentionDefaults(this.database, changes);
+    const format = (value: Retention['errorTtl']) => (typeof value === 'number' ? formatDuration(value) : value);
+    return { ttl: format(ttl), errorTtl: format(errorTtl) };
   }
 
   async close(): Promise<void> {

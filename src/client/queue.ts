@@ -1,12 +1,13 @@
 import type { ClientBase } from 'pg';
-import { boolean, checkOptions, integer, jobId, objectWith, refuse } from '../job/check.ts';
+import { boolean, callable, checkOptions, integer, jobId, objectWith, refuse } from '../job/check.ts';
 import { messageOf, RunnerError } from '../job/errors.ts';
 import type { Job, JobStatus } from '../job/job.ts';
 import { encodeEnvelope, encodePayload, type NewJob } from '../job/new-job.ts';
-import type { EnqueueOptions } from '../job/options.ts';
+import { type EnqueueOptions, JOB_CHECKS } from '../job/options.ts';
 import { type Duration, duration, moment, orNoLimit } from '../job/time.ts';
 import { FILTER_CHECKS, type JobFilter } from '../store/filter.ts';
 import { CONNECTION_CHECKS, type ConnectionOptions, resolveTarget, type Target } from '../store/target.ts';
+import type { OnProgress } from './bulk.ts';
 import type { Client } from './client.ts';
 
 export type JobId = string | number | bigint;
@@ -29,6 +30,13 @@ export interface RetryOptions {
   force?: boolean;
 }
 
+export interface BulkOptions {
+  /** Called after each batch, with the number of jobs changed so far. */
+  onProgress?: OnProgress;
+}
+
+const BULK_CHECKS = { onProgress: callable<OnProgress>('a function') };
+export const DEFAULTS_CHECKS = { ttl: orNoLimit(duration), errorTtl: JOB_CHECKS.errorTtl };
 export const RETRY_CHECKS = { at: moment, force: boolean };
 export const LIST_CHECKS = { ...FILTER_CHECKS, limit: integer(1, 100_000) };
 const pgClient = objectWith<Pick<ClientBase, 'query'>>('query', 'a pg client');
@@ -46,7 +54,7 @@ export class Queue {
   async add(task: string, payload?: unknown, options: AddOptions = {}): Promise<{ id: string }> {
     const { client, rest } = splitClient(options);
     const job = { envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) };
-    const connected = await this.#connect();
+    const connected = await this.connect();
     return { id: client ? ((await connected.addMany([job], client))[0] as string) : await connected.add(job) };
   }
 
@@ -54,54 +62,70 @@ export class Queue {
   async addMany(jobs: readonly JobToAdd[], options: AddOptions = {}): Promise<{ id: string }[]> {
     const { client, rest } = splitClient(options);
     const encoded = encodeJobs(jobs, rest);
-    return (await (await this.#connect()).addMany(encoded, client)).map((id) => ({ id }));
+    return (await (await this.connect()).addMany(encoded, client)).map((id) => ({ id }));
   }
 
   /** Null if there is no such job, or it has been pruned. */
   async get(id: JobId): Promise<Job | null> {
-    return (await this.#connect()).get(jobId(id, 'id'));
+    return (await this.connect()).get(jobId(id, 'id'));
   }
 
   /** Newest first, 50 by default. Pass the last one's id as `before` for the next page. */
   async list(options: JobFilter & { limit?: number } = {}): Promise<Job[]> {
     const { limit, ...filter } = checkOptions(options, LIST_CHECKS);
-    return (await this.#connect()).list(filter, limit);
+    return (await this.connect()).list(filter, limit);
   }
 
   /** Waits for the job to finish, through any retries. Gives its result, or throws its rebuilt error. */
   async result<Result = unknown>(id: JobId, options: { timeout?: Duration | null } = {}): Promise<Result> {
     const { timeout = null } = checkOptions(options, { timeout: orNoLimit(duration) });
-    return (await (await this.#connect()).result(jobId(id, 'id'), timeout)) as Result;
+    return (await (await this.connect()).result(jobId(id, 'id'), timeout)) as Result;
   }
 
   /** Requeues a dead letter with its attempts reset and its history kept, or brings a `retrying` job forward. */
   async retry(id: JobId, options: RetryOptions = {}): Promise<Job> {
     const { at = {}, force = false } = checkOptions(options, RETRY_CHECKS);
-    return (await this.#connect()).retry(jobId(id, 'id'), at, force);
+    return (await this.connect()).retry(jobId(id, 'id'), at, force);
   }
 
-  /** Retries every job that matches and can be retried, in batches. Gives how many. */
-  async retryAll(filter: JobFilter, options: RetryOptions = {}): Promise<number> {
-    const { at = {}, force = false } = checkOptions(options, RETRY_CHECKS);
-    return (await this.#connect()).retryAll({ status: 'dead', ...checkOptions(filter, FILTER_CHECKS) }, at, force);
+  /** Retries every job that matches, in batches. The status is `dead` unless given. Gives how many. */
+  async retryAll(filter: JobFilter, options: RetryOptions & BulkOptions = {}): Promise<number> {
+    const { at = {}, force = false, onProgress } = checkOptions(options, { ...RETRY_CHECKS, ...BULK_CHECKS });
+    return (await this.connect()).retryAll(checkOptions(filter, FILTER_CHECKS), at, force, onProgress);
+  }
+
+  /** Deletes one finished job, or in batches all that match. The status is `dead` unless given. Gives how many. */
+  async purge(which: JobId | JobFilter, options: BulkOptions = {}): Promise<number> {
+    const { onProgress } = checkOptions(options, BULK_CHECKS);
+    const checked = typeof which === 'object' ? checkOptions(which, FILTER_CHECKS) : jobId(which, 'id');
+    return (await this.connect()).purge(checked, onProgress);
+  }
+
+  /** Changes the retention that jobs enqueued from now on inherit, as far as given, and gives it. */
+  async defaults(
+    changes: Pick<EnqueueOptions, 'ttl' | 'errorTtl'> = {},
+  ): Promise<{ ttl: string | null; errorTtl: string | null }> {
+    return (await this.connect()).defaults(checkOptions(changes, DEFAULTS_CHECKS));
   }
 
   /** A count for each status. */
   async stats(filter: Pick<JobFilter, 'task' | 'queue'> = {}): Promise<Record<JobStatus, number>> {
-    return (await this.#connect()).stats(
-      checkOptions(filter, { task: FILTER_CHECKS.task, queue: FILTER_CHECKS.queue }),
-    );
+    return (await this.connect()).stats(checkOptions(filter, { task: FILTER_CHECKS.task, queue: FILTER_CHECKS.queue }));
   }
 
   /** Finishes the `add` calls under way, then disconnects. A pool that you gave is left open. */
   async close(): Promise<void> {
-    await (await this.#connect()).close();
+    await (await this.connect()).close();
   }
 
-  #connect(): Promise<Client> {
-    // Imported late: every task module imports this package, and a child must not load pg.
-    this.#client ??= import('./client.ts').then(({ Client }) => new Client(this.#target));
+  protected connect(): Promise<Client> {
+    this.#client ??= this.open();
     return this.#client;
+  }
+
+  protected async open(): Promise<Client> {
+    // Imported late: every task module imports this package, and a child must not load pg.
+    return new (await import('./client.ts')).Client(this.#target);
   }
 }
 

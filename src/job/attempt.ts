@@ -1,19 +1,27 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { captureError, describeFailure } from './capture.ts';
+import { captureError, describeFailure, orElse } from './capture.ts';
+import { Context } from './context.ts';
 import type { Failure } from './decide.ts';
 import { messageOf, PayloadError, ResultError } from './errors.ts';
 import { encodeJson, formatPath } from './json.ts';
 import { parsePayload } from './json-text.ts';
 import { matchError } from './match.ts';
 import type { Ending } from './outcome.ts';
+import type { KeptRuns } from './resume.ts';
+import type { ChainedJob } from './sequel.ts';
 import type { CheckedTask, TaskContext } from './task.ts';
 
-/** One attempt, from the payload's text to the result's. Never rejects. */
+export type AttemptEnding = Exclude<Ending, { kind: 'unstarted' }>;
+
+let workflows: typeof import('./resume.ts') | undefined;
+
+/** One attempt, or one resumption of a workflow, from the payload's text to the result's. Never rejects. */
 export async function runAttempt(
   task: CheckedTask,
   payloadText: string,
-  context: TaskContext,
-): Promise<Exclude<Ending, { kind: 'unstarted' }>> {
+  context: Context,
+  kept: KeptRuns,
+): Promise<AttemptEnding> {
   let payload: unknown;
   try {
     payload = parsePayload(payloadText);
@@ -21,29 +29,46 @@ export async function runAttempt(
     return unusable('bad-payload', PayloadError.name, messageOf(error));
   }
 
-  let result: unknown;
   try {
     // A schema that throws has not judged the payload, so that is an ordinary error.
     const verdict = task.payload && (await task.payload['~standard'].validate(payload));
     if (verdict?.issues)
       return unusable('bad-payload', PayloadError.name, verdict.issues.map(describeIssue).join('; '));
-    result = await task.run(verdict ? verdict.value : payload, context);
+    if (verdict) payload = verdict.value;
+    if (!task.isWorkflow) return completed(await task.run(payload, context), Context.close(context));
+
+    // Imported late, so that a child which runs no workflow does not load the hashing that they need.
+    workflows ??= await import('./resume.ts');
+    const progress = await workflows.resumeWorkflow(
+      (wf) => task.run(payload, wf as unknown as TaskContext),
+      context,
+      kept,
+    );
+    return progress.kind === 'waits'
+      ? { kind: 'suspended', suspension: progress.suspension }
+      : completed(progress.value, progress.chained);
   } catch (thrown) {
+    Context.close(context);
     return { kind: 'failed', failure: failureFrom(thrown, task) };
   }
+}
 
+export function failureFrom(thrown: unknown, task: Pick<CheckedTask, 'retryOn' | 'noRetryOn'>): Failure {
+  const error = captureError(thrown);
+  // A step's result that cannot be stored is as final as the job's own.
+  const isBadStep = orElse(() => thrown instanceof ResultError, false);
+  return isBadStep ? { cause: 'bad-result', error } : { cause: 'error', error, match: matchError(thrown, task) };
+}
+
+function completed(value: unknown, chained: ChainedJob[] | undefined): AttemptEnding {
   try {
-    return { kind: 'completed', result: encodeJson(result ?? null, 'result', ResultError) };
+    return { kind: 'completed', result: encodeJson(value ?? null, 'result', ResultError), chained };
   } catch (error) {
     return unusable('bad-result', ResultError.name, captureError(error).message);
   }
 }
 
-export function failureFrom(thrown: unknown, task: Pick<CheckedTask, 'retryOn' | 'noRetryOn'>): Failure {
-  return { cause: 'error', error: captureError(thrown), match: matchError(thrown, task) };
-}
-
-function unusable(cause: 'bad-payload' | 'bad-result', type: string, message: string): Ending & { kind: 'failed' } {
+function unusable(cause: 'bad-payload' | 'bad-result', type: string, message: string): AttemptEnding {
   return { kind: 'failed', failure: { cause, error: describeFailure(type, message) } };
 }
 

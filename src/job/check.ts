@@ -38,6 +38,10 @@ export const boolean: Check<boolean> = (value, name) =>
 export const text: Check<string> = (value, name) =>
   typeof value === 'string' && value !== '' ? value : refuse(name, 'a non-empty string', value);
 
+export function callable<T>(expected: string): Check<T> {
+  return (value, name) => (typeof value === 'function' ? (value as T) : refuse(name, expected, value));
+}
+
 export function integer(min: number, max: number): Check<number> {
   return (value, name) =>
     typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max

@@ -57,6 +57,14 @@ export class ResultError extends RunnerError {}
 /** Stands for a stored error whose class is not available in this process. */
 export class TaskFailedError extends RunnerError {}
 
+/** A workflow's step ended dead or cancelled. Its `cause` is that job's error. Uncaught, it fails the workflow. */
+export class StepFailedError extends NoRetryError {
+  declare jobId: string;
+}
+
+/** A workflow asked for different steps on resuming. */
+export class ReplayError extends NoRetryError {}
+
 /** An option, argument or flag is wrong. */
 export class UsageError extends RunnerError {}
 
@@ -86,6 +94,8 @@ export const ERROR_CLASSES = {
   PayloadError,
   ResultError,
   TaskFailedError,
+  StepFailedError,
+  ReplayError,
   UsageError,
   DiscoveryError,
   DatabaseError,

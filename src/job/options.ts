@@ -19,10 +19,10 @@ export interface JobOptions {
   retryDelay?: Duration | readonly Duration[] | BackoffOptions;
   /** Counted from the moment the task starts. `null` opts out. Default `'300s'`. */
   timeout?: Duration | null;
-  /** How long a finished job is kept. `null` keeps it forever. */
-  ttl?: Duration | null;
+  /** How long a finished job is kept. `null` keeps it forever. `'inherit'` is as its parent, or else the default. */
+  ttl?: Duration | 'inherit' | null;
   /** How long a failed, crashed or cancelled job is kept, where that differs from `ttl`. */
-  errorTtl?: Duration | null;
+  errorTtl?: Duration | 'inherit' | null;
 }
 
 export interface EnqueueOptions extends JobOptions {
@@ -57,16 +57,22 @@ const retryDelay: Check<number[] | Partial<Backoff>> = (value, name) => {
   return checkOptions(value, BACKOFF_CHECKS, (key) => `${name}.${key}`);
 };
 
+const ttl: Check<number | 'inherit' | null> = (value, name) =>
+  value === 'inherit' ? value : orNoLimit(duration)(value, name);
+
 export const JOB_CHECKS = {
   maxAttempts: integer(1, 1_000_000_000),
   retryDelay,
   timeout: orNoLimit(durationFrom('1ms')),
-  ttl: orNoLimit(duration),
-  errorTtl: orNoLimit(duration),
+  ttl,
+  errorTtl: ttl,
 } satisfies Record<keyof JobOptions, Check<unknown>>;
 
 /** `JobOptions` once checked: plain JSON, with durations in milliseconds. */
-export type JobSettings = Checked<typeof JOB_CHECKS>;
+export type JobSettings = Checked<typeof JOB_CHECKS> & {
+  /** On a step, the id of its workflow. */
+  workflow?: string;
+};
 
 export const ENQUEUE_CHECKS = {
   ...JOB_CHECKS,

@@ -1,10 +1,12 @@
 import { type Decision, decide, type Failure } from './decide.ts';
-import { explicitTtl, type Policy } from './policy.ts';
+import type { Policy } from './policy.ts';
+import type { ChainedJob, Suspension } from './sequel.ts';
 
-/** How a claimed job's turn in a child ended. */
+/** How a claimed job's turn ended. A result is JSON text. */
 export type Ending =
-  | { kind: 'completed' /** JSON text. */; result: string }
+  | { kind: 'completed'; result: string; chained?: ChainedJob[] }
   | { kind: 'failed'; failure: Failure }
+  | { kind: 'suspended'; suspension: Suspension }
   | { kind: 'unstarted' };
 
 /** One claim of one job. No other claim of that job has the same token. */
@@ -13,27 +15,28 @@ export interface Claim {
   token: number;
 }
 
-/** What is written to settle a claim. `ttl` is in milliseconds, and absent where the job's inherited one applies. */
+export interface JudgedClaim extends Claim {
+  attempt: number;
+  policy: Policy;
+}
+
+/** What is written to settle a claim. */
 export type Outcome = Claim &
   (
-    | { kind: 'completed'; result: string; ttl: number | undefined }
-    | { kind: 'failed'; failure: Failure; decision: Decision; ttl: number | undefined }
+    | (Extract<Ending, { kind: 'completed' | 'suspended' }> & { policy: Policy })
+    | { kind: 'failed'; failure: Failure; decision: Decision; policy: Policy }
     | { kind: 'unstarted' }
   );
 
-export function outcomeOf(
-  { id, token, attempt, policy }: Claim & { attempt: number; policy: Policy },
-  ending: Ending,
-): Outcome {
+export function outcomeOf({ id, token, attempt, policy }: JudgedClaim, ending: Ending): Outcome {
   switch (ending.kind) {
     case 'completed':
-      return { kind: 'completed', id, token, result: ending.result, ttl: explicitTtl(policy, 'completed') };
-    case 'failed': {
-      const { failure } = ending;
-      const decision = decide(failure, attempt, policy);
-      return { kind: 'failed', id, token, failure, decision, ttl: explicitTtl(policy, 'dead') };
-    }
+      return { kind: 'completed', id, token, policy, result: ending.result, chained: ending.chained };
+    case 'failed':
+      return { ...ending, id, token, policy, decision: decide(ending.failure, attempt, policy) };
+    case 'suspended':
+      return { ...ending, id, token, policy };
     case 'unstarted':
-      return { kind: 'unstarted', id, token };
+      return { ...ending, id, token };
   }
 }

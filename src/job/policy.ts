@@ -7,6 +7,7 @@ import type { CheckedTask } from './task.ts';
 export interface TaskSettings extends JobSettings {
   retryOnTimeout?: boolean;
   retryOnCrash?: boolean;
+  isWorkflow?: boolean;
   /** How its error lists treat the failures that happen outside the task's code. */
   matches: Record<'timeout' | 'crash' | 'shutdown', Match>;
 }
@@ -35,6 +36,12 @@ export interface Policy extends TaskSettings, PolicyDefaults {
   timeout: number | null;
   retryOnCrash: boolean;
 }
+
+/** For a job whose task is unknown. */
+export const NO_TASK: Policy = {
+  ...POLICY_DEFAULTS,
+  matches: { timeout: 'neither', crash: 'neither', shutdown: 'neither' },
+};
 
 export function settingsOf({
   run: _run,
@@ -71,6 +78,7 @@ export function retryDelayOf({ retryDelay, retryBase, retryCap }: Policy): numbe
 /** Milliseconds to keep a finished job, where it or its task says. Otherwise what it inherited at enqueue applies. */
 export function explicitTtl({ ttl, errorTtl }: JobSettings, ending: 'completed' | 'dead'): number | undefined {
   const chosen = ending === 'dead' && errorTtl !== undefined ? errorTtl : ttl;
+  if (chosen === 'inherit') return undefined;
   return chosen === null ? Infinity : chosen;
 }
 

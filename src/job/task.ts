@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { boolean, type Check, type Checked, checkOptions, listOf, refuse } from './check.ts';
+import { boolean, type Check, type Checked, callable, checkOptions, listOf, refuse } from './check.ts';
 import { UsageError } from './errors.ts';
 import type { ErrorPattern } from './match.ts';
-import { JOB_CHECKS, type JobOptions } from './options.ts';
+import { type EnqueueOptions, JOB_CHECKS, type JobOptions } from './options.ts';
 
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
@@ -25,6 +25,10 @@ export interface TaskContext {
   readonly log: TaskLogger;
   /** A folder for this attempt, made on first use and removed however the attempt ends. */
   readonly tmpDir: string;
+  /** Chains a job. It is stored with this job's success, or with the enclosing step's result, and otherwise never. */
+  readonly enqueue: (task: string, payload?: unknown, options?: EnqueueOptions) => void;
+  /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
+  readonly step: <Result>(name: string, fn: () => Result | Promise<Result>) => Promise<Result>;
 }
 
 export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Payload> extends JobOptions {
@@ -53,8 +57,7 @@ const schema: Check<StandardSchemaV1> = (value, name) =>
     ? (value as StandardSchemaV1)
     : refuse(name, 'a Standard Schema, such as one from zod, valibot or arktype', value);
 
-const handler: Check<TaskDefinition['run']> = (value, name) =>
-  typeof value === 'function' ? (value as TaskDefinition['run']) : refuse(name, 'a function (payload, ctx)', value);
+const handler = callable<TaskDefinition['run']>('a function (payload, ctx)');
 
 const TASK_CHECKS = {
   ...JOB_CHECKS,
@@ -68,7 +71,11 @@ const TASK_CHECKS = {
   run: handler,
 } satisfies Record<keyof TaskDefinition, Check<unknown>>;
 
-export type CheckedTask = Omit<Checked<typeof TASK_CHECKS>, 'retry_on' | 'no_retry_on'> & Pick<TaskDefinition, 'run'>;
+export type CheckedTask = Omit<Checked<typeof TASK_CHECKS>, 'retry_on' | 'no_retry_on'> &
+  Pick<TaskDefinition, 'run'> & { isWorkflow: boolean };
+
+/** Marks a definition as a workflow, for any copy of this package. */
+export const WORKFLOW = Symbol.for('pg-runner.workflow');
 
 /** Defines a task. Export it as the default of a module in the runners folder. */
 export function task<Payload = unknown, Result = unknown, Input = Payload>(
@@ -84,5 +91,11 @@ export function checkTask(given: unknown): CheckedTask {
   const { retry_on, no_retry_on, ...checked } = checkOptions(definition, TASK_CHECKS);
   if (retry_on && checked.retryOn) throw new UsageError('Give retryOn or retry_on, not both');
   if (no_retry_on && checked.noRetryOn) throw new UsageError('Give noRetryOn or no_retry_on, not both');
-  return { retryOn: retry_on, noRetryOn: no_retry_on, ...checked, run: handler(checked.run, 'run') };
+  return {
+    retryOn: retry_on,
+    noRetryOn: no_retry_on,
+    ...checked,
+    run: handler(checked.run, 'run'),
+    isWorkflow: WORKFLOW in (definition as object),
+  };
 }

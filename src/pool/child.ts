@@ -1,13 +1,28 @@
 import { join } from 'node:path';
-import { frame, Order, type Origin, Report, type Stray, tmpDirName } from '../child/protocol.ts';
+import { frame, Order, Report, type Stray, tmpDirName } from '../child/protocol.ts';
 import { Alarm, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
+import type { JobStore } from '../job/host.ts';
+import type { Origin } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
+import { answer } from './answer.ts';
+import { Attachments } from './attachments.ts';
 import { Batch } from './batch.ts';
 import { crashFailure, loadDied, loadHung, loadThrew, timeoutFailure } from './failures.ts';
 import { ChildOutput } from './output.ts';
 import { ChildProcess, type Exit, removeFolder } from './process.ts';
-import { readDuration, readError, readFailure, readLogged, readPrinted, readResult, readStray } from './reports.ts';
+import {
+  readAsked,
+  readAttachment,
+  readDuration,
+  readError,
+  readFailure,
+  readLogged,
+  readPrinted,
+  readResult,
+  readStray,
+  readSuspension,
+} from './reports.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
 export interface ChildListener {
@@ -16,6 +31,7 @@ export interface ChildListener {
   onUnavailable(child: Child): void;
   /** Called exactly once for each job given. */
   onEnded(job: Work, ending: Ending): void;
+  storeFor(job: Work): JobStore;
   onPace(module: TaskModule, milliseconds: number): void;
   onUnloadable(module: TaskModule, problem: string): void;
 }
@@ -38,6 +54,7 @@ export class Child {
   readonly #process: ChildProcess;
   readonly #output: ChildOutput;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
+  readonly #attachments = new Attachments();
   #state: State;
   #previous: Pick<Work, 'id' | 'module'> | undefined;
   #madeTmpDir = false;
@@ -120,7 +137,16 @@ export class Child {
         batch.start();
         return this.#setAlarm();
       case Report.Completed:
-        return this.#end(batch, { kind: 'completed', result: readResult(line) });
+        return this.#end(batch, { kind: 'completed', result: readResult(line), chained: this.#attachments.takeJobs() });
+      case Report.Suspended:
+        return this.#end(batch, {
+          kind: 'suspended',
+          suspension: { ...readSuspension(line), calls: this.#attachments.takeCalls() },
+        });
+      case Report.Attached:
+        return this.#attachments.add(readAttachment(line));
+      case Report.Asked:
+        return this.#onAsked(batch, line);
       case Report.Failed:
         return this.#end(batch, { kind: 'failed', failure: readFailure(line) });
       case Report.Idle:
@@ -132,6 +158,15 @@ export class Child {
       default:
         throw new Error('it sent an unknown frame');
     }
+  }
+
+  #onAsked(batch: Batch, line: string): void {
+    const job = batch.running;
+    if (!job) throw new Error('it asked on behalf of no job');
+    const isRunning = () => this.#batch?.running === job;
+    void answer(readAsked(line), this.#attachments.takeJobs() ?? [], this.#listener.storeFor(job), isRunning).then(
+      (reply) => reply && this.#process.send(frame(Order.Answer, reply)),
+    );
   }
 
   #end(batch: Batch, ending: Ending): void {

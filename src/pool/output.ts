@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
-import type { Logged, Origin, Printed } from '../child/protocol.ts';
+import type { Printed } from '../child/protocol.ts';
 import { now } from '../job/clock.ts';
+import type { Logged, Origin } from '../job/logger.ts';
 
 const LONGEST_LINE = 16_384;
 /** More would let one task's printing hold up the deadlines of the others. */

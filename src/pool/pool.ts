@@ -6,7 +6,7 @@ import type { Failure } from '../job/decide.ts';
 import { Child, type ChildListener } from './child.ts';
 import type { ChildSetup, Work } from './work.ts';
 
-export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'onPace' | 'onUnloadable'> {
+export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onPace' | 'onUnloadable'> {
   onIdle(): void;
 }
 

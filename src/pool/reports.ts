@@ -1,10 +1,16 @@
 // A child runs users' code, so its frames are input. Each reader here throws on a frame of the wrong shape.
-import type { Logged, Origin, Printed, Stray } from '../child/protocol.ts';
+import type { Attachment, Printed, Stray } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/capture.ts';
-import { boolean, type Check, listOf, oneOf, refuse } from '../job/check.ts';
+import { boolean, type Check, identifier, integer, listOf, oneOf, refuse } from '../job/check.ts';
 import type { Failure } from '../job/decide.ts';
+import type { HistoryCursor } from '../job/host.ts';
+import type { Logged, Origin } from '../job/logger.ts';
 import { MATCHES } from '../job/match.ts';
+import { encodeEnvelope } from '../job/new-job.ts';
+import type { Suspension } from '../job/sequel.ts';
 import { LOG_LEVELS } from '../job/task.ts';
+import { MAX_DURATION } from '../job/time.ts';
+import type { Asked } from './answer.ts';
 
 /** In characters. Well above what the child's own bounds let through. */
 const LONGEST_RECORD = 4 * 1024 * 1024;
@@ -72,10 +78,45 @@ export const readLogged = reader(
   }),
 );
 
-/** The result stays unparsed text. It need only be text that Postgres takes, or it would sink its whole batch. */
+/** A value stays unparsed text. It need only be text that Postgres takes, or it would sink its whole batch. */
+function value(text: string): string {
+  if (text === '' || text.includes('\0')) throw new SyntaxError('a value is not JSON');
+  return text;
+}
+
 export function readResult(frame: string): string {
-  if (frame.length === 1 || frame.includes('\0')) throw new SyntaxError('a result is not JSON');
-  return frame.slice(1);
+  return value(frame.slice(1));
+}
+
+const count = integer(0, 2 ** 31 - 1);
+const cursor = shape<HistoryCursor>({ round: count, calls: count, seen: count });
+const signature: Check<string> = (given, name) =>
+  /^[^\p{Cc}\p{Cs}]{0,250}$/u.test(string(given, name)) ? String(given) : refuse(name, 'a signature', given);
+
+export const readSuspension = reader(shape<Omit<Suspension, 'calls'>>({ seen: count, outstanding: count }));
+
+function splitAtTab(frame: string): [Record<string, unknown>, string] {
+  const tab = frame.indexOf('\t');
+  return [readObject(frame.slice(0, tab)), frame.slice(tab + 1)];
+}
+
+export function readAsked(frame: string): Asked {
+  const [head, text] = splitAtTab(frame);
+  const number = integer(0, Number.MAX_SAFE_INTEGER)(head.number, 'number');
+  const about = oneOf(['readStep', 'saveStep', 'history'])(head.about, 'about');
+  if (about === 'history') return { number, about, text, cursor: cursor(head.cursor, 'cursor') };
+  return { number, about, text: about === 'saveStep' ? value(text) : text, name: identifier(head.name, 'name') };
+}
+
+export function readAttachment(frame: string): Attachment {
+  const [head, payload] = splitAtTab(frame);
+  const call = () => ({ index: count(head.index, 'index'), signature: signature(head.signature, 'signature') });
+  if (head.job === undefined)
+    return { ...call(), sleep: integer(0, MAX_DURATION)(Math.ceil(Number(head.sleep)), 'sleep') };
+  const source = string(head.job, 'job');
+  const [task, options] = JSON.parse(source);
+  const job = { source, envelope: encodeEnvelope(task, options), payload: value(payload) };
+  return head.index === undefined ? { job } : { ...call(), job };
 }
 
 /** In milliseconds, and never zero. */

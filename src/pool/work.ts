@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { ModuleRef } from '../child/protocol.ts';
-import type { Claim } from '../job/outcome.ts';
+import type { JudgedClaim } from '../job/outcome.ts';
 import type { Policy } from '../job/policy.ts';
 import type { Reaper } from './reaper.ts';
 
@@ -11,10 +11,8 @@ export interface TaskModule extends ModuleRef {
 }
 
 /** A claimed job, with all that running and judging it takes. */
-export interface Work extends Claim {
+export interface Work extends JudgedClaim {
   module: TaskModule;
-  attempt: number;
-  policy: Policy;
   /** JSON text. */
   payload: string;
 }

@@ -4,15 +4,17 @@ import { queryValue, type Session } from './session.ts';
 /** Stores the jobs in one statement, and returns their ids in order. */
 export async function addJobs(session: Session, jobs: readonly NewJob[]): Promise<string[]> {
   if (jobs.length === 0) return [];
+  const { envelopes, picks, payloads } = packJobs(jobs);
+  const values = [`[${envelopes.join()}]`, `{${picks.join()}}`, payloads];
+  return ((await queryValue(session, 'select * from runner.add_jobs($1, $2, $3)', values)) as string).split(',');
+}
+
+/** Each distinct envelope once, which of them (from 1) each job has, and the payloads as lines. */
+export function packJobs(jobs: readonly NewJob[]): { envelopes: string[]; picks: number[]; payloads: string } {
   const envelopes = new Map<string, number>();
   const picks = jobs.map(({ envelope }) => {
     if (!envelopes.has(envelope)) envelopes.set(envelope, envelopes.size + 1);
-    return envelopes.get(envelope);
+    return envelopes.get(envelope) as number;
   });
-  const ids = await queryValue(session, 'select * from runner.add_jobs($1, $2, $3)', [
-    `[${[...envelopes.keys()].join()}]`,
-    `{${picks.join()}}`,
-    jobs.map(({ payload }) => payload).join('\n'),
-  ]);
-  return (ids as string).split(',');
+  return { envelopes: [...envelopes.keys()], picks, payloads: jobs.map(({ payload }) => payload).join('\n') };
 }

@@ -61,6 +61,12 @@ export class Database implements Session {
     return this.#using((session) => session.query(sql, values), timeout);
   }
 
+  /** A session that takes no more than this many of the pool's connections at a time. */
+  limitedTo(concurrency: number): Session {
+    const queue = import('p-queue').then(({ default: PQueue }) => new PQueue({ concurrency }));
+    return { query: async (sql, values) => (await queue).add(() => this.query(sql, values)) };
+  }
+
   withTimeout(timeout: number): Session {
     return { query: (sql, values) => this.query(sql, values, timeout) };
   }

@@ -1,6 +1,8 @@
 import type { JobSettings } from '../job/options.ts';
 import type { Claim, Outcome } from '../job/outcome.ts';
+import { explicitTtl } from '../job/policy.ts';
 import { type LaneHead, type LaneHeadJson, toLaneHead } from './lane.ts';
+import { chainOf, type Sequel, suspensionOf } from './sequels.ts';
 import type { Session } from './session.ts';
 import type { Registration } from './workers.ts';
 
@@ -30,7 +32,7 @@ export interface ClaimReply {
 }
 
 export interface ExchangeReply {
-  /** The lanes into which jobs were put back. */
+  /** The lanes into which jobs were added or put back. */
   woken: LaneHead[];
   /** One for each request, or none at all if the lease is not in force. */
   claims: ClaimReply[];
@@ -47,37 +49,61 @@ export async function exchange(
     ...[head.task, head.queue, head.priority, head.runAt, head.id],
     ...[slots, ahead, maxAttempts],
   ]);
-  const rows = await session.query('select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)', [
-    ...completions(outcomes.filter((outcome) => outcome.kind === 'completed')),
-    ...failures(outcomes.filter((outcome) => outcome.kind === 'failed')),
-    jsonOrNull(outcomes.filter((outcome) => outcome.kind === 'unstarted')),
-    worker?.id,
-    worker?.epoch,
-    jsonOrNull(lanes),
-  ]);
+  const rows = await session.query(
+    'select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)',
+    [
+      ...completions(outcomes.filter((outcome) => outcome.kind === 'completed')),
+      ...failures(outcomes.filter((outcome) => outcome.kind === 'failed')),
+      jsonOrNull(outcomes.filter((outcome) => outcome.kind === 'unstarted')),
+      ...sequels(outcomes),
+      worker?.id,
+      worker?.epoch,
+      jsonOrNull(lanes),
+    ],
+  );
   const [woken, ...claims] = rows.map(([text]) => text as string);
   return { woken: (JSON.parse(woken as string) as LaneHeadJson[]).map(toLaneHead), claims: claims.map(parseReply) };
 }
 
 function completions(done: Extract<Outcome, { kind: 'completed' }>[]): (string | null)[] {
   if (done.length === 0) return [null, null, null, null];
+  const ttls = done.map(({ policy }) => explicitTtl(policy, 'completed') ?? 'null');
   return [
     `{${done.map(({ id }) => id).join()}}`,
     `{${done.map(({ token }) => token).join()}}`,
-    done.some(({ ttl }) => ttl !== undefined) ? `{${done.map(({ ttl }) => ttl ?? 'null').join()}}` : null,
+    ttls.some((ttl) => ttl !== 'null') ? `{${ttls.join()}}` : null,
     done.map(({ result }) => result).join('\n'),
   ];
 }
 
 function failures(failed: Extract<Outcome, { kind: 'failed' }>[]): (string | null)[] {
-  const decisions = failed.map(({ id, token, failure, decision, ttl }) => ({
+  const decisions = failed.map(({ id, token, failure, decision, policy }) => ({
     id,
     token,
     cause: failure.cause,
     ...decision,
-    ttl: ttl?.toString(),
+    ttl: explicitTtl(policy, 'dead')?.toString(),
   }));
   return [jsonOrNull(decisions), failed.map(({ failure }) => JSON.stringify(failure.error)).join('\n')];
+}
+
+function sequels(outcomes: readonly Outcome[]): unknown[] {
+  const all: Sequel[] = [];
+  const workflows = new Set<string>();
+  const steps: string[] = [];
+  for (const outcome of outcomes) {
+    if (outcome.kind === 'suspended') {
+      all.push(suspensionOf(outcome, outcome.suspension));
+      workflows.add(outcome.id);
+    } else if (outcome.kind !== 'unstarted') {
+      if (outcome.kind === 'completed' && outcome.chained?.length) all.push(chainOf(outcome, outcome.chained));
+      if (outcome.policy.workflow === undefined) continue;
+      workflows.add(outcome.policy.workflow);
+      steps.push(outcome.id);
+    }
+  }
+  const arrays = [all.map(({ payloads }) => payloads), [...workflows], steps];
+  return [jsonOrNull(all.map(({ json }) => json)), ...arrays.map((array) => (array.length > 0 ? array : null))];
 }
 
 function jsonOrNull(list: unknown[]): string | null {

@@ -19,7 +19,8 @@ const SELECT_JOBS = `
         max_attempts, (options -> 'maxAttempts')::integer,
         (select (policy -> 'maxAttempts')::integer from runner.tasks where name = job.task)
       ),
-      'parentId', parent_id::text, 'createdAt', created_at, 'runAt', run_at, 'startedAt', started_at,
+      'parentId', parent_id::text, 'createdAt', created_at, 'runAt', coalesce(run_at, started_at),
+      'startedAt', started_at,
       'finishedAt', finished_at, 'expiresAt', expires_at,
       'errors', (select json_agg(failure order by token) from runner.failures as failure where job_id = job.id)
     ), payload, result

@@ -4,6 +4,7 @@ import type { Outcome } from '../job/outcome.ts';
 const LARGEST_BATCH = 32 * 1024 * 1024;
 /** What an outcome counts for besides its result, which also bounds how many there are. */
 const OVERHEAD = 8 * 1024;
+const FOR_EACH_JOB = 256;
 
 /** Outcomes, kept until the database has them, however long that takes. */
 export class Outbox {
@@ -37,5 +38,12 @@ export class Outbox {
 }
 
 function sizeOf(outcome: Outcome): number {
-  return OVERHEAD + (outcome.kind === 'completed' ? outcome.result.length : 0);
+  let size = OVERHEAD;
+  if (outcome.kind === 'completed') {
+    size += outcome.result.length;
+    for (const { payload } of outcome.chained ?? []) size += payload.length + FOR_EACH_JOB;
+  } else if (outcome.kind === 'suspended') {
+    for (const call of outcome.suspension.calls) size += ('job' in call ? call.job.payload.length : 0) + FOR_EACH_JOB;
+  }
+  return size;
 }

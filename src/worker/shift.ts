@@ -9,8 +9,10 @@ import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { Work } from '../pool/work.ts';
 import { Database } from '../store/database.ts';
+import { jobStore } from '../store/job-store.ts';
 import type { LaneHead } from '../store/lane.ts';
 import { hasLostJobs } from '../store/lost-jobs.ts';
+import type { Session } from '../store/session.ts';
 import type { Target } from '../store/target.ts';
 import { resignWorker } from '../store/workers.ts';
 import { Backlog } from './backlog.ts';
@@ -23,8 +25,9 @@ import { pause } from './repeat.ts';
 import { lostFailure } from './upkeep/reclaim.ts';
 import { Upkeep } from './upkeep/upkeep.ts';
 
-/** One for the loop and one for each service, so that nothing queues ahead of a heartbeat. */
-const CONNECTIONS = 8;
+const STEP_CONNECTIONS = 4;
+/** The loop's two and one for each service besides, so that nothing queues ahead of a heartbeat. */
+const CONNECTIONS = STEP_CONNECTIONS + 8;
 const SHORTEST_QUERY_TIMEOUT = 5000;
 /** How long a stopping worker goes on trying to store outcomes, once the drain time is over. */
 const LAST_SETTLE = 4000;
@@ -40,6 +43,7 @@ export class Shift {
   readonly ready: Promise<void>;
   readonly #settings: WorkerSettings;
   readonly #database: Database;
+  readonly #steps: Session;
   readonly #log: Logger;
   readonly #reaper = new Reaper();
   readonly #catalog: Catalog;
@@ -75,6 +79,7 @@ export class Shift {
     const setup = { reaper: this.#reaper, log, loadTimeout, killGrace };
     this.#settings = settings;
     this.#database = database;
+    this.#steps = database.limitedTo(STEP_CONNECTIONS);
     this.#log = log;
     this.#catalog = new Catalog(files, settings.defaults, setup, () => this.#loop.wake());
     this.#pool = new Pool(concurrency, setup, {
@@ -83,6 +88,7 @@ export class Shift {
         this.#loop.wake();
       },
       onEnded: (job, ending) => this.#loop.settle(job, ending),
+      storeFor: (job) => jobStore(this.#steps, job),
       onPace: (module, pace) => this.#dispatcher.observe(module, pace),
       onUnloadable: (module, problem) => this.#catalog.reportUnloadable(module, problem),
     });

@@ -36,7 +36,7 @@ const PROBE = (folder: string) => `
 
 /** The source of a task module, from that of its default export. */
 export function taskModule(exported: string, before = ''): string {
-  return `import { task, NoRetryError, TaskTimeoutError, WorkerCrashedError } from 'pg-runner';
+  return `import { task, workflow, NoRetryError, StepFailedError, TaskTimeoutError, WorkerCrashedError } from 'pg-runner';
     import { note, gate, isOpen, sleep, never } from 'probe';
     ${before}
     export default ${exported};`;

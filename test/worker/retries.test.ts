@@ -3,7 +3,6 @@ import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { project, ROOT, taskModule } from '../support/project.ts';
-import { until } from '../support/until.ts';
 
 test('a flaky task succeeds on retry, and every failed attempt stays on the job with its time and stack', async (t) => {
   const app = project(t, {
@@ -128,29 +127,4 @@ test("a task that only an absent worker has waits unspent, while this worker's o
   assert.deepEqual([status, attempt], ['pending', 0]);
   assert.equal((await app.cli(['tasks', 'forget', 'theirs'])).exitCode, 0);
   assert.equal((await app.finished(theirs)).error.cause, 'unknown-task');
-});
-
-test("a finished job expires by its own setting, else its task's, else the default, and is then pruned", async (t) => {
-  const app = project(t, {
-    plain: '({ fail }) => { if (fail) throw 1; }',
-    kept: "task({ ttl: '1h', errorTtl: null, run({ fail }) { if (fail) throw 1; } })",
-  });
-  await app.worker({ maxAttempts: 1 });
-  for (const [task, fail, options, hours] of [
-    ['plain', false, {}, 24],
-    ['plain', true, {}, 7 * 24],
-    ['plain', true, { ttl: '2h' }, 2],
-    ['kept', false, {}, 1],
-    ['kept', true, { ttl: '2h' }, null],
-    ['kept', false, { ttl: null }, null],
-    ['kept', true, { errorTtl: '3h' }, 3],
-  ]) {
-    const { finishedAt, expiresAt } = await app.run(task, { fail }, options);
-    assert.equal(expiresAt && (expiresAt - finishedAt) / 3_600_000, hours);
-  }
-  const waiting = await app.add('plain', {}, { ttl: 0, delay: '1h' });
-  const brief = await app.add('plain', { fail: true }, { ttl: 0 });
-  await until('it is pruned', async () => (await app.queue.get(brief)) === null);
-  assert.deepEqual(await app.sql('select from runner.failures where job_id = $1', [brief]), []);
-  assert.equal((await app.queue.get(waiting)).status, 'pending');
 });

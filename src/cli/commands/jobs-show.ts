@@ -23,6 +23,7 @@ function summary(job: Job): string {
     ['status', `${job.status}, attempt ${job.attempt} of ${job.maxAttempts}`],
     ['error', job.error && oneLine(String(job.error), VALUE_WIDTH)],
     ['warning', late && `attempt ${late.attempt} did complete, after its job had been reclaimed`],
+    ['parent', job.parentId],
     ['queue', `${job.queue}, priority ${job.priority}`],
     ['created', job.createdAt.toISOString()],
     ['due', job.status === 'pending' || job.status === 'retrying' ? job.runAt.toISOString() : null],

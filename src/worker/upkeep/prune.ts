@@ -1,4 +1,4 @@
-import { pruneJobs } from '../../store/prune.ts';
+import { pruneJobs } from '../../store/delete-jobs.ts';
 import type { Session } from '../../store/session.ts';
 
 export const PRUNE_INTERVAL = 1000;

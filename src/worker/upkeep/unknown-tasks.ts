@@ -4,7 +4,7 @@ import { now } from '../../job/clock.ts';
 import type { Failure } from '../../job/decide.ts';
 import { UnknownTaskError } from '../../job/errors.ts';
 import { outcomeOf } from '../../job/outcome.ts';
-import { jobPolicy, POLICY_DEFAULTS, type Policy } from '../../job/policy.ts';
+import { jobPolicy, NO_TASK } from '../../job/policy.ts';
 import type { Database } from '../../store/database.ts';
 import { exchange } from '../../store/exchange.ts';
 import type { LaneHead } from '../../store/lane.ts';
@@ -12,7 +12,11 @@ import { knownTaskNames } from '../../store/tasks.ts';
 import { claimUnknownJobs } from '../../store/unknown-jobs.ts';
 
 const BATCH = 2000;
-const NO_TASK: Policy = { ...POLICY_DEFAULTS, matches: { timeout: 'neither', crash: 'neither', shutdown: 'neither' } };
+
+export function unknownTaskFailure(task: string): Failure {
+  const message = `No worker has a module for the task "${task}"`;
+  return { cause: 'unknown-task', error: describeFailure(UnknownTaskError.name, message) };
+}
 
 /** Fails the jobs in `lanes` that have been due for `grace` under a name that no worker has ever had. */
 export async function failUnknownJobs(
@@ -26,8 +30,7 @@ export async function failUnknownJobs(
   if (overdue.length === 0) return;
   const known = new Set(await knownTaskNames(database));
   for (const lane of overdue.filter(({ task }) => !known.has(task))) {
-    const message = `No worker has a module for the task "${lane.task}"`;
-    const failure: Failure = { cause: 'unknown-task', error: describeFailure(UnknownTaskError.name, message) };
+    const failure = unknownTaskFailure(lane.task);
     for (let count = BATCH; count === BATCH && !signal.aborted; ) {
       count = await database.transaction(async (session) => {
         const jobs = await claimUnknownJobs(session, lane, grace, BATCH);
@@ -36,7 +39,7 @@ export async function failUnknownJobs(
         await exchange(session, jobs.map(fail));
         return jobs.length;
       });
-      if (count > 0) log.error({ task: lane.task, count }, '%s, so its jobs have failed', message);
+      if (count > 0) log.error({ task: lane.task, count }, '%s, so its jobs have failed', failure.error.message);
     }
   }
 }

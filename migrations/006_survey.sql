@@ -13,7 +13,8 @@ begin
   loop
     select task, queue, priority, run_at, id into head
     from runner.jobs
-    where status in ('pending', 'retrying') and (task, queue, priority) > (head.task, head.queue, head.priority)
+    where status in ('pending', 'retrying', 'waiting') and run_at is not null
+      and (task, queue, priority) > (head.task, head.queue, head.priority)
     order by task, queue, priority, run_at, id
     limit 1;
     exit when not found;

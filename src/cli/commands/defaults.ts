@@ -1,0 +1,24 @@
+import type { Command } from 'commander';
+import { DEFAULTS_CHECKS } from '../../client/queue.ts';
+import { checkOptions } from '../../job/check.ts';
+import { withClient } from '../connect.ts';
+import { readFlags } from '../flags.ts';
+import { formatTable } from '../table.ts';
+import { print, printJson } from '../terminal.ts';
+
+export async function defaults(command: Command): Promise<void> {
+  const {
+    values: { json, ...values },
+    label,
+  } = readFlags(command);
+  const changes = checkOptions(values, DEFAULTS_CHECKS, label);
+  const { ttl, errorTtl } = await withClient(command, (client) => client.defaults(changes));
+  if (json) printJson({ ttl, errorTtl });
+  else
+    print(
+      formatTable([
+        ['ttl', ttl ?? 'none'],
+        ['error-ttl', errorTtl ?? 'none'],
+      ]),
+    );
+}

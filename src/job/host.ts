@@ -1,0 +1,36 @@
+import type { ChainedJob } from './sequel.ts';
+import type { TaskLogger } from './task.ts';
+
+/** How much of a workflow's history a replay has already. */
+export interface HistoryCursor {
+  round: number;
+  /** How many calls it knows the database to have. */
+  calls: number;
+  seen: number;
+}
+
+/** What the database keeps for one running job. */
+export interface JobStore {
+  /** The result's JSON, if the step is stored. */
+  readStep(name: string): Promise<string | undefined>;
+  saveStep(name: string, result: string, chained: ChainedJob[]): Promise<void>;
+  /** A page of history, as the database's `workflow_history` gives it. */
+  history(cursor: HistoryCursor): Promise<string>;
+}
+
+/** One claim of a job, as the code that runs it sees it. */
+export interface JobOrder {
+  id: string;
+  token: number;
+  attempt: number;
+  maxAttempts: number;
+  /** JSON text. */
+  payload: string;
+}
+
+/** What an attempt needs from wherever it runs: a child, or a test's own process. */
+export interface Host {
+  logger(task: string, job: JobOrder): TaskLogger;
+  makeTmpDir(job: JobOrder): string;
+  store(job: JobOrder): JobStore;
+}

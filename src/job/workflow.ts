@@ -1,0 +1,31 @@
+import { UsageError } from './errors.ts';
+import type { EnqueueOptions } from './options.ts';
+import { checkTask, type TaskDefinition, type TaskLogger, WORKFLOW } from './task.ts';
+import type { Duration } from './time.ts';
+
+export interface WorkflowContext {
+  readonly jobId: string;
+  readonly task: string;
+  /** Silent while code that has run before is replayed. */
+  readonly log: TaskLogger;
+  /** Runs a task, or another workflow, as a job of its own. Rejects with a `StepFailedError` if that job ends dead. */
+  run<Result = unknown>(task: string, payload?: unknown, options?: EnqueueOptions): Promise<Result>;
+  sleep(duration: Duration): Promise<void>;
+}
+
+export interface WorkflowDefinition<Payload = unknown, Result = unknown, Input = Payload>
+  extends Omit<TaskDefinition<Payload, Result, Input>, 'run' | 'retryOnCrash'> {
+  /** Is run again from the top to resume, so it must make the same calls each time, and await nothing else. */
+  run(payload: Payload, wf: WorkflowContext): Result | Promise<Result>;
+}
+
+/** Defines a workflow. Export it as the default of a module in the runners folder, and enqueue it like any task. */
+export function workflow<Payload = unknown, Result = unknown, Input = Payload>(
+  definition: WorkflowDefinition<Payload, Result, Input>,
+): WorkflowDefinition<Payload, Result, Input> {
+  if (checkTask(definition).retryOnCrash === false) {
+    throw new UsageError('A workflow is always retried after a crash, since its own code only replays');
+  }
+  const options = typeof definition === 'function' ? { run: definition } : definition;
+  return Object.assign({ retryOnCrash: true, [WORKFLOW]: true }, options);
+}

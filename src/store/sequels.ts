@@ -1,0 +1,51 @@
+import type { NewJob } from '../job/new-job.ts';
+import type { Claim } from '../job/outcome.ts';
+import { explicitTtl, type Policy } from '../job/policy.ts';
+import type { Suspension } from '../job/sequel.ts';
+import { packJobs } from './add-jobs.ts';
+
+/** What the database's `chain_jobs` and `suspend_workflow` take. */
+export interface Sequel {
+  json: object;
+  payloads: string;
+}
+
+type Parent = Claim & { policy: Policy };
+
+export function chainOf(parent: Parent, jobs: NewJob[]): Sequel {
+  const { envelopes, picks, payloads } = packJobs(jobs);
+  const json = {
+    ...inheritanceOf(parent),
+    envelopes: envelopes.map((text) => JSON.parse(text)),
+    picks: `{${picks.join()}}`,
+  };
+  return { json, payloads };
+}
+
+export function suspensionOf(workflow: Parent, { calls, seen, outstanding }: Suspension): Sequel {
+  const { envelopes, picks } = packJobs(calls.flatMap((call) => ('job' in call ? [call.job] : [])));
+  let steps = 0;
+  const json = {
+    ...inheritanceOf(workflow),
+    seen,
+    outstanding,
+    envelopes: envelopes.map((text) => {
+      const envelope = JSON.parse(text);
+      return { ...envelope, options: { ...envelope.options, workflow: workflow.id } };
+    }),
+    calls: calls.map((call) =>
+      'job' in call ? { index: call.index, signature: call.signature, pick: picks[steps++] } : call,
+    ),
+  };
+  return { json, payloads: calls.map((call) => ('job' in call ? call.job.payload : '')).join('\n') };
+}
+
+/** The ttls go as text, since JSON has no Infinity. */
+function inheritanceOf({ id, token, policy }: Parent): object {
+  return {
+    id,
+    token,
+    ttl: explicitTtl(policy, 'completed')?.toString(),
+    errorTtl: explicitTtl(policy, 'dead')?.toString(),
+  };
+}

@@ -1,0 +1,11 @@
+import type { JobStore } from '../job/host.ts';
+import type { Ending } from '../job/outcome.ts';
+import type { TaskModule, Work } from '../pool/work.ts';
+
+/** Where a `TestQueue` runs its attempts. */
+export interface Executor {
+  /** Nothing for an unknown task. Throws for one whose module does not load. */
+  find(name: string): Promise<TaskModule | undefined>;
+  run(work: Work, store: JobStore): Promise<Ending>;
+  close(): Promise<void>;
+}

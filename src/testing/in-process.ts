@@ -1,0 +1,115 @@
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import timers from 'node:timers';
+import type { Logger } from 'pino';
+import { Compiler } from '../catalog/compiler.ts';
+import { discoverTasks, isUntrusted, type TaskFile, UNTRUSTED } from '../catalog/discover.ts';
+import { importDefault, taskFromExport } from '../child/import.ts';
+import { runAttempt } from '../job/attempt.ts';
+import { now } from '../job/clock.ts';
+import { Context } from '../job/context.ts';
+import { DiscoveryError, messageOf } from '../job/errors.ts';
+import { TaskException } from '../job/exception.ts';
+import type { JobStore } from '../job/host.ts';
+import { taskLogger } from '../job/logger.ts';
+import type { Ending } from '../job/outcome.ts';
+import { type PolicyDefaults, settingsOf, taskPolicy } from '../job/policy.ts';
+import type { CheckedTask } from '../job/task.ts';
+import { timeoutFailure } from '../pool/failures.ts';
+import { ChildOutput } from '../pool/output.ts';
+import type { TaskModule, Work } from '../pool/work.ts';
+import type { Executor } from './executor.ts';
+
+// Taken now, so that a test's fake timers move its tasks' clocks but not their deadlines.
+const { setTimeout, clearTimeout } = timers;
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** Runs handlers in the test's own process, so that module state and mocks work. It can abandon one, but not kill it. */
+export class InProcess implements Executor {
+  readonly #tasks: Map<string, CheckedTask>;
+  readonly #runners: string | undefined;
+  readonly #defaults: PolicyDefaults;
+  readonly #output: ChildOutput;
+  #files: Promise<TaskFile[]> | undefined;
+  #scratch: string | undefined;
+  #compiler: Compiler | undefined;
+
+  constructor(tasks: Map<string, CheckedTask>, runners: string | undefined, defaults: PolicyDefaults, log: Logger) {
+    this.#tasks = tasks;
+    this.#runners = runners;
+    this.#defaults = defaults;
+    this.#output = new ChildOutput(log);
+  }
+
+  async find(name: string): Promise<TaskModule | undefined> {
+    const task = this.#tasks.get(name) ?? (await this.#load(name));
+    if (!task) return undefined;
+    this.#tasks.set(name, task);
+    return { name, entry: name, compiled: false, policy: taskPolicy(this.#defaults, settingsOf(task)) };
+  }
+
+  async run(work: Work, store: JobStore): Promise<Ending> {
+    const { name } = work.module;
+    const timeout = work.policy.timeout ?? Infinity;
+    const folders: string[] = [];
+    const context = new Context(
+      name,
+      { ...work, maxAttempts: work.policy.maxAttempts },
+      {
+        store: () => store,
+        logger: (task, { id }) => taskLogger({ jobId: id, task }, (line) => this.#output.log(line)),
+        makeTmpDir: () => folders[folders.push(mkdtempSync(join(tmpdir(), 'pg-runner-'))) - 1] as string,
+      },
+    );
+    const deadline = now() + timeout;
+    let timer: NodeJS.Timeout | undefined;
+    const ending = await Promise.race([
+      new Promise<undefined>((resolve) => {
+        timer = setTimeout(() => resolve(undefined), Math.min(timeout, LONGEST_TIMER));
+      }),
+      // No run is kept, so every resumption shows whether a workflow replays.
+      runAttempt(this.#tasks.get(name) as CheckedTask, work.payload, context, new Map()),
+    ]);
+    clearTimeout(timer);
+    for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+    // Code that held the thread past its deadline would have been killed.
+    if (ending && now() < deadline) return ending;
+    const failure = timeoutFailure(timeout, undefined);
+    Context.close(context);
+    Context.abort(context, new TaskException(failure.error).toError());
+    return { kind: 'failed', failure };
+  }
+
+  async close(): Promise<void> {
+    if (this.#scratch) rmSync(this.#scratch, { recursive: true, force: true });
+  }
+
+  async #load(name: string): Promise<CheckedTask | undefined> {
+    if (this.#runners === undefined) return undefined;
+    this.#files ??= discoverTasks(this.#runners);
+    const file = (await this.#files).find((found) => found.name === name)?.file;
+    if (!file) return undefined;
+    try {
+      if (isUntrusted(name)) throw new Error(UNTRUSTED);
+      return taskFromExport(await this.#import(file));
+    } catch (error) {
+      throw new DiscoveryError(`${file} does not load. ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  /** Through the test's own loader where that can, since only then do the test and the task share their modules. */
+  async #import(file: string): Promise<unknown> {
+    try {
+      return await importDefault({ entry: file, compiled: false });
+    } catch (error) {
+      const { code = '' } = error as NodeJS.ErrnoException;
+      const unloadable =
+        error instanceof SyntaxError || /^ERR_(UNKNOWN_FILE|UNSUPPORTED|MODULE_NOT|IMPORT_ATTR)/.test(code);
+      if (!unloadable) throw error;
+      this.#scratch ??= realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-')));
+      this.#compiler ??= new Compiler(this.#scratch);
+      return importDefault(await this.#compiler.compile(file));
+    }
+  }
+}

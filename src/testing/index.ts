@@ -1,0 +1,1 @@
+export { type TestLogLine, TestQueue, type TestQueueOptions } from './test-queue.ts';

@@ -1,0 +1,61 @@
+import type { Logger } from 'pino';
+import { Catalog } from '../catalog/catalog.ts';
+import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
+import { DiscoveryError } from '../job/errors.ts';
+import type { JobStore } from '../job/host.ts';
+import type { Ending } from '../job/outcome.ts';
+import { Pool } from '../pool/pool.ts';
+import { Reaper } from '../pool/reaper.ts';
+import type { TaskModule, Work } from '../pool/work.ts';
+import type { WorkerSettings } from '../worker/options.ts';
+import type { Executor } from './executor.ts';
+
+/** Runs each attempt in a real child, as a worker does. */
+export class Isolated implements Executor {
+  readonly #reaper = new Reaper();
+  readonly #catalog: Catalog;
+  readonly #pool: Pool;
+  #running: { store: JobStore; end(ending: Ending): void } | undefined;
+  #onIdle: (() => void) | undefined;
+
+  static async start(settings: WorkerSettings, log: Logger): Promise<Isolated> {
+    const isolated = new Isolated(await discoverTasks(settings.runners), settings, log);
+    await isolated.#catalog.load();
+    return isolated;
+  }
+
+  private constructor(files: TaskFile[], { defaults, loadTimeout, killGrace }: WorkerSettings, log: Logger) {
+    const setup = { reaper: this.#reaper, log, loadTimeout, killGrace };
+    this.#catalog = new Catalog(files, defaults, setup);
+    this.#pool = new Pool(1, setup, {
+      onIdle: () => this.#onIdle?.(),
+      onEnded: (_job, ending) => this.#running?.end(ending),
+      storeFor: () => this.#running?.store as JobStore,
+      onPace: () => {},
+      onUnloadable: (module, problem) => this.#catalog.reportUnloadable(module, problem),
+    });
+  }
+
+  async find(name: string): Promise<TaskModule | undefined> {
+    const report = this.#catalog.reports.find((found) => found.name === name);
+    if (report?.problem) throw new DiscoveryError(`${report.file} does not load. ${report.problem}`);
+    return this.#catalog.get(name);
+  }
+
+  async run(work: Work, store: JobStore): Promise<Ending> {
+    while (this.#pool.idle === 0) {
+      await new Promise<void>((resolve) => {
+        this.#onIdle = resolve;
+      });
+    }
+    return new Promise((end) => {
+      this.#running = { store, end };
+      this.#pool.run([work], Infinity);
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#pool.close(), this.#catalog.close()]);
+    await this.#reaper.close();
+  }
+}

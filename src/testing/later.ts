@@ -1,0 +1,17 @@
+// Once `processScheduled` has moved a TestQueue's clock ahead of the database's, a new delay counts from that clock.
+import type { NewJob } from '../job/new-job.ts';
+import type { Ending } from '../job/outcome.ts';
+
+export function laterJob<Job extends NewJob>(job: Job, skew: number): Job {
+  const envelope = JSON.parse(job.envelope);
+  return envelope.delay ? { ...job, envelope: JSON.stringify({ ...envelope, delay: envelope.delay + skew }) } : job;
+}
+
+export function laterEnding(ending: Ending, skew: number): Ending {
+  if (ending.kind === 'completed') return { ...ending, chained: ending.chained?.map((job) => laterJob(job, skew)) };
+  if (ending.kind !== 'suspended') return ending;
+  const calls = ending.suspension.calls.map((call) =>
+    'job' in call ? { ...call, job: laterJob(call.job, skew) } : { ...call, sleep: call.sleep + skew },
+  );
+  return { ...ending, suspension: { ...ending.suspension, calls } };
+}

@@ -1,0 +1,41 @@
+import { type LaneHead, type LaneHeadJson, toLaneHead } from '../store/lane.ts';
+import { queryValue, type Session } from '../store/session.ts';
+
+export interface Turn {
+  head: LaneHead;
+  /** Milliseconds by which the clock must be ahead of the database's for this job to be due. */
+  skew: number;
+}
+
+/**
+ * Picks the next job, and makes it due. A job is in reach if it is due by the database's clock plus `reach`, or if it
+ * only waits to be retried, or for a workflow's pause between resumptions. Those due by `skew` go first, by priority.
+ */
+export async function nextTurn(session: Session, skew: number, reach: number): Promise<Turn | undefined> {
+  const json = await queryValue(
+    session,
+    `with candidate as (
+       select id, run_at, priority, status,
+         case when status = 'retrying' or (select finished > seen from runner.workflows where job_id = job.id) then 0
+           else extract(epoch from run_at - now())::float8 * 1000 end as skew
+       from runner.jobs as job
+       where status in ('pending', 'retrying', 'waiting') and run_at is not null
+     ), chosen as (
+       select * from candidate where skew <= $2
+       order by greatest(skew, $1), status = 'retrying' and run_at > now(), priority, run_at, id limit 1
+     ), slept as (
+       update runner.calls set wake_at = wake_at - runner.ms(greatest(skew, $1) + 1)
+       from chosen where workflow_id = chosen.id and place is null and wake_at <= now() + runner.ms(greatest(skew, $1) + 1)
+     )
+     update runner.jobs as job set run_at = least(job.run_at, now()) from chosen where job.id = chosen.id
+     returning '[' || runner.lane_head(task, queue, job.priority, job.run_at, job.id) || ',' || greatest(skew, $1) || ']'`,
+    [skew, reach],
+  );
+  if (json === undefined) return undefined;
+  const [head, needed] = JSON.parse(json) as [LaneHeadJson, number];
+  return { head: toLaneHead(head), skew: needed };
+}
+
+export async function clearJobs(session: Session): Promise<void> {
+  await session.query('truncate runner.jobs, runner.failures, runner.steps, runner.workflows, runner.calls');
+}

@@ -1,0 +1,149 @@
+import { randomUUID } from 'node:crypto';
+import { pino } from 'pino';
+import { Client } from '../client/client.ts';
+import { Queue } from '../client/queue.ts';
+import { boolean, type Check, checkOptions, identifier, refuse } from '../job/check.ts';
+import { messageOf, UsageError } from '../job/errors.ts';
+import type { Job } from '../job/job.ts';
+import type { NewJob } from '../job/new-job.ts';
+import { type CheckedTask, checkTask, type TaskContext } from '../job/task.ts';
+import { type Duration, moment } from '../job/time.ts';
+import { WORKER_CHECKS, type WorkerOptions, workerSettings } from '../worker/options.ts';
+import type { Executor } from './executor.ts';
+import { InProcess } from './in-process.ts';
+import { Isolated } from './isolated.ts';
+import { laterJob } from './later.ts';
+import { memoryDatabase } from './memory-database.ts';
+import { Processor } from './processor.ts';
+import { clearJobs } from './schedule.ts';
+
+const SHARED_OPTIONS = [
+  'runners',
+  'timeout',
+  'maxAttempts',
+  'retryBase',
+  'retryCap',
+  'retryOnCrash',
+  'retryOnTimeout',
+  'killGrace',
+  'loadTimeout',
+] as const;
+
+export interface TestQueueOptions extends Pick<WorkerOptions, (typeof SHARED_OPTIONS)[number]> {
+  /** By name: tasks, workflows or plain functions. They beat the modules in `runners`. */
+  // biome-ignore lint/suspicious/noExplicitAny: each function names its own payload
+  tasks?: Record<string, { run: unknown } | ((payload: any, ctx: TaskContext) => unknown)>;
+  /** Runs the modules in `runners` in real children, which a timeout kills. Close such a queue. */
+  isolate?: boolean;
+}
+
+export type TestLogLine = { level: number; msg: string; jobId?: string } & Record<string, unknown>;
+
+const tasks: Check<Map<string, CheckedTask>> = (value, name) => {
+  if (typeof value !== 'object' || value === null) refuse(name, 'an object of tasks by name', value);
+  return new Map(
+    Object.entries(value).map(([key, given]) => {
+      try {
+        return [identifier(key, 'Its name'), checkTask(given)];
+      } catch (error) {
+        throw new UsageError(`${name}.${key}: ${messageOf(error)}`);
+      }
+    }),
+  );
+};
+
+const CHECKS = {
+  ...Object.fromEntries(SHARED_OPTIONS.map((key) => [key, WORKER_CHECKS[key]])),
+  tasks,
+  isolate: boolean,
+};
+const MOST_TURNS = 100_000;
+
+/** A `Queue` that needs no server, and runs its jobs when told to. It uses the same SQL and rules as production. */
+export class TestQueue extends Queue {
+  /** What tasks have written to `ctx.log`. With `isolate`, what they have printed too. */
+  readonly logs: TestLogLine[] = [];
+  readonly #startExecutor: () => Promise<Executor>;
+  #executor: Promise<Executor> | undefined;
+  #processor: Processor | undefined;
+
+  constructor(options: TestQueueOptions = {}) {
+    super({ embedded: true });
+    const { tasks: given = new Map(), isolate } = checkOptions(options, CHECKS);
+    const { tasks: _tasks, isolate: _isolate, ...shared } = options;
+    if (isolate && options.tasks)
+      throw new UsageError('A child cannot be given functions. Use isolate with runners, not tasks');
+    const settings = workerSettings(shared);
+    const runners = options.tasks && !options.runners ? undefined : settings.runners;
+    const log = pino({ level: 'trace', base: undefined }, { write: (line) => void this.logs.push(JSON.parse(line)) });
+    this.#startExecutor = async () =>
+      isolate ? Isolated.start(settings, log) : new InProcess(given, runners, settings.defaults, log);
+  }
+
+  /** How many jobs have not finished. */
+  async size(): Promise<number> {
+    const { pending, running, retrying, waiting } = await this.stats();
+    return pending + running + retrying + waiting;
+  }
+
+  /** Runs the next job that is due, or that only waits to be retried. Gives it as it stands after, or else null. */
+  async processNext(): Promise<Job | null> {
+    const turn = await (await this.#ready()).step(0);
+    return turn ? this.get(turn.id) : null;
+  }
+
+  /** Runs jobs until none is due, skipping retry delays. Gives a snapshot for each attempt, in order. */
+  processAll(): Promise<Job[]> {
+    return this.#processUpTo(0);
+  }
+
+  /** Moves this queue's clock to a `Date`, or by a duration, and runs what comes due on the way. */
+  async processScheduled(at: Date | Duration): Promise<Job[]> {
+    const { runAt, delay = 0 } = moment(at, 'at');
+    const processor = await this.#ready();
+    const reach = runAt ? Date.parse(runAt) - Date.now() : processor.skew + delay;
+    const snapshots = await this.#processUpTo(reach);
+    processor.skew = Math.max(processor.skew, reach);
+    return snapshots;
+  }
+
+  /** Deletes every job and log line, and sets the clock back. */
+  async clear(): Promise<void> {
+    await clearJobs((await this.connect()).database);
+    this.logs.length = 0;
+    if (this.#processor) this.#processor.skew = 0;
+  }
+
+  override async close(): Promise<void> {
+    await (await this.#executor?.catch(() => undefined))?.close();
+    const { database } = await this.connect();
+    await database.query(`drop schema if exists "${database.schema}" cascade`).catch(() => {});
+    await super.close();
+  }
+
+  protected override async open(): Promise<Client> {
+    const schema = `test_${randomUUID().slice(0, 8)}`;
+    const prepare = (job: NewJob) => laterJob(job, this.#processor?.skew ?? 0);
+    return new Client({ kind: 'server', schema, config: await memoryDatabase() }, { queryTimeout: 0, prepare });
+  }
+
+  async #ready(): Promise<Processor> {
+    this.#executor ??= this.#startExecutor();
+    const [{ database }, executor] = await Promise.all([this.connect(), this.#executor]);
+    this.#processor ??= new Processor(database, executor);
+    return this.#processor;
+  }
+
+  async #processUpTo(reach: number): Promise<Job[]> {
+    const processor = await this.#ready();
+    const snapshots: Job[] = [];
+    for (let turns = 0; turns < MOST_TURNS; turns++) {
+      const turn = await processor.step(reach);
+      if (!turn) return snapshots;
+      // A workflow that goes back to waiting is still in the same attempt.
+      if (turn.ending.kind === 'completed' || turn.ending.kind === 'failed')
+        snapshots.push((await this.get(turn.id)) as Job);
+    }
+    throw new UsageError('Jobs were still due after 100,000 turns. Does a task chain itself without end?');
+  }
+}
