@@ -13,18 +13,19 @@ declare
   ids bigint[];
   run_ats timestamptz[];
   may_wait boolean[];
+  sizes integer[];
+  bytes bigint;
   taken integer;
   blocked boolean;
   reply text;
 begin
   -- A worker's death spends an attempt of each job that it holds, so one claimed ahead must have another to spare.
   -- Only first attempts qualify, so that a job which kills workers soon runs without company.
-  select array_agg(ctid), array_agg(id), array_agg(run_at), array_agg(spare)
-  into locked, ids, run_ats, may_wait
+  select array_agg(ctid), array_agg(id), array_agg(run_at), array_agg(spare and size <= 16384), array_agg(size), sum(size)
+  into locked, ids, run_ats, may_wait, sizes, bytes
   from (
-    select ctid, id, run_at,
-      attempt = 0 and octet_length(payload) <= 16384
-        and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
+    select ctid, id, run_at, octet_length(payload) as size,
+      attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
     from runner.jobs
     where status in ('pending', 'retrying', 'waiting') and run_at <= now()
       and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
@@ -34,6 +35,12 @@ begin
   ) as due;
 
   taken := coalesce(array_position(may_wait, false, slots + 1) - 1, cardinality(locked), 0);
+  -- A reply carries up to 8 MB of payloads, or one larger one.
+  if bytes > 8 * 1024 * 1024 then
+    select greatest(count(*), least(taken, 1)) into taken
+    from (select sum(size) over (rows unbounded preceding) as so_far from unnest(sizes[:taken]) as size) as running
+    where so_far <= 8 * 1024 * 1024;
+  end if;
   blocked := taken < coalesce(cardinality(locked), 0);
   if blocked then
     from_run_at := run_ats[taken + 1];

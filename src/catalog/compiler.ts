@@ -3,9 +3,10 @@ import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { dir as findFolder } from 'empathic/find';
-import type { BuildFailure } from 'esbuild';
+import { type BuildFailure, stop as stopEsbuild } from 'esbuild';
 import type { ModuleRef } from '../child/protocol.ts';
-import { placeholder, type Transpiled, transpile } from './transpile.ts';
+import { placeholder } from './imports.ts';
+import { type Transpiled, transpile } from './transpile.ts';
 
 /**
  * Makes modules loadable by a plain Node, so that no child pays for a loader. TypeScript, and JavaScript that imports
@@ -79,7 +80,9 @@ function needingCompilation(graph: Map<string, Transpiled>): Map<string, Transpi
   return needing;
 }
 
-function explain(error: BuildFailure): never {
+async function explain(error: BuildFailure): Promise<never> {
+  // Its helper process has died. The next build then starts another.
+  if (!error.errors) await stopEsbuild();
   const [first] = error.errors ?? [];
   if (!first?.location) throw error;
   const { file, line, column } = first.location;

@@ -1,48 +1,49 @@
-import { readFileSync } from 'node:fs';
-import { isBuiltin } from 'node:module';
 import { dirname, extname } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { up as findPackage } from 'empathic/package';
-import { type BuildFailure, build, type Plugin } from 'esbuild';
-import { orElse } from '../job/capture.ts';
+import { init as initLexer, parse as lex } from 'es-module-lexer';
+import { type BuildFailure, build } from 'esbuild';
+import { manifestOf, type OwnImport, redirectImports } from './imports.ts';
 
 export type Format = 'esm' | 'cjs';
 
 /** One source file as JavaScript that can run from another folder. */
 export interface Transpiled {
   format: Format;
-  /** Each import of one of the project's own files stands in it as `placeholder(index)`. */
+  /** Each import of one of the project's own files stands in it as a placeholder. */
   code: string;
-  imports: { file: string /** `import` takes a URL, and `require` a path. */; asUrl: boolean }[];
+  imports: OwnImport[];
   /** Node can load the original as it is, as far as its own text goes. */
   native: boolean;
 }
 
-export function placeholder(index: number): string {
-  return `pg-runner-import:${index}`;
-}
+const JAVASCRIPT = /^\.[cm]?js$/;
 
-const TYPESCRIPT = /\.([cm]?ts|[tj]sx)$/i;
-const SOURCE = /\.([cm]?[tj]s|[tj]sx)$/i;
-
-/** Compiles a file alone, never as a bundle, so that modules which several tasks import stay one module. */
+/**
+ * Compiles a file alone, never as a bundle, so that modules which several tasks import stay one module. A file keeps
+ * the format that it is written in, whatever its project's type: only as ESM can it import everything.
+ */
 export async function transpile(file: string, outfile: string): Promise<Transpiled> {
-  const extension = extname(file).toLowerCase();
-  const type = packageType(file);
-  const format = extension[1] === 'm' || (extension[1] !== 'c' && type === 'module') ? 'esm' : 'cjs';
+  await initLexer();
   try {
-    return await transpileAs(format, file, outfile, type);
+    const asEsm = await transpileAs('esm', file, outfile);
+    return asEsm.written === 'cjs' ? await transpileAs('cjs', file, outfile) : asEsm;
   } catch (error) {
-    const awaitsAtTop = (error as BuildFailure).errors?.some(({ text }) => text.startsWith('Top-level await'));
-    if (!awaitsAtTop) throw error;
-    return transpileAs('esm', file, outfile, type);
+    // Plain JavaScript is Node's to judge, but for its own syntax errors, of which Node does not give the place.
+    const [first] = (error as BuildFailure).errors ?? [];
+    const ownSyntax =
+      !first ||
+      (file.endsWith(first.location?.file.replace(/^(\.\.\/)+/, '') ?? '') &&
+        !first.text.startsWith('Could not resolve'));
+    if (ownSyntax || !JAVASCRIPT.test(extname(file))) throw error;
+    return { format: 'esm', code: '', imports: [], native: true };
   }
 }
 
-async function transpileAs(format: Format, file: string, outfile: string, type: unknown): Promise<Transpiled> {
-  const imports: Transpiled['imports'] = [];
+async function transpileAs(format: Format, file: string, outfile: string): Promise<Transpiled & { written?: Format }> {
+  const imports: OwnImport[] = [];
   const extension = extname(file);
-  const [path, folder] = [JSON.stringify(file), JSON.stringify(dirname(file))];
+  const { type } = manifestOf(file);
+  const inCommonJs = /^\.c/i.test(extension) || (!/^\.m/i.test(extension) && type !== 'module');
   const { outputFiles, metafile } = await build({
     entryPoints: [file],
     outfile,
@@ -54,16 +55,9 @@ async function transpileAs(format: Format, file: string, outfile: string, type: 
     conditions: ['module-sync', 'node-addons'],
     mainFields: ['main'],
     bundle: true,
-    plugins: [redirectImports(format, imports)],
-    // The code goes on seeing its own place.
-    define: {
-      'import.meta.url': JSON.stringify(pathToFileURL(file).href),
-      'import.meta.filename': path,
-      'import.meta.dirname': folder,
-      __filename: path,
-      __dirname: folder,
-    },
-    banner: { js: format === 'cjs' ? `"use strict"; require = require("node:module").createRequire(${path});` : '' },
+    plugins: [redirectImports({ toEsm: format === 'esm', inCommonJs }, imports)],
+    define: { 'import.meta': '__source', __filename: '__source.filename', __dirname: '__source.dirname' },
+    banner: { js: prelude(format, file) },
     // Errors are matched by their class names.
     keepNames: true,
     treeShaking: false,
@@ -73,47 +67,31 @@ async function transpileAs(format: Format, file: string, outfile: string, type: 
     write: false,
     logLevel: 'silent',
   });
-  const usesImport = Object.values(metafile.inputs).some((input) => input.format === 'esm');
-  const native = /^\.[cm]?js$/.test(extension) && !(usesImport && extension === '.js' && type === 'commonjs');
-  return { format, code: outputFiles[0]?.text ?? '', imports, native };
+  const entryPoint = Object.values(metafile.outputs)[0]?.entryPoint ?? '';
+  const written = metafile.inputs[entryPoint]?.format;
+  const native = JAVASCRIPT.test(extension) && !(written === 'esm' && extension === '.js' && type === 'commonjs');
+  // There is no `module` in ESM, and a task's file is never the main one.
+  const code = (outputFiles[0]?.text ?? '').replaceAll('__require.main === module', 'false');
+  return { format, written, code: anchorComputedImports(code), imports, native };
 }
 
-function redirectImports(format: Format, imports: Transpiled['imports']): Plugin {
-  return {
-    name: 'redirect-imports',
-    setup(plugin) {
-      plugin.onResolve({ filter: /./ }, async ({ path, kind, resolveDir, importer, pluginData }) => {
-        if (kind === 'entry-point' || pluginData) return undefined;
-        const untouched = { path, external: true };
-        if (isBuiltin(path) || kind === 'require-resolve') return untouched;
-        const found = await plugin.resolve(path, { kind, resolveDir, importer, pluginData: true });
-        // Node reports it if it is ever reached: the code may be ready to do without.
-        if (found.errors.length > 0 || found.external) return kind === 'import-statement' ? undefined : untouched;
-
-        const asUrl = kind === 'dynamic-import' || (kind === 'import-statement' && format === 'esm');
-        const installed = /[/\\]node_modules[/\\]/.test(found.path);
-        const own =
-          TYPESCRIPT.test(found.path) || (!installed && SOURCE.test(found.path) && !isPackage(path, found.path));
-        if (own) return { path: placeholder(imports.push({ file: found.path, asUrl }) - 1), external: true };
-        if (!asUrl) return { path: installed ? path : found.path, external: true };
-        // JSON is inlined, so that it needs no import attribute.
-        return found.path.endsWith('.json') ? undefined : { path: pathToFileURL(found.path).href, external: true };
-      });
-    },
-  };
+/** One line that lets the code go on seeing its own place, as `import.meta` and as `require`. */
+function prelude(format: Format, file: string): string {
+  const url = JSON.stringify(pathToFileURL(file).href);
+  const place = `url: ${url}, filename: ${JSON.stringify(file)}, dirname: ${JSON.stringify(dirname(file))}`;
+  const anchor = `const __anchor = (name) => /^\\.\\.?\\//.test(name) ? new URL(name, ${url}).href : name;`;
+  return format === 'esm'
+    ? `import { createRequire as __createRequire } from "node:module"; const require = __createRequire(${url}); ${anchor} ` +
+        `const __source = { ${place}, resolve: (name) => import.meta.resolve(__anchor(name)) };`
+    : `"use strict"; require = require("node:module").createRequire(${url}); ${anchor} const __source = { ${place} };`;
 }
 
-/** A linked package, such as one in a workspace. Its JavaScript is left to Node like that of an installed one. */
-function isPackage(specifier: string, file: string): boolean {
-  const { name } = manifestOf(file);
-  return typeof name === 'string' && `${specifier}/`.startsWith(`${name}/`);
-}
-
-function packageType(file: string): unknown {
-  return manifestOf(file).type;
-}
-
-function manifestOf(file: string): { name?: unknown; type?: unknown } {
-  const read = (path = '') => JSON.parse(new TextDecoder().decode(readFileSync(path)));
-  return orElse(() => read(findPackage({ cwd: dirname(file) })), {});
+/** A relative name that is only known at run time must still be relative to the source. */
+function anchorComputedImports(code: string): string {
+  return lex(code)[0]
+    .filter((found) => found.type === 'dynamic' && found.specifier === undefined)
+    .reduceRight(
+      (text, { start, end }) => `${text.slice(0, start)}__anchor(${text.slice(start, end)})${text.slice(end)}`,
+      code,
+    );
 }

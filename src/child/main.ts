@@ -5,7 +5,6 @@ import { TaskException } from '../job/exception.ts';
 import type { JobOrder } from '../job/host.ts';
 import { settingsOf } from '../job/policy.ts';
 import { ChildHost } from './host.ts';
-import { loadTask } from './load.ts';
 import { capturePrinting } from './print.ts';
 import { type BatchHeader, FrameReader, frame, ORDERS_FD, Order, parseJobFrame, Report } from './protocol.ts';
 import { report } from './report.ts';
@@ -18,7 +17,7 @@ const reader = new FrameReader(Infinity);
 let batch: { header: BatchHeader; jobs: JobOrder[] };
 
 async function describe(line: string): Promise<void> {
-  const task = await loadTask(JSON.parse(line.slice(1)));
+  const task = await runner.load(JSON.parse(line.slice(1)));
   if (task) report(frame(Report.Described, settingsOf(task)));
 }
 

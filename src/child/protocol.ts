@@ -73,7 +73,7 @@ export interface BatchHeader extends ModuleRef {
 /** An uncaught exception or unhandled rejection. */
 export interface Stray {
   origin?: Origin;
-  /** It belongs to the attempt that is running. */
+  /** It belongs to the attempt that is running, or the module that is loading. */
   current: boolean;
   failure: Failure;
 }

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import timers from 'node:timers';
 import { type AttemptEnding, failureFrom, runAttempt } from '../job/attempt.ts';
+import { orElse } from '../job/capture.ts';
 import { now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
 import type { Host, JobOrder } from '../job/host.ts';
@@ -8,21 +9,24 @@ import type { Origin } from '../job/logger.ts';
 import type { KeptRuns } from '../job/resume.ts';
 import type { CheckedTask } from '../job/task.ts';
 import { loadedTask, loadTask } from './load.ts';
-import { attachmentFrame, type BatchHeader, frame, Report, type Stray } from './protocol.ts';
+import { attachmentFrame, type BatchHeader, frame, type ModuleRef, Report, type Stray } from './protocol.ts';
 import { report } from './report.ts';
 
 // Taken now, before a task can replace it with a fake.
 const { setImmediate } = timers;
 
+const { chdir, cwd } = process;
+const HOME = cwd();
 const STARTED = frame(Report.Started);
 
 /** Runs the batches that this child is given, one job at a time. */
 export class BatchRunner {
-  /** Follows an attempt into its timers and callbacks, so that what they do later is still put down to it. */
-  readonly #author = new AsyncLocalStorage<Context>();
+  /** Follows an attempt, or a module's loading, into its timers and callbacks, so that what they do is put down to it. */
+  readonly #author = new AsyncLocalStorage<Context | ModuleRef['entry']>();
   readonly #host: Host;
   readonly #keptRuns: KeptRuns = new Map();
   #running: { task: CheckedTask; context: Context } | undefined;
+  #entry: string | undefined;
   #halted = false;
 
   constructor(host: Host) {
@@ -30,7 +34,8 @@ export class BatchRunner {
   }
 
   async run(header: BatchHeader, jobs: JobOrder[]): Promise<void> {
-    const task = loadedTask(header) ?? (await loadTask(header));
+    const task = loadedTask(header) ?? (await this.load(header));
+    this.#entry = header.entry;
     if (!task) return;
     // A job's outcome and the next one's start share a write.
     let unsent = '';
@@ -52,22 +57,34 @@ export class BatchRunner {
     if (this.#running) Context.abort(this.#running.context, reason);
   }
 
-  /** Reports an uncaught exception or unhandled rejection. One of unknown origin is put down to the running job. */
+  /** Reports an uncaught exception or unhandled rejection. */
   stray(thrown: unknown): void {
     this.#halted = true;
-    const running = this.#running;
-    const author = this.#author.getStore() ?? running?.context;
-    // A workflow's code may have begun in an earlier resumption.
-    const current =
-      running !== undefined &&
-      (running.task.isWorkflow ? author?.jobId === running.context.jobId : author === running.context);
-    const failure = failureFrom(thrown, running?.task ?? {});
-    report(frame(Report.Stray, { origin: this.origin(), current, failure } satisfies Stray));
+    const author = this.#author.getStore();
+    const current = this.#isCurrent(author);
+    const origin = current || author instanceof Context ? this.origin() : undefined;
+    report(
+      frame(Report.Stray, { origin, current, failure: failureFrom(thrown, this.#running?.task ?? {}) } satisfies Stray),
+    );
   }
 
   origin(): Origin | undefined {
-    const context = this.#author.getStore() ?? this.#running?.context;
+    const author = this.#author.getStore();
+    const context = author instanceof Context ? author : this.#running?.context;
     return context && { jobId: context.jobId, task: context.task };
+  }
+
+  load(module: ModuleRef): Promise<CheckedTask | undefined> {
+    this.#entry = module.entry;
+    return this.#author.run(module.entry, loadTask, module);
+  }
+
+  /** What has no author is put down to the work in hand, as is what that work's own module has started. */
+  #isCurrent(author: Context | string | undefined): boolean {
+    if (!(author instanceof Context)) return (author ?? this.#entry) === this.#entry;
+    const running = this.#running;
+    // A workflow's code may have begun in an earlier resumption.
+    return running?.task.isWorkflow ? author.jobId === running.context.jobId : author === running?.context;
   }
 
   async #attempt(task: CheckedTask, context: Context, payload: string): Promise<string> {
@@ -76,6 +93,8 @@ export class BatchRunner {
     // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.
     await new Promise((resolve) => setImmediate(resolve));
     this.#running = undefined;
+    // The next job must not start in this one's folder, which may be about to be removed.
+    if (orElse(cwd, '') !== HOME) chdir(HOME);
     return framesOf(ending);
   }
 }

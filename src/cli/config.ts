@@ -1,8 +1,8 @@
-import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { checkOptions } from '../job/check.ts';
 import { messageOf, UsageError } from '../job/errors.ts';
+import { makeScratch, removeFolder } from '../pool/folders.ts';
 import { projectRoot } from '../store/target.ts';
 import { WORKER_CHECKS, type WorkerOptions } from '../worker/options.ts';
 
@@ -18,7 +18,7 @@ export async function loadConfig(): Promise<WorkerOptions> {
     import('../catalog/compiler.ts'),
     import('../child/import.ts'),
   ]);
-  const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-')));
+  const scratch = makeScratch();
   try {
     const config = (await importDefault(await new Compiler(scratch).compile(file))) as WorkerOptions;
     const { runners } = checkOptions(config, WORKER_CHECKS);
@@ -26,6 +26,6 @@ export async function loadConfig(): Promise<WorkerOptions> {
   } catch (error) {
     throw new UsageError(`${basename(file)}: ${messageOf(error)}`);
   } finally {
-    rmSync(scratch, { recursive: true, force: true });
+    await removeFolder(scratch);
   }
 }

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { frame, Order, Report, type Stray, tmpDirName } from '../child/protocol.ts';
+import type { ErrorRecord } from '../job/capture.ts';
 import { Alarm, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
 import type { JobStore } from '../job/host.ts';
@@ -9,8 +10,9 @@ import { answer } from './answer.ts';
 import { Attachments } from './attachments.ts';
 import { Batch } from './batch.ts';
 import { crashFailure, loadDied, loadHung, loadThrew, timeoutFailure } from './failures.ts';
+import { removeFolder } from './folders.ts';
 import { ChildOutput } from './output.ts';
-import { ChildProcess, type Exit, removeFolder } from './process.ts';
+import { ChildProcess, type Exit } from './process.ts';
 import {
   readAsked,
   readAttachment,
@@ -58,15 +60,15 @@ export class Child {
   #state: State;
   #previous: Pick<Work, 'id' | 'module'> | undefined;
   #madeTmpDir = false;
-  /** A finished job has thrown, so nothing new starts here. */
-  #tainted = false;
+  /** What a finished job or another task's module has thrown. Nothing new starts here after that. */
+  #stray: ErrorRecord | undefined;
 
   constructor(setup: ChildSetup, listener: ChildListener) {
     this.#setup = setup;
     this.#listener = listener;
     this.#output = new ChildOutput(setup.log);
     this.#state = { kind: 'starting', readyBy: now() + setup.loadTimeout };
-    this.#process = new ChildProcess(setup.reaper, {
+    this.#process = new ChildProcess(setup, {
       onFrame: (line) => this.#onFrame(line),
       onRawOutput: (stream, text) => this.#output.print({ origin: this.#origin, stream, text }),
     });
@@ -182,19 +184,19 @@ export class Child {
   #onBatchOver(batch: Batch, took: number): void {
     if (batch.ended > 0) this.#listener.onPace(batch.module, took / batch.ended);
     this.#handBack(batch.close());
-    if (this.#tainted) this.kill();
+    if (this.#stray) this.kill();
     if (this.#state.kind === 'busy') this.#becomeIdle();
   }
 
   #onStray({ origin, current, failure }: Stray): void {
     const batch = this.#batch;
     if (batch?.running && current) return this.kill(failure);
-    if (batch?.loading && !origin) return this.#giveUpOn(batch, loadThrew(failure.error));
+    if (batch?.loading && current) return this.#giveUpOn(batch, loadThrew(failure.error));
     this.#setup.log.error(
       { ...origin, error: failure.error },
       'uncaught error outside any running job; replacing the child',
     );
-    this.#tainted = true;
+    this.#stray ??= failure.error;
     if (!batch) this.kill();
   }
 
@@ -219,7 +221,8 @@ export class Child {
       if (asOf >= batch.startBy) this.#handBack(batch.withdraw());
       if (asOf >= batch.deadline(loadTimeout)) {
         if (!batch.running) this.#giveUpOn(batch, loadHung(loadTimeout));
-        else this.kill(timeoutFailure(batch.running.policy.timeout as number, this.#previous?.id), killGrace);
+        else
+          this.kill(timeoutFailure(batch.running.policy.timeout as number, this.#previous?.id, this.#stray), killGrace);
       }
     }
     this.#setAlarm();

@@ -10,9 +10,11 @@ function afterJob(previousJobId: string | undefined): string {
   return previousJobId === undefined ? '' : ` (its child ran job ${previousJobId} before)`;
 }
 
-export function timeoutFailure(timeout: number, previousJobId: string | undefined): Failure {
+/** `stray` seemed to be another job's, but may have been this one's: a connection's callbacks belong to whoever opened it. */
+export function timeoutFailure(timeout: number, previousJobId?: string, stray?: ErrorRecord): Failure {
   const message = `The task ran past its timeout of ${formatDuration(timeout)} and was killed${afterJob(previousJobId)}`;
-  return { cause: 'timeout', error: describeFailure(TaskTimeoutError.name, message, { timeout, previousJobId }) };
+  const error = describeFailure(TaskTimeoutError.name, message, { timeout, previousJobId });
+  return { cause: 'timeout', error: { ...error, causedBy: stray ? [stray] : [] } };
 }
 
 export function crashFailure({ how, ...status }: Exit, stderr: string, previousJobId: string | undefined): Failure {

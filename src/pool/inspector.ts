@@ -17,11 +17,12 @@ export class Inspector {
   #answer: ((inspection: Inspection) => void) | undefined;
   #usable = true;
 
-  constructor({ reaper, log, loadTimeout }: ChildSetup) {
+  constructor(setup: ChildSetup) {
+    const { log, loadTimeout } = setup;
     this.#loadTimeout = loadTimeout;
     // What a module prints as it loads is logged by the children that run it.
     this.#output = new ChildOutput(log.child({}, { level: 'silent' }));
-    this.#process = new ChildProcess(reaper, {
+    this.#process = new ChildProcess(setup, {
       onFrame: (line) => this.#onFrame(line),
       onRawOutput: (stream, text) => this.#output.print({ stream, text }),
     });
@@ -57,8 +58,12 @@ export class Inspector {
         return this.#answer?.({ settings: readObject(line) as unknown as TaskSettings });
       case Report.Unloadable:
         return this.#fail(loadThrew(readError(line)));
-      case Report.Stray:
-        return this.#fail(loadThrew(readStray(line).failure.error));
+      case Report.Stray: {
+        const { current, failure } = readStray(line);
+        // An earlier module's error says nothing of this one.
+        this.#usable = false;
+        return current ? this.#fail(loadThrew(failure.error)) : undefined;
+      }
       case Report.Printed:
         return this.#output.print(readPrinted(line));
     }

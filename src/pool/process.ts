@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
@@ -8,8 +7,9 @@ import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { FrameReader, ORDERS_FD, type Printed, REPORTS_FD } from '../child/protocol.ts';
 import { messageOf } from '../job/errors.ts';
+import { removeFolder } from './folders.ts';
 import { killTree, MARK_VARIABLE, type Tree, treeOf } from './kill-tree.ts';
-import type { Reaper } from './reaper.ts';
+import type { ChildSetup } from './work.ts';
 
 const MAIN = fileURLToPath(new URL('../child/main.js', import.meta.url));
 /** How long to read on after the exit, from a pipe that some escaped process holds open. */
@@ -40,12 +40,12 @@ export class ChildProcess {
   #killed: Promise<unknown> | undefined;
   #offence: string | undefined;
 
-  constructor(reaper: Reaper, listener: ProcessListener) {
+  constructor({ reaper, env }: ChildSetup, listener: ProcessListener) {
     const mark = randomUUID();
     this.folder = join(reaper.scratch, mark);
     // Its own session keeps a terminal's Ctrl-C from it, and gathers what it starts. Node's flags are not passed on.
     const subprocess = execa(process.execPath, [MAIN, this.folder], {
-      env: { [MARK_VARIABLE]: mark },
+      env: { ...env, [MARK_VARIABLE]: mark },
       stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe'],
       detached: true,
       buffer: false,
@@ -108,9 +108,4 @@ export class ChildProcess {
     for (const pipe of [...outputs, this.#orders]) pipe?.destroy();
     await removeFolder(this.folder);
   }
-}
-
-/** What cannot be removed now goes with the worker's scratch folder. */
-export function removeFolder(folder: string): Promise<void> {
-  return rm(folder, { recursive: true, force: true }).catch(() => {});
 }

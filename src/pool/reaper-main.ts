@@ -1,7 +1,7 @@
 // Outlives a worker by a moment, to kill its children and remove its scratch folder. A child cannot do that itself
 // from a busy loop, and a worker cannot after SIGKILL. Its stdin says which children exist, and ends with the worker.
-import { rmSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { removeFolder } from './folders.ts';
 import { killTree, type Tree } from './kill-tree.ts';
 
 const scratch = process.argv[2] as string;
@@ -17,4 +17,4 @@ for await (const line of createInterface({ input: process.stdin })) {
 }
 
 await Promise.all([...trees.values()].map(killTree));
-rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+await removeFolder(scratch);

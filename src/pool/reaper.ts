@@ -1,9 +1,7 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
+import { makeScratch, removeFolder } from './folders.ts';
 import type { Tree } from './kill-tree.ts';
 
 const MAIN = fileURLToPath(new URL('reaper-main.js', import.meta.url));
@@ -11,7 +9,7 @@ const RESTART_DELAY = 200;
 
 /** Owns a scratch folder, and a process that cleans up after this one however it ends. */
 export class Reaper {
-  readonly scratch = realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-')));
+  readonly scratch = makeScratch();
   readonly #trees = new Set<Tree>();
   #process: { stdin: Writable; kill(signal: 'SIGKILL'): void; exited: Promise<void> };
   #restart: NodeJS.Timeout | undefined;
@@ -35,7 +33,7 @@ export class Reaper {
   async close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#restart);
-    rmSync(this.scratch, { recursive: true, force: true, maxRetries: 3 });
+    await removeFolder(this.scratch);
     this.#process.kill('SIGKILL');
     await this.#process.exited;
   }

@@ -24,4 +24,6 @@ export interface ChildSetup {
   /** How long a child may take to start, or to load a module. */
   loadTimeout: number;
   killGrace: number;
+  /** On top of the worker's own environment. */
+  env?: Record<string, string>;
 }

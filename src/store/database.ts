@@ -3,14 +3,16 @@ import { DatabaseError, messageOf, RunnerError, UsageError } from '../job/errors
 import { redactText } from '../job/redact.ts';
 import { EmbeddedServer } from './embedded/launch.ts';
 import { isMigrated, migrate } from './migrate.ts';
-import { inTransaction, isDirect, type Row, type Session, sessionOn } from './session.ts';
+import { greet, inTransaction, type Row, type Session, sessionOn } from './session.ts';
+import { Sockets } from './sockets.ts';
 import type { Target } from './target.ts';
 
 const CONNECT_TIMEOUT = 10_000;
 
 export interface DatabaseLimits {
-  /** How long a statement may go unanswered before its connection is given up. */
+  /** How long a statement may be met with silence before its connection is given up. */
   queryTimeout: number;
+  connectTimeout?: number;
   connections: number;
 }
 
@@ -24,17 +26,19 @@ export class Database implements Session {
   readonly #ownsPool: boolean;
   readonly #embedded: EmbeddedServer | undefined;
   readonly #queryTimeout: number;
+  readonly #sockets = new Sockets();
   readonly #direct = new WeakMap<pg.ClientBase, boolean>();
   #migrated: Promise<string[]> | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(target: Target, { queryTimeout, connections }: DatabaseLimits) {
+  constructor(target: Target, { queryTimeout, connectTimeout = CONNECT_TIMEOUT, connections }: DatabaseLimits) {
     this.schema = target.schema;
     this.#queryTimeout = queryTimeout;
     this.#embedded = target.kind === 'embedded' ? new EmbeddedServer(target.folder) : undefined;
     this.#config = {
       fallback_application_name: 'pg-runner',
-      connectionTimeoutMillis: CONNECT_TIMEOUT,
+      connectionTimeoutMillis: Math.min(connectTimeout, CONNECT_TIMEOUT),
+      stream: this.#sockets.create,
       keepAlive: true,
       ...(target.kind === 'server' ? target.config : this.#embedded?.config),
     };
@@ -56,19 +60,15 @@ export class Database implements Session {
     return this.#migrated;
   }
 
-  async query(sql: string, values?: unknown[], timeout?: number): Promise<Row[]> {
+  async query(sql: string, values?: unknown[]): Promise<Row[]> {
     await this.ready();
-    return this.#using((session) => session.query(sql, values), timeout);
+    return this.#using((session) => session.query(sql, values));
   }
 
   /** A session that takes no more than this many of the pool's connections at a time. */
   limitedTo(concurrency: number): Session {
     const queue = import('p-queue').then(({ default: PQueue }) => new PQueue({ concurrency }));
     return { query: async (sql, values) => (await queue).add(() => this.query(sql, values)) };
-  }
-
-  withTimeout(timeout: number): Session {
-    return { query: (sql, values) => this.query(sql, values, timeout) };
   }
 
   /** If `work` throws, the connection is closed, which rolls it back. */
@@ -99,6 +99,12 @@ export class Database implements Session {
     return this.#closed;
   }
 
+  /** Closes without waiting for the statements in flight, which fail. */
+  cut(): void {
+    void this.close();
+    this.#sockets.cut();
+  }
+
   async #migrate(through: Session | undefined): Promise<string[]> {
     if (await (through ? isMigrated(through, this.schema) : this.#using((own) => isMigrated(own, this.schema))))
       return [];
@@ -110,7 +116,8 @@ export class Database implements Session {
     }
   }
 
-  async #using<T>(work: (session: Session) => Promise<T>, timeout = this.#queryTimeout): Promise<T> {
+  async #using<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    const timeout = this.#queryTimeout;
     const client = await this.#reach(() => this.#pool.connect());
     const explain = (error: unknown) => Promise.reject(this.#explain(error));
     let broken = true;
@@ -119,7 +126,7 @@ export class Database implements Session {
     try {
       // The application may reset the sessions of its own pool, so nothing is prepared there.
       if (this.#ownsPool && !this.#direct.has(client))
-        this.#direct.set(client, await isDirect(client, timeout).catch(explain));
+        this.#direct.set(client, await greet(client, timeout).catch(explain));
       const session = sessionOn(client, this.schema, { timeout, direct: this.#direct.get(client) });
       const result = await work({ query: (sql, values) => session.query(sql, values).catch(explain) });
       broken = false;

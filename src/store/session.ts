@@ -1,4 +1,5 @@
 import type { ClientBase, QueryArrayConfig } from 'pg';
+import { unlessSilent } from './sockets.ts';
 
 /** Every column arrives as text, so the type parsers that the host application has set change nothing of ours. */
 export type Row = string[];
@@ -18,6 +19,7 @@ export function inSchema(sql: string, schema: string): string {
 }
 
 export interface SessionOptions {
+  /** How long the connection may be silent while an answer is awaited. */
   timeout?: number;
   /** The connection has a backend to itself, so a statement prepared on it stays there. */
   direct?: boolean;
@@ -27,20 +29,29 @@ export interface SessionOptions {
 const FUNCTION_CALL = /^select \* from (runner\.\w+)\(/;
 
 export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, options: SessionOptions = {}): Session {
-  const { timeout: query_timeout, direct } = options;
+  const { timeout, direct } = options;
   return {
     async query(sql, values) {
       const name = direct ? FUNCTION_CALL.exec(sql)?.[1] : undefined;
-      const config = { name, text: inSchema(sql, schema), values, rowMode: 'array', types: AS_TEXT, query_timeout };
-      return (await client.query<Row>(config as QueryArrayConfig)).rows;
+      const config = { name, text: inSchema(sql, schema), values, rowMode: 'array', types: AS_TEXT };
+      const answer = client.query<Row>(config as QueryArrayConfig);
+      return (await (timeout ? unlessSilent(client, timeout, answer) : answer)).rows;
     },
   };
 }
 
-/** A pooler, like the embedded database, answers the handshake itself, and so with no real backend's process id. */
-export async function isDirect(client: ClientBase, timeout: number): Promise<boolean> {
-  const pid = await queryValue(sessionOn(client, 'runner', { timeout }), 'select pg_backend_pid()');
-  return Number(pid) === (client as { processID?: number }).processID;
+/**
+ * Says whether a new connection is direct. A pooler, like the embedded database, answers the handshake itself, and so
+ * with no real backend's process id. A direct one stops waiting for a lock before we would stop waiting for it: a
+ * backend does not notice that we have hung up, so each retry would leave one more behind.
+ */
+export async function greet(client: ClientBase, timeout: number): Promise<boolean> {
+  const direct = await queryValue(
+    sessionOn(client, 'runner', { timeout }),
+    "select set_config('lock_timeout', $2, false) where pg_backend_pid() = $1",
+    [(client as { processID?: number }).processID, `${Math.round(timeout * 0.8)}`],
+  );
+  return direct !== undefined;
 }
 
 /** Runs a statement whose rows each have one column, of JSON. */

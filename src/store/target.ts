@@ -68,6 +68,12 @@ export function resolveTarget(options: Checked<typeof CONNECTION_CHECKS>): Targe
   return { kind: 'embedded', schema, folder: join(projectRoot(), '.runner') };
 }
 
+/** The variables that make a `new Queue()` in another process choose the same target, as far as they can. */
+export function variablesOf(target: Target): Record<string, string> {
+  const url = target.kind === 'server' ? target.config.connectionString : undefined;
+  return { RUNNER_SCHEMA: target.schema, ...(url && { RUNNER_DATABASE_URL: url }) };
+}
+
 /** The folder of the nearest package.json, or else the current one. */
 export function projectRoot(): string {
   const manifest = findPackage();

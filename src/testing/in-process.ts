@@ -1,6 +1,3 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import timers from 'node:timers';
 import type { Logger } from 'pino';
 import { Compiler } from '../catalog/compiler.ts';
@@ -17,6 +14,7 @@ import type { Ending } from '../job/outcome.ts';
 import { type PolicyDefaults, settingsOf, taskPolicy } from '../job/policy.ts';
 import type { CheckedTask } from '../job/task.ts';
 import { timeoutFailure } from '../pool/failures.ts';
+import { makeScratch, removeFolder } from '../pool/folders.ts';
 import { ChildOutput } from '../pool/output.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
 import type { Executor } from './executor.ts';
@@ -59,7 +57,7 @@ export class InProcess implements Executor {
       {
         store: () => store,
         logger: (task, { id }) => taskLogger({ jobId: id, task }, (line) => this.#output.log(line)),
-        makeTmpDir: () => folders[folders.push(mkdtempSync(join(tmpdir(), 'pg-runner-'))) - 1] as string,
+        makeTmpDir: () => folders[folders.push(makeScratch()) - 1] as string,
       },
     );
     const deadline = now() + timeout;
@@ -72,17 +70,18 @@ export class InProcess implements Executor {
       runAttempt(this.#tasks.get(name) as CheckedTask, work.payload, context, new Map()),
     ]);
     clearTimeout(timer);
-    for (const folder of folders) rmSync(folder, { recursive: true, force: true });
     // Code that held the thread past its deadline would have been killed.
-    if (ending && now() < deadline) return ending;
-    const failure = timeoutFailure(timeout, undefined);
+    const inTime = now() < deadline;
+    await Promise.all(folders.map(removeFolder));
+    if (ending && inTime) return ending;
+    const failure = timeoutFailure(timeout);
     Context.close(context);
     Context.abort(context, new TaskException(failure.error).toError());
     return { kind: 'failed', failure };
   }
 
   async close(): Promise<void> {
-    if (this.#scratch) rmSync(this.#scratch, { recursive: true, force: true });
+    if (this.#scratch) await removeFolder(this.#scratch);
   }
 
   async #load(name: string): Promise<CheckedTask | undefined> {
@@ -107,7 +106,7 @@ export class InProcess implements Executor {
       const unloadable =
         error instanceof SyntaxError || /^ERR_(UNKNOWN_FILE|UNSUPPORTED|MODULE_NOT|IMPORT_ATTR)/.test(code);
       if (!unloadable) throw error;
-      this.#scratch ??= realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-')));
+      this.#scratch ??= makeScratch();
       this.#compiler ??= new Compiler(this.#scratch);
       return importDefault(await this.#compiler.compile(file));
     }

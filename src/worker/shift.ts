@@ -8,14 +8,13 @@ import { DatabaseError, WorkerShutdownError } from '../job/errors.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { Work } from '../pool/work.ts';
-import { Database } from '../store/database.ts';
 import { jobStore } from '../store/job-store.ts';
 import type { LaneHead } from '../store/lane.ts';
 import { hasLostJobs } from '../store/lost-jobs.ts';
-import type { Session } from '../store/session.ts';
-import type { Target } from '../store/target.ts';
+import { type Target, variablesOf } from '../store/target.ts';
 import { resignWorker } from '../store/workers.ts';
 import { Backlog } from './backlog.ts';
+import { Connections } from './connections.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Lease } from './lease.ts';
 import { workerLog } from './log.ts';
@@ -25,13 +24,10 @@ import { pause } from './repeat.ts';
 import { lostFailure } from './upkeep/reclaim.ts';
 import { Upkeep } from './upkeep/upkeep.ts';
 
-const STEP_CONNECTIONS = 4;
-/** The loop's two and one for each service besides, so that nothing queues ahead of a heartbeat. */
-const CONNECTIONS = STEP_CONNECTIONS + 8;
-const SHORTEST_QUERY_TIMEOUT = 5000;
 /** How long a stopping worker goes on trying to store outcomes, once the drain time is over. */
 const LAST_SETTLE = 4000;
 const GLANCE = 10;
+const AFTER_FAILURE = 500;
 
 const SHUTDOWN: Failure = {
   cause: 'shutdown',
@@ -42,8 +38,7 @@ const SHUTDOWN: Failure = {
 export class Shift {
   readonly ready: Promise<void>;
   readonly #settings: WorkerSettings;
-  readonly #database: Database;
-  readonly #steps: Session;
+  readonly #connections: Connections;
   readonly #log: Logger;
   readonly #reaper = new Reaper();
   readonly #catalog: Catalog;
@@ -59,27 +54,28 @@ export class Shift {
 
   static async begin(settings: WorkerSettings, target: Target): Promise<Shift> {
     const files = await discoverTasks(settings.runners);
-    // Never on a borrowed pool, where the application's queries could hold up a heartbeat.
-    const database = new Database(target.kind === 'server' ? { ...target, borrowed: undefined } : target, {
-      connections: CONNECTIONS,
-      queryTimeout: Math.max(settings.lease, SHORTEST_QUERY_TIMEOUT),
-    });
+    const connections = new Connections(target, settings.lease);
     try {
-      await database.ready();
-      return new Shift(settings, database, files);
+      await connections.main.ready();
+      return new Shift(settings, connections, files, variablesOf(target));
     } catch (error) {
-      await database.close();
+      await connections.close();
       throw error;
     }
   }
 
-  private constructor(settings: WorkerSettings, database: Database, files: TaskFile[]) {
+  private constructor(
+    settings: WorkerSettings,
+    connections: Connections,
+    files: TaskFile[],
+    env: Record<string, string>,
+  ) {
+    const database = connections.main;
     const { concurrency, loadTimeout, killGrace } = settings;
     const log = workerLog(settings);
-    const setup = { reaper: this.#reaper, log, loadTimeout, killGrace };
+    const setup = { reaper: this.#reaper, log, loadTimeout, killGrace, env };
     this.#settings = settings;
-    this.#database = database;
-    this.#steps = database.limitedTo(STEP_CONNECTIONS);
+    this.#connections = connections;
     this.#log = log;
     this.#catalog = new Catalog(files, settings.defaults, setup, () => this.#loop.wake());
     this.#pool = new Pool(concurrency, setup, {
@@ -88,12 +84,12 @@ export class Shift {
         this.#loop.wake();
       },
       onEnded: (job, ending) => this.#loop.settle(job, ending),
-      storeFor: (job) => jobStore(this.#steps, job),
+      storeFor: (job) => jobStore(connections.steps, job),
       onPace: (module, pace) => this.#dispatcher.observe(module, pace),
       onUnloadable: (module, problem) => this.#catalog.reportUnloadable(module, problem),
     });
     this.#dispatcher = new Dispatcher(this.#pool, concurrency, (job) => this.#loop.settle(job, { kind: 'unstarted' }));
-    this.#lease = new Lease(database.withTimeout(settings.lease / 2), settings.lease, {
+    this.#lease = new Lease(connections.heartbeat, settings.lease, {
       onDoubt: () => this.#abandon(({ policy }) => policy.retryOnCrash, 'could not reach the database'),
       onRevoked: () => this.#abandon(() => true, 'learned that its lease had been revoked'),
       onRegained: () => this.#loop.wake(),
@@ -120,7 +116,7 @@ export class Shift {
 
   async idle(): Promise<void> {
     await this.ready;
-    while (!this.#ended && !(await this.#isIdle().catch(() => false))) await pause(GLANCE);
+    while (!this.#ended && !(await this.#isIdle().catch(() => pause(AFTER_FAILURE)))) await pause(GLANCE);
   }
 
   end(atOnce: boolean): Promise<void> {
@@ -149,7 +145,7 @@ export class Shift {
     await this.#upkeep.survey();
     await this.#upkeep.failUnknownJobs();
     // Where workers only ever run briefly, nobody else would stay long enough to reclaim these.
-    if (await hasLostJobs(this.#database)) return pause(this.#lease.interval).then(() => false);
+    if (await hasLostJobs(this.#connections.main)) return pause(this.#lease.interval).then(() => false);
     return this.#loop.quiet && this.#loop.turns === turns && !this.#backlog.hasDue;
   }
 
@@ -170,19 +166,21 @@ export class Shift {
     }
     if (this.#loop.unsettled.length === 0) return;
     throw new DatabaseError(
-      `Stopped without storing ${this.#loop.unsettled.length} outcomes in ${this.#database.description}. ` +
+      `Stopped without storing ${this.#loop.unsettled.length} outcome(s) in ${this.#connections.main.description}. ` +
         'Their jobs will be reclaimed as lost',
     );
   }
 
   async #close(): Promise<void> {
-    await this.#registered.catch(() => {});
-    await Promise.all([this.#pool.close(), this.#catalog.close(), this.#loop.close(), this.#upkeep.close()]);
-    this.#lease.close();
-    const { registration } = this.#lease;
-    // If this fails, the lease runs out by itself.
-    if (registration) await resignWorker(this.#database, registration).catch(() => {});
-    await Promise.all([this.#reaper.close(), this.#database.close()]);
+    const disconnect = this.#connections.close(async () => {
+      await Promise.all([this.#loop.close(), this.#upkeep.close(), this.#registered.catch(() => {})]);
+      this.#lease.close();
+      const { registration } = this.#lease;
+      // If this fails, the lease runs out by itself.
+      if (registration) await resignWorker(this.#connections.main, registration).catch(() => {});
+    });
+    await Promise.all([disconnect, this.#pool.close(), this.#catalog.close()]);
+    await this.#reaper.close();
     this.#log.info('worker stopped');
   }
 }

@@ -152,3 +152,18 @@ test('any JSON and a 10 MB result come back whole, beside each other', async (t)
   );
   assert.deepEqual(Object.keys(echoes[1].result), ['z', 'a', odd]);
 });
+
+test('large payloads are claimed a few at a time', async (t) => {
+  const app = project(t, { size: "async (text) => { note('started'); await gate('go'); return text.length; }" });
+  await app.worker({ concurrency: 4 });
+  const sizes = [9e6, 3e6, 3e6, 3e6];
+  const ids = await app.queue.addMany(sizes.map((size) => ({ task: 'size', payload: 'x'.repeat(size) })));
+  await app.noted('started', 4);
+  app.open('go');
+  assert.deepEqual(await Promise.all(ids.map(({ id }) => app.queue.result(id))), sizes);
+  const claims = await app.sql('select count(*)::int from runner.jobs group by started_at order by started_at');
+  assert.deepEqual(
+    claims.map(({ count }) => count),
+    [1, 2, 1],
+  );
+});

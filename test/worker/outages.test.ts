@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import pg from 'pg';
 import { needsServer } from '../support/needs.ts';
 import { startPostgres } from '../support/postgres.ts';
-import { project } from '../support/project.ts';
+import { DATABASE_URL, project } from '../support/project.ts';
 import { proxy } from '../support/proxy.ts';
 import { isAlive, until } from '../support/until.ts';
 
@@ -115,3 +116,29 @@ test(
     await assert.rejects(worker.stop(), /Stopped without storing 1 outcome/);
   },
 );
+
+test('an idle worker stops within seconds when the database has gone silent', needsServer, async (t) => {
+  const app = project(t, { a: '() => 1' });
+  const link = await proxy(t);
+  const worker = await app.worker({ databaseUrl: link.url, lease: '10m' });
+  link.onReply = (connection) => {
+    connection.silent = true;
+  };
+  let stopped = false;
+  void worker.stop().then(() => {
+    stopped = true;
+  });
+  await until('it has stopped', () => stopped, 20_000);
+});
+
+test('while a table is locked, statements give up on the server rather than pile up there', needsServer, async (t) => {
+  const app = project(t, { a: '() => 1' });
+  await app.worker({ lease: '5s' });
+  const locker = new pg.Client(DATABASE_URL);
+  await locker.connect();
+  app.onEnd(() => locker.end());
+  await locker.query(`begin; lock table ${app.schema}.jobs`);
+  await app.logged(/Polling for jobs failed.*lock timeout/);
+  await locker.query('commit');
+  assert.equal((await app.run('a')).status, 'completed');
+});

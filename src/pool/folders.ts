@@ -1,0 +1,27 @@
+import { mkdtempSync, realpathSync } from 'node:fs';
+import { chmod, readdir, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** A new folder that only this user can enter. */
+export function makeScratch(): string {
+  return realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-')));
+}
+
+/** Removes a folder, even where a task has left part of it read-only. Never rejects: there is no one left to tell. */
+export async function removeFolder(folder: string): Promise<void> {
+  const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 2 });
+  await remove().catch(() =>
+    unlock(folder)
+      .then(remove)
+      .catch(() => {}),
+  );
+}
+
+/** Follows no link. */
+async function unlock(folder: string): Promise<void> {
+  await chmod(folder, 0o700);
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) await unlock(join(folder, entry.name));
+  }
+}
