@@ -13,8 +13,9 @@ const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 const scratch = mkdtempSync(join(tmpdir(), 'pg-runner-bench-'));
 
 const targets = TARGETS.filter(({ title }) => new RegExp(process.argv[2] ?? '', 'i').test(title));
-const measurements = targets.flatMap((target) => ('against' in target ? [target.ours, target.against] : [target.ours]));
-const figures = new Map(measurements.map((measurement) => [JSON.stringify(measurement), [] as number[]]));
+const keyOf = ({ case: name, contender, jobs }: Measurement) => JSON.stringify({ case: name, contender, jobs });
+const measurements = targets.flatMap(({ ours, against }) => (against ? [ours, against] : [ours]));
+const figures = new Map(measurements.map((measurement) => [keyOf(measurement), [] as number[]]));
 
 const redisPort = await freePort();
 const { stdout: redisVersion } = await execa('redis-server', ['--version']);
@@ -38,7 +39,7 @@ async function measure(measurement: Measurement): Promise<number> {
 }
 
 function figureOf(measurement: Measurement): number {
-  return median(figures.get(JSON.stringify(measurement)) as number[]);
+  return median(figures.get(keyOf(measurement)) as number[]);
 }
 
 function show(measurement: Measurement, figure = figureOf(measurement)): string {
@@ -46,29 +47,16 @@ function show(measurement: Measurement, figure = figureOf(measurement)): string 
 }
 
 function row(target: Target): string[] {
-  const { title, ours } = target;
-  if ('under' in target) {
-    return [
-      title,
-      show(ours),
-      '',
-      '',
-      '',
-      `under ${show(ours, target.under)}`,
-      figureOf(ours) < target.under ? 'met' : 'missed',
-    ];
-  }
-  const { against, times } = target;
-  const ratio = (figureOf(ours) / figureOf(against)) ** (CASES[ours.case].unit === 'jobs/s' ? 1 : -1);
-  return [
-    title,
-    show(ours),
-    against.contender,
-    show(against),
-    `${ratio.toFixed(2)}x`,
-    `${times}x`,
-    ratio >= times ? 'met' : 'missed',
-  ];
+  const { title, ours, against } = target;
+  const figure = against ? figureOf(ours) / figureOf(against) : figureOf(ours);
+  const [sign, bound, met] =
+    'atLeast' in target
+      ? ['≥', target.atLeast, figure >= target.atLeast]
+      : ['≤', target.atMost, figure <= target.atMost];
+  const comparison = against
+    ? [against.title ?? against.contender, show(against), `${figure.toFixed(2)}x`, `${sign} ${bound}x`]
+    : ['', '', '', `${sign} ${show(ours, bound)}`];
+  return [title, show(ours), ...comparison, met ? 'met' : 'missed'];
 }
 
 try {
@@ -78,7 +66,7 @@ try {
       const measurement: Measurement = JSON.parse(key);
       rounds.push(await measure(measurement));
       console.error(
-        `round ${round}, ${measurement.case}, ${measurement.contender}: ${show(measurement, rounds.at(-1))}`,
+        `round ${round}, ${measurement.case} ${measurement.jobs}, ${measurement.contender}: ${show(measurement, rounds.at(-1))}`,
       );
     }
   }
@@ -87,7 +75,7 @@ try {
   console.log(
     `\n${availableParallelism()} ${process.arch} cores, Node ${process.versions.node}, Postgres ${rows[0].server_version}, Redis ${redisNumber}\n`,
   );
-  const header = ['Case', 'pg-runner', 'Against', 'Theirs', 'Ratio', 'Target', ''];
+  const header = ['Case', 'pg-runner', 'Against', 'Its figure', 'Ratio', 'Target', ''];
   for (const cells of [header, header.map(() => '---'), ...targets.map(row)]) console.log(`| ${cells.join(' | ')} |`);
 } finally {
   await admin.end();

@@ -40,6 +40,12 @@ create table runner.jobs (
   autovacuum_vacuum_cost_limit = 1000
 );
 
+-- Several times faster than the default on large values, where the server has it.
+do $$ begin
+  alter table runner.jobs alter payload set compression lz4, alter result set compression lz4;
+exception when feature_not_supported then
+end $$;
+
 -- A lane is one task, queue and priority. A claim reads only its own lanes, so other backlogs cost it nothing.
 create index jobs_lanes on runner.jobs (task, queue, priority, run_at, id)
   where status in ('pending', 'retrying', 'waiting') and run_at is not null;

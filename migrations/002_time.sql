@@ -19,11 +19,6 @@ language sql stable as $$
   select now() + runner.ms(nullif(ttl, 'Infinity'))
 $$;
 
-create function runner.error_expiry(explicit double precision, inherited double precision) returns timestamptz
-language sql stable as $$
-  select runner.expiry(coalesce(explicit, inherited, (select coalesce(error_ttl, ttl) from runner.defaults)))
-$$;
-
 -- The wait after a failed attempt. `policy` is a list of delays, or {base, factor, cap, min, jitter}.
 create function runner.retry_delay(policy jsonb, attempt integer) returns interval
 language plpgsql volatile as $$

@@ -1,5 +1,9 @@
 -- Each write here takes effect only while the job is running under the token given. So it is safe to repeat after a
 -- lost reply, and a worker that was presumed dead cannot overwrite a later outcome.
+--
+-- These plans are cached, perhaps while a table is empty, and must stay one index lookup for each job given. So a join
+-- is written with `between`, where `=` would offer the planner a scan of the whole index, and the fence as a row, where
+-- a plain test of status would offer it the index of running jobs.
 
 -- `results` has one line for each job. A null in `ttls` means the job's inherited one.
 create function runner.complete_jobs(ids bigint[], tokens integer[], ttls double precision[], results text) returns void
@@ -12,15 +16,14 @@ begin
   set status = 'completed', result = done.result, finished_at = now(),
     expires_at = runner.expiry(coalesce(done.ttl, job.ttl, (select d.ttl from runner.defaults d)))
   from (select unnest(ids) as id, unnest(tokens) as token, unnest(ttls) as ttl, unnest(lines) as result) as done
-  -- As a row, the test cannot lure the planner onto the index of running jobs.
-  where job.id = done.id and (job.token, job.status) is not distinct from (done.token, 'running');
+  where job.id between done.id and done.id and (job.token, job.status) is not distinct from (done.token, 'running');
 
   get diagnostics accepted = row_count;
   if accepted < cardinality(ids) then
     update runner.failures as lost
     set late_at = now(), late_result = done.result
     from unnest(ids, tokens, lines) as done (id, token, result)
-    where (lost.job_id, lost.token) = (done.id, done.token) and lost.late_at is null;
+    where lost.job_id between done.id and done.id and lost.token = done.token and lost.late_at is null;
   end if;
 end
 $$;
@@ -30,40 +33,55 @@ $$;
 create function runner.fail_jobs(decisions jsonb, errors text) returns text[]
 language plpgsql volatile as $$
 declare
+  lines constant text[] := string_to_array(errors, E'\n');
+  accepted integer;
   heads text[];
 begin
-  with given as materialized (
-    select * from rows from (
-      jsonb_to_recordset(decisions)
-        as (id bigint, token integer, cause text, status runner.status, delay jsonb, ttl double precision),
-      unnest(string_to_array(errors, E'\n'))
-    ) as given (id, token, cause, status, delay, ttl, error)
-  ), late as (
-    update runner.failures as lost
-    set late_at = now(), late_error = given.error
-    from given
-    where (lost.job_id, lost.token) = (given.id, given.token)
-      and lost.cause = 'lost' and given.cause <> 'lost' and lost.late_at is null
-  ), failed as (
+  with failed as (
     update runner.jobs as job
     set status = given.status,
       run_at = case
         when given.status = 'retrying' then now() + runner.retry_delay(given.delay, job.attempt) else job.run_at
       end,
       finished_at = case when given.status <> 'retrying' then now() end,
-      expires_at = case when given.status <> 'retrying' then runner.error_expiry(given.ttl, job.error_ttl) end
-    from given
-    where job.id = given.id and (job.token, job.status) is not distinct from (given.token, 'running')
+      expires_at = case when given.status <> 'retrying' then runner.expiry(
+        coalesce(given.ttl, job.error_ttl, (select coalesce(d.error_ttl, d.ttl) from runner.defaults d))
+      ) end
+    from rows from (
+      jsonb_to_recordset(decisions)
+        as (id bigint, token integer, cause text, status runner.status, delay jsonb, ttl double precision),
+      unnest(lines)
+    ) as given (id, token, cause, status, delay, ttl, error)
+    where job.id between given.id and given.id and (job.token, job.status) is not distinct from (given.token, 'running')
     returning job.id, job.token, job.round, job.attempt, job.status, job.task, job.queue, job.priority, job.run_at,
       given.cause, given.error
   ), recorded as (
     insert into runner.failures (job_id, token, round, attempt, at, cause, error)
     select id, token, round, attempt, now(), cause, error from failed
   )
-  select array_agg(head) into heads from (
-    select runner.wake_lane(task, queue, priority, min(run_at), min(id))
-    from failed where status = 'retrying' group by task, queue, priority
+  select array_agg(head), (select count(*) from failed) into heads, accepted from (
+    select runner.wake_lane(task, queue, priority, run_at, id)
+    from (
+      select task, queue, priority, min(run_at) as run_at, min(id) as id
+      from failed where status = 'retrying' group by task, queue, priority
+    ) as lane
+    -- Workers that will wake for an earlier job in the lane, well after this commits, find these then.
+    where (
+      select true from runner.jobs
+      where status in ('pending', 'retrying', 'waiting') and (task, queue, priority) = (lane.task, lane.queue, lane.priority)
+        and run_at between now() + interval '100 ms' and lane.run_at
+      limit 1
+    ) is null
   ) as woken (head);
+
+  if accepted < cardinality(lines) then
+    update runner.failures as lost
+    set late_at = now(), late_error = given.error
+    from rows from (jsonb_to_recordset(decisions) as (id bigint, token integer, cause text), unnest(lines))
+      as given (id, token, cause, error)
+    where lost.job_id between given.id and given.id and lost.token = given.token
+      and lost.cause = 'lost' and given.cause <> 'lost' and lost.late_at is null;
+  end if;
   return heads;
 end
 $$;
@@ -81,7 +99,7 @@ begin
       attempt = job.attempt - 1,
       started_at = case when job.attempt > 1 then job.started_at end
     from jsonb_to_recordset(claims) as claim (id bigint, token integer)
-    where job.id = claim.id and (job.token, job.status) is not distinct from (claim.token, 'running')
+    where job.id between claim.id and claim.id and (job.token, job.status) is not distinct from (claim.token, 'running')
     returning job.id, job.task, job.queue, job.priority, job.run_at
   )
   select array_agg(head) into heads from (

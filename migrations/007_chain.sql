@@ -32,7 +32,9 @@ $$;
 
 -- Stores a step's result with the jobs enqueued inside it. Safe to repeat after a lost reply. False if the claim is over.
 create function runner.save_step(sequel jsonb, payloads text, step_name text, step_result text) returns boolean
-language plpgsql volatile as $$
+language plpgsql volatile
+set enable_seqscan = off
+as $$
 declare
   job constant runner.jobs := runner.fenced(sequel);
 begin

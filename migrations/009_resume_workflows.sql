@@ -3,7 +3,8 @@
 
 create function runner.next_wake(workflow bigint) returns timestamptz
 language sql stable as $$
-  select min(wake_at) from runner.calls where workflow_id = workflow and place is null and wake_at is not null
+  select wake_at from runner.calls
+  where workflow_id = workflow and place is null and wake_at is not null order by wake_at limit 1
 $$;
 
 -- Gives the next places to the calls listed, which have finished.
@@ -20,7 +21,7 @@ begin
     select coalesce(call.status, job.status, 'completed'), coalesce(call.outcome, job.result, (
       select error from runner.failures where job_id = job.id order by token desc limit 1
     ), 'null')
-    from (select) as one left join runner.jobs as job on job.id = call.job_id
+    from (select) as one left join (select * from runner.jobs where id = call.job_id limit 1) as job on true
   )
   from unnest(finished_calls) with ordinality as done (ctid_of, rank)
   where call.ctid = done.ctid_of;
@@ -68,9 +69,9 @@ begin
   for batch in
     select call.workflow_id, array_agg(call.ctid order by step.rank) as calls
     from unnest(ids) with ordinality as step (id, rank)
-    join runner.calls as call on call.job_id = step.id
-    join runner.jobs as job on job.id = step.id
-    where coalesce(call.place, 0) = 0 and job.finished_at is not null
+    -- Subqueries, so that a plan cached while the tables were empty is still one lookup for each step.
+    cross join lateral (select ctid, workflow_id, place from runner.calls where job_id = step.id limit 1) as call
+    where call.place is null and (select finished_at from runner.jobs where id = step.id) is not null
     group by call.workflow_id
   loop
     -- A sleep that is over came first, even if no worker has been there to see it.

@@ -1,11 +1,17 @@
 import type { ContenderName } from '../contenders/index.ts';
 import { childMemory, workerMemory } from './memory.ts';
+import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
 import { drain, enqueue, latency } from './speed.ts';
 
 export const CASES = {
   drain: { run: drain, unit: 'jobs/s' },
   enqueue: { run: enqueue, unit: 'jobs/s' },
   latency: { run: latency, unit: 'ms' },
+  'plain jobs': { run: plainJobs, unit: 'ms' },
+  'fan-out': { run: workflowOf('fan-out'), unit: 'ms' },
+  sequence: { run: workflowOf('sequence'), unit: 'ms' },
+  'dead letters': { run: deadLetterPage, unit: 'ms' },
+  prune: { run: prune, unit: 'jobs/s' },
   'worker memory': { run: workerMemory, unit: 'MB' },
   'child memory': { run: childMemory, unit: 'MB' },
 };

@@ -4,6 +4,7 @@ import type { Contender, Servers } from './contender.ts';
 export const CONTENDERS = {
   'pg-runner': async (servers) => (await import('./pg-runner.ts')).pgRunner(servers, 'plain'),
   'pg-runner, retryOnCrash': async (servers) => (await import('./pg-runner.ts')).pgRunner(servers, 'rerunnable'),
+  'pg-runner, failing': async (servers) => (await import('./pg-runner.ts')).pgRunner(servers, 'fails'),
   'BullMQ sandboxed, Postgres': async (servers) => (await import('./bullmq.ts')).bullmq(servers, 'postgres'),
   'BullMQ sandboxed, Redis': async (servers) => (await import('./bullmq.ts')).bullmq(servers, 'redis'),
   'graphile-worker': async (servers) => (await import('./graphile.ts')).graphile(servers, {}),

@@ -3,11 +3,11 @@ import pg from 'pg';
 import { Queue, Worker } from 'pg-runner';
 import { CONCURRENCY, type Contender, type Servers } from './contender.ts';
 
-export const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
+const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
 
 export async function pgRunner({ databaseUrl }: Servers, task: string): Promise<Contender> {
   const queue = new Queue({ databaseUrl });
-  const worker = new Worker({ databaseUrl, runners: RUNNERS, concurrency: CONCURRENCY, logLevel: 'warn' });
+  const worker = new Worker({ databaseUrl, runners: RUNNERS, concurrency: CONCURRENCY, logLevel: 'error' });
   const watcher = new pg.Pool({ connectionString: databaseUrl });
   await queue.stats();
   return {
@@ -17,7 +17,7 @@ export async function pgRunner({ databaseUrl }: Servers, task: string): Promise<
     async isSettled() {
       const { rowCount } = await watcher.query(`
         (select from runner.jobs where status = 'running' order by worker_id limit 1)
-        union all select from runner.survey() limit 1`);
+        union all select from runner.survey() as head where (head::json ->> 5)::numeric <= 0 limit 1`);
       return rowCount === 0;
     },
     async close() {

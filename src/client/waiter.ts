@@ -1,7 +1,7 @@
 import { Alarm, now } from '../job/clock.ts';
 import { ResultTimeoutError, UsageError } from '../job/errors.ts';
-import type { Database } from '../store/database.ts';
 import { unfinishedAmong } from '../store/read-jobs.ts';
+import type { Session } from '../store/session.ts';
 
 /** The pause between looks is this share of the time waited so far, so it adds about as much to the wait. */
 const PAUSE_SHARE = 0.1;
@@ -11,65 +11,87 @@ interface Wait {
   id: string;
   since: number;
   deadline: number;
-  /** Without an error, the job has finished or is gone. */
-  end(error?: Error): void;
+  /** The database has answered for it at least once. */
+  seen: boolean;
+  resolve(): void;
+  reject(error: unknown): void;
 }
 
 /**
  * Watches for jobs to finish, all with one statement. It polls, because a notification for each outcome would slow
- * every worker whether or not anyone waits. It outlasts an outage of the database.
+ * every worker whether or not anyone waits. Once a job has been seen, the wait for it outlasts an outage.
  */
 export class Waiter {
-  readonly #database: Database;
+  readonly #session: Session;
   readonly #waits = new Set<Wait>();
   readonly #alarm = new Alarm(() => this.#onAlarm());
   #looking = false;
 
-  constructor(database: Database) {
-    this.#database = database;
+  constructor(session: Session) {
+    this.#session = session;
   }
 
-  /** Always takes one look, however soon `deadline` is. */
-  async wait(id: string, deadline: number): Promise<void> {
-    const since = now();
-    if ((await unfinishedAmong(this.#database, [id])).size === 0) return;
+  /** Resolves when the job has finished or is gone. Always takes one look, however soon `deadline` is. */
+  wait(id: string, deadline: number): Promise<void> {
     return new Promise((resolve, reject) => {
-      const wait: Wait = {
-        id,
-        since,
-        deadline,
-        end: (error) => {
-          this.#waits.delete(wait);
-          if (this.#waits.size === 0) this.#alarm.stop();
-          if (error) reject(error);
-          else resolve();
-        },
-      };
-      this.#waits.add(wait);
-      this.#alarm.ringBy(now());
+      this.#waits.add({ id, since: now(), deadline, seen: false, resolve, reject });
+      void this.#look();
     });
   }
 
   close(): void {
-    for (const { id, end } of this.#waits) end(new UsageError(`The queue was closed while waiting for job ${id}`));
+    for (const wait of this.#waits)
+      this.#end(wait, new UsageError(`The queue was closed while waiting for job ${wait.id}`));
+    this.#alarm.stop();
   }
 
   #onAlarm(): void {
-    const time = now();
-    for (const { id, since, deadline, end } of this.#waits) {
-      if (time >= deadline) end(new ResultTimeoutError(`Job ${id} had not finished when the wait for it timed out`));
-      else this.#alarm.ringBy(Math.min(deadline, time + Math.min((time - since) * PAUSE_SHARE, LONGEST_PAUSE)));
-    }
-    if (!this.#looking && this.#waits.size > 0) void this.#look([...this.#waits]);
+    this.#schedule();
+    void this.#look();
   }
 
-  async #look(waits: Wait[]): Promise<void> {
+  async #look(): Promise<void> {
+    if (this.#looking || this.#waits.size === 0) return;
     this.#looking = true;
-    const unfinished = await unfinishedAmong(
-      this.#database,
-      waits.map(({ id }) => id),
-    ).catch(() => undefined);
+    const waits = [...this.#waits];
+    try {
+      const unfinished = await unfinishedAmong(
+        this.#session,
+        waits.map(({ id }) => id),
+      );
+      for (const wait of waits) {
+        wait.seen = true;
+        if (!unfinished.has(wait.id)) this.#end(wait);
+      }
+    } catch (error) {
+      for (const wait of waits) if (!wait.seen) this.#end(wait, error);
+    }
     this.#looking = false;
-    for (const { id, end } of waits) if (unfinished?.has(id) === false) end();
+    this.#schedule();
+  }
+
+  /** Ends the waits that have timed out, and sets the time of the next look. */
+  #schedule(): void {
+    const time = now();
+    let next = Infinity;
+    for (const wait of this.#waits) {
+      if (wait.seen && time >= wait.deadline) {
+        this.#end(wait, new ResultTimeoutError(`Job ${wait.id} had not finished when the wait for it timed out`));
+      } else {
+        next = Math.min(
+          next,
+          wait.seen ? wait.deadline : next,
+          time + Math.min((time - wait.since) * PAUSE_SHARE, LONGEST_PAUSE),
+        );
+      }
+    }
+    this.#alarm.stop();
+    this.#alarm.ringBy(next);
+  }
+
+  #end(wait: Wait, error?: unknown): void {
+    this.#waits.delete(wait);
+    if (error) wait.reject(error);
+    else wait.resolve();
   }
 }

@@ -46,7 +46,7 @@ export class Database implements Session {
       target.kind === 'embedded' ? `the embedded database in ${target.folder}` : describe(this.#config);
     const borrowed = target.kind === 'server' ? target.borrowed : undefined;
     this.#ownsPool = !borrowed;
-    this.#pool = borrowed ?? new pg.Pool({ ...this.#config, max: connections, allowExitOnIdle: true });
+    this.#pool = borrowed ?? poolOf(this.#config, connections);
     // The pool has already dropped an idle connection that broke.
     if (this.#ownsPool) this.#pool.on('error', ignore);
   }
@@ -153,6 +153,16 @@ export class Database implements Session {
     const explained = new DatabaseError(redactText(`${what} ${this.description}: ${reason}`), { cause: error });
     return Object.assign(explained, { code: (error as { code?: string }).code });
   }
+}
+
+/** The connect timeout is each client's. On the pool it would also fail a call that only waits its turn in a burst. */
+function poolOf(config: pg.PoolConfig, max: number): pg.Pool {
+  class Client extends pg.Client {
+    constructor() {
+      super(config);
+    }
+  }
+  return new pg.Pool({ ...config, Client, max, connectionTimeoutMillis: 0, allowExitOnIdle: true });
 }
 
 function describe(config: pg.ClientConfig): string {

@@ -41,30 +41,25 @@ export class Backlog {
   }
 
   get hasDue(): boolean {
-    return this.#served().some(({ head }) => head.dueAt <= now());
+    return this.#bestDue().length > 0;
   }
 
   firstDueAfter(time: number): number {
-    return this.#served().reduce(
-      (first, { head }) => (head.dueAt > time ? Math.min(first, head.dueAt) : first),
-      Infinity,
-    );
+    let first = Infinity;
+    for (const { head } of this.#current()) {
+      if (head.dueAt > time && head.dueAt < first && this.#moduleFor(head.task)) first = head.dueAt;
+    }
+    return first;
   }
 
   /** What to claim next: from the lanes of the best priority that are due, oldest first, sharing the idle children. */
   plan({ slots, ahead }: Capacity): PlannedClaim[] {
-    const time = now();
-    const served = this.#served();
-    // Each `dueAt` is late by the time its news took to arrive. Once one lane is due, so is every older one.
-    const dueUpTo = served.reduce((last, { head }) => (head.dueAt <= time ? Math.max(last, head.runAt) : last), -1);
-    const due = served
-      .filter(({ head }) => head.runAt <= dueUpTo)
-      .sort((a, b) => a.head.priority - b.head.priority || compare(a.head, b.head));
-    const lanes = due.filter(({ head }) => head.priority === due[0]?.head.priority);
+    const lanes = this.#bestDue().sort((a, b) => compare(a.head, b.head));
     const claims: PlannedClaim[] = [];
     // Claiming ahead for a younger lane would keep the children from ever being idle for an older one.
     let olderNeedsSlot = false;
-    for (const [rank, { head, reach, module }] of lanes.entries()) {
+    for (const [rank, { head, reach }] of lanes.entries()) {
+      const module = this.#moduleFor(head.task) as TaskModule;
       const share = Math.floor(slots / lanes.length) + (rank < slots % lanes.length ? 1 : 0);
       const room = ahead(module);
       olderNeedsSlot ||= reach === 0 || room === undefined;
@@ -82,18 +77,29 @@ export class Backlog {
     else this.#lanes.delete(key);
   }
 
-  #served(): (KnownLane & { module: TaskModule })[] {
+  #bestDue(): KnownLane[] {
+    const time = now();
+    // Each `dueAt` is late by the time its news took to arrive. Once one lane is due, so is every older one.
+    let dueUpTo = -1;
+    for (const { head } of this.#current()) if (head.dueAt <= time && head.runAt > dueUpTo) dueUpTo = head.runAt;
+    let best: KnownLane[] = [];
+    let priority = Infinity;
+    for (const lane of this.#lanes.values()) {
+      const { head } = lane;
+      if (head.priority > priority || head.runAt > dueUpTo || !this.#moduleFor(head.task)) continue;
+      if (head.priority < priority) [best, priority] = [[], head.priority];
+      best.push(lane);
+    }
+    return best;
+  }
+
+  #current(): Iterable<KnownLane> {
     for (const [key, head] of this.#news) {
       const known = this.#lanes.get(key);
       this.#lanes.set(key, { head: earlier(head, known?.head), reach: known?.reach ?? Infinity });
     }
     this.#news.clear();
-    const served = [];
-    for (const { head, reach } of this.#lanes.values()) {
-      const module = this.#moduleFor(head.task);
-      if (module) served.push({ head, reach, module });
-    }
-    return served;
+    return this.#lanes.values();
   }
 }
 

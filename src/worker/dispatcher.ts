@@ -13,11 +13,11 @@ const HORIZON = 40;
 /** The work claimed ahead that one child is given at a time. */
 const AHEAD_BATCH = 8;
 /** Jobs that have slots share a child while they take less than this together, which is about what waking more costs. */
-const QUICK_BATCH = 0.3;
+const QUICK_BATCH = 1;
 /** How long those wait behind one that turns out slow. */
 const QUICK_START_WITHIN = 5;
 /** How long a statement waits for quick jobs to end, so that it settles them all. */
-const GATHER = 1;
+const GATHER = 2;
 
 const MOST_AHEAD = 2048;
 /** The weight of the latest batch in a task's pace. */

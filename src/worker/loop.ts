@@ -69,7 +69,9 @@ export class Loop {
     logOutcome(this.#parts.log, job.module.name, job.attempt, outcome);
     const hadSlot = this.#parts.dispatcher.vacate(job);
     (hadSlot ? this.#fromSlots : this.#fromAhead).add(outcome);
-    (hadSlot ? this.#main : this.#side).wake();
+    if (!hadSlot) this.#side.wake();
+    // While more are about to end, the loop's alarm is set.
+    else if (this.#parts.dispatcher.gatherUntil <= now()) this.#main.wake();
   }
 
   wake(): void {

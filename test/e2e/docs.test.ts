@@ -1,0 +1,110 @@
+import assert from 'node:assert/strict';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { TestQueue } from 'pg-runner/testing';
+import { project, ROOT } from '../support/project.ts';
+
+const read = (page) => readFileSync(join(ROOT, page), 'utf8');
+
+/** A project with each example on the page that starts with its file's name. */
+function examples(t, page, files = {}) {
+  const app = project(t);
+  for (const [, source, file] of read(page).matchAll(/```ts\n(\/\/ (\S+\.ts)\n.*?)```/gs)) app.write(file, source);
+  for (const [file, source] of Object.entries(files)) app.write(file, source);
+  return app;
+}
+
+function queueFor(app, tasks) {
+  const queue = new TestQueue({ runners: app.path('runners'), tasks });
+  app.onEnd(() => queue.close());
+  return queue;
+}
+
+test("the README's first screen leads to a killed runaway task", async (t) => {
+  const app = examples(t, 'README.md');
+  await app.workerProcess();
+  const commands = [...read('README.md').matchAll(/^npx runner (enqueue|jobs) (.*?) *(#.*)?$/gm)];
+  const outputs = [];
+  for (const [, command, rest] of commands) {
+    const args = [...rest.matchAll(/'(.*?)'|\S+/g)].map(([word, quoted]) => quoted ?? word);
+    const { stdout, stderr } = await app.cli([command, ...args]);
+    outputs.push(stdout + stderr);
+  }
+  assert.equal(outputs[0], 'true');
+  assert.match(outputs[1], /TaskTimeoutError: The task ran past its timeout of 2s and was killed/);
+  assert.match(outputs[2], /Attempt 1 \(timeout\)/);
+});
+
+test('the example task runs', async (t) => {
+  const q = queueFor(examples(t, 'docs/tasks.md'));
+  await q.addMany(['Berlin', ''].map((address) => ({ task: 'geocode', payload: { address } })));
+  assert.deepEqual(
+    (await q.processAll()).map(({ result, error }) => result ?? error.type),
+    [{ lat: 52.5, lon: 13.4 }, 'NoRetryError'],
+  );
+});
+
+test('each retry recipe does what its heading says', async (t) => {
+  const upstream = `export class RateLimitError extends Error {}
+    export function callUpstream({ limited }) { throw limited ? new RateLimitError() : new Error('down'); }`;
+  const q = queueFor(examples(t, 'docs/retries.md', { 'upstream.js': upstream }), { page: (payload) => payload });
+  const attempts = async (task, payload) => {
+    await q.add(task, payload);
+    return q.processAll();
+  };
+  const delays = (snapshots) => snapshots.slice(0, -1).map(({ runAt, error }) => runAt - error.at);
+
+  const aggressive = delays(await attempts('aggressive'));
+  assert.equal(aggressive.length, 49);
+  assert.ok(aggressive[0] <= 126 && aggressive.every((delay) => delay >= 99 && delay <= 37_501));
+  assert.deepEqual(delays(await attempts('conservative', { limited: true })), [60_000, 600_000, 3_600_000]);
+  assert.equal((await attempts('conservative')).length, 1);
+  assert.deepEqual(
+    (await attempts('one-shot')).map(({ status, expiresAt }) => [status, expiresAt]),
+    [['failed', null]],
+  );
+  const paged = await attempts('paged');
+  assert.deepEqual(
+    paged.map(({ status }) => status),
+    ['retrying', 'retrying', 'failed', 'completed'],
+  );
+  assert.deepEqual(paged[3].result, { jobId: paged[0].id, error: 'Error: down' });
+});
+
+test('the example of a step charges once, and the example workflow publishes after an hour', async (t) => {
+  const shop = `let charges = 0, tries = 0;
+    export const charge = () => ({ charges: ++charges });
+    export function ship() { if (++tries < 3) throw new Error('no van'); }`;
+  const echo = (payload) => payload;
+  const q = queueFor(examples(t, 'docs/workflows.md', { 'shop.js': shop }), {
+    'mail/receipt': echo,
+    fetch: ({ url }) => url.toUpperCase(),
+    publish: echo,
+  });
+  await q.add('order', { id: 1 });
+  assert.deepEqual(
+    (await q.processAll()).map(({ result }) => result),
+    [null, null, null, { charges: 1 }],
+  );
+  const { id } = await q.add('digest', { urls: ['a', 'b'] });
+  await q.processAll();
+  assert.equal((await q.get(id)).status, 'waiting');
+  await q.processScheduled('1h');
+  assert.deepEqual(await q.result(id), { pages: ['A', 'B'] });
+});
+
+test('the example test passes', async (t) => {
+  const app = examples(t, 'docs/testing.md');
+  symlinkSync(join(ROOT, 'node_modules/tsx'), app.path('node_modules/tsx'));
+  const { stdout, exitCode } = await app.node([
+    '--import',
+    'tsx',
+    '--test',
+    '--test-reporter',
+    'tap',
+    'fail-once.test.ts',
+  ]);
+  assert.equal(exitCode, 0, stdout);
+  assert.match(stdout, /^ok 1 - a job that fails once is retried$/m);
+});
