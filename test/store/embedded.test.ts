@@ -107,7 +107,7 @@ test('a commit is flushed to the disk before it is acknowledged', needsProgram('
     .filter((line) => line.startsWith(`${pid} `));
   const afterRequest = calls.slice(calls.findIndex((line) => /read.*add_jobs/.test(line)));
   const flush = afterRequest.findIndex((line) => /fsync\(\d+<.*pg_wal/.test(line));
-  const reply = afterRequest.findIndex((line) => /writev?\(\d+<(socket|UNIX).*add_jobs/.test(line));
+  const reply = afterRequest.findIndex((line) => /writev?\(\d+<(socket|UNIX).*new_ids/.test(line));
   assert.ok(flush > 0 && flush < reply, `flush at ${flush}, reply at ${reply}`);
 });
 
