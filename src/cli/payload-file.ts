@@ -55,6 +55,7 @@ function check({ text, line }: Piece): string {
   try {
     return payloadFromText(text);
   } catch (error) {
-    throw new SplitError(messageOf(error), line);
+    const hint = text.endsWith('{') ? '. Put each payload on one line, or all of them in an array' : '';
+    throw new SplitError(messageOf(error) + hint, line);
   }
 }

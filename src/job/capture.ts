@@ -17,6 +17,8 @@ export interface ErrorRecord {
 
 const MAX_TEXT = 8192;
 const MAX_STACK = 16_384;
+/** Every stack from a task ends the same way, below the task's own frames. */
+const OUR_FRAMES = /\n +at (?:async )?runAttempt \([^\n]*job.attempt\.[jt]s[\s\S]*/;
 const MAX_CAUSES = 10;
 const MAX_MEMBERS = 50;
 const MAX_DEPTH = 5;
@@ -72,7 +74,7 @@ function capture(thrown: unknown, seen: Set<unknown>, budget: Budget): ErrorReco
     message: cut(typeof message === 'string' ? message : JSON.stringify(args), MAX_TEXT),
     module: typeof stack === 'string' ? moduleOf(stack.slice(-MAX_STACK)) : null,
     args,
-    stack: typeof stack === 'string' ? cut(stack, MAX_STACK) : null,
+    stack: typeof stack === 'string' ? cut(stack.replace(OUR_FRAMES, ''), MAX_STACK) : null,
     causedBy,
   };
 }

@@ -17,7 +17,7 @@ export function parsePayload(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw new PayloadError(`payload is not valid JSON: ${messageOf(error)}`);
+    throw new PayloadError(`payload is not valid JSON: ${messageOf(error).replace(/\s+/g, ' ')}`);
   }
 }
 

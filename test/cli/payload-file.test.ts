@@ -35,6 +35,7 @@ test('an error names the line', async (t) => {
     ['{}\r\n\r\n{n:1}\r\n', /line 3: payload is not valid JSON/],
     ['{}\n{"id":9007199254740993}', /line 2: payload\.id is a number/],
     ['[\n{},\n{"a":}\n]', /line 3: payload is not valid JSON/],
+    ['{\n  "n": 1\n}', /line 1: .*Put each payload on one line/],
     ['[\n{},\n]', /line 3: a comma has no value/],
     ['[\n{},\n{"a":1', /line 3: the file ends before the array does/],
     ['[\n{}\n]\n{}', /line 4: there is more text after/],

@@ -23,7 +23,7 @@ test('a flaky task succeeds on retry, and every failed attempt stays on the job 
       [2, 'error', 'TypeError', 'try 2'],
     ],
   );
-  assert.ok(job.errors.every(({ at, stack }) => at instanceof Date && stack.includes('flaky.js')));
+  assert.ok(job.errors.every(({ at, stack }) => at instanceof Date && /flaky\.js:\d+:\d+\)$/.test(stack)));
   const seen = app.notes('ctx');
   assert.deepEqual(
     seen.map((ctx) => ctx.slice(0, 5)),

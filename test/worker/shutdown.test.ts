@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { project } from '../support/project.ts';
-import { isAlive } from '../support/until.ts';
+import { isAlive, until } from '../support/until.ts';
 
 const HELD =
   "async (_, { signal }) => { note('pid', process.pid); signal.onabort = () => note('aborted', signal.reason.name); await gate('go'); return 1; }";
@@ -45,7 +45,8 @@ test('a second signal skips the wait', async (t) => {
   await app.noted('pid');
   process.kill(worker.pid, 'SIGINT');
   await worker.said('worker stopping');
-  process.kill(worker.pid, 'SIGINT');
+  // One that follows at once is taken for an echo of the first.
+  await until('it has exited', () => !isAlive(worker.pid) || !process.kill(worker.pid, 'SIGINT'));
   assert.equal((await worker.exited).exitCode, 0);
   assert.equal((await app.queue.get(id)).error.cause, 'shutdown');
 });
@@ -78,4 +79,17 @@ test('a program that stops its worker and never closes its queue exits by itself
   );
   const { stdout, stderr, exitCode } = await app.node(['main.js'], { timeout: 30_000 });
   assert.deepEqual([stdout, stderr, exitCode], ['42', '', 0]);
+});
+
+test('a signal that a wrapper such as npm passes on again still lets the running task finish', async (t) => {
+  const app = project(t, { held: HELD });
+  app.write('echo.js', "process.once('SIGINT', () => setImmediate(() => process.emit('SIGINT')));");
+  const worker = await app.workerProcess([], { nodeFlags: ['--import', app.path('echo.js')] });
+  const id = await app.add('held');
+  await app.noted('pid');
+  process.kill(worker.pid, 'SIGINT');
+  await worker.said('worker stopping');
+  await app.cli(['stats']);
+  app.open('go');
+  assert.deepEqual([(await worker.exited).exitCode, (await app.queue.get(id)).status], [0, 'completed']);
 });

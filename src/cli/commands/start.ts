@@ -1,9 +1,13 @@
 import type { Command } from 'commander';
 import { boolean } from '../../job/check.ts';
+import { now } from '../../job/clock.ts';
 import { Worker } from '../../worker/worker.ts';
 import { readFlags } from '../flags.ts';
 import { readSettings } from '../settings.ts';
 import { holdYoungGeneration } from '../young-generation.ts';
+
+/** npm passes a signal on to a process that has had it from the terminal already. That is not a second signal. */
+const ECHO = 100;
 
 export async function start(command: Command): Promise<void> {
   const {
@@ -17,14 +21,17 @@ export async function start(command: Command): Promise<void> {
   holdYoungGeneration();
   const worker = new Worker({ ...options, logger });
 
-  let signals = 0;
+  let firstSignalAt: number | undefined;
   const signalled = new Promise<void>((resolve) => {
-    const stop = () => resolve(worker.stop({ now: ++signals > 1 }));
+    const stop = () => {
+      firstSignalAt ??= now();
+      resolve(worker.stop({ now: now() - firstSignalAt > ECHO }));
+    };
     process.on('SIGTERM', stop).on('SIGINT', stop);
   });
   const finished = async () => {
     await worker.start();
-    if (!exitWhenIdle || signals > 0) return signalled;
+    if (!exitWhenIdle || firstSignalAt !== undefined) return signalled;
     await worker.idle();
     await worker.stop();
   };
