@@ -39,8 +39,10 @@ begin
   select coalesce(array_agg(id), '{}') into ids from deleted;
   delete from runner.failures where job_id = any (ids);
   delete from runner.steps where job_id = any (ids);
-  delete from runner.workflows where job_id = any (ids);
+  -- In the order in which a worker locks them.
+  perform from runner.workflows where job_id = any (ids) order by job_id for update;
   if found then
+    delete from runner.workflows where job_id = any (ids);
     delete from runner.calls where workflow_id = any (ids);
   end if;
   return cardinality(ids);

@@ -1,7 +1,7 @@
 -- After a manual retry, a call takes over one with the same signature from an earlier round, whatever its index: the
 -- code may take another path once a step succeeds. What had completed stays so, and a dead step's job is reopened.
--- `new_calls` is [{index, signature}]. Returns the lanes that it has woken.
-create function runner.adopt_calls(workflow bigint, this_round integer, new_calls jsonb) returns text[]
+-- `sequel` is as for suspend_workflow. Returns the lanes that it has woken.
+create function runner.adopt_calls(workflow bigint, this_round integer, sequel jsonb) returns text[]
 language plpgsql volatile
 set enable_hashjoin = on
 as $$
@@ -9,6 +9,12 @@ declare
   finished_calls tid[];
   dead_jobs bigint[];
 begin
+  -- Locked first, so that no job is pruned or purged between being chosen and being reopened.
+  perform from runner.jobs where finished_at is not null and id = any (array(
+    select job_id from runner.calls
+    where workflow_id = workflow and round < this_round and status is distinct from 'completed'
+  )) order by id for update;
+
   with earlier as (
     select call.ctid as at, call.signature, call.place, call.status = 'completed' as kept, job.status as job_status,
       row_number() over (partition by call.signature order by call.round desc, call.index) as rank
@@ -17,15 +23,23 @@ begin
     where call.workflow_id = workflow and call.round < this_round
       and (call.status = 'completed' or call.job_id is null or job.id is not null)
   ), asked as (
-    select index, signature, row_number() over (partition by signature order by index) as rank
-    from jsonb_to_recordset(new_calls) as asked (index integer, signature text)
+    select index, signature, pick, row_number() over (partition by signature order by index) as rank
+    from jsonb_to_recordset(sequel -> 'calls') as asked (index integer, signature text, pick integer)
   ), adopted as (
     update runner.calls as call
     set round = this_round, index = asked.index, place = null,
       status = case when kept then call.status end, outcome = case when kept then call.outcome end
     from earlier join asked using (signature, rank)
     where call.ctid = earlier.at
-    returning call.ctid, call.job_id, earlier.place as old_place, coalesce(kept, false) as kept, job_status
+    returning call.ctid, call.job_id, earlier.place as old_place, coalesce(kept, false) as kept, job_status,
+      sequel -> 'envelopes' -> (asked.pick - 1) as envelope
+  ), mended as (
+    -- The code may have been given other options since.
+    update runner.jobs as job
+    set options = envelope -> 'options', queue = coalesce(envelope ->> 'queue', 'default'),
+      priority = coalesce((envelope -> 'priority')::smallint, 0)
+    from adopted
+    where job.id between adopted.job_id and adopted.job_id and not kept and job_status in ('failed', 'crashed', 'cancelled')
   )
   select array_agg(ctid order by old_place) filter (where kept or job_status = 'completed'),
     array_agg(job_id) filter (where not kept and job_status <> 'completed')
@@ -55,7 +69,7 @@ begin
   values (workflow.id, (sequel -> 'seen')::integer, (sequel -> 'outstanding')::integer)
   on conflict (job_id) do update set seen = excluded.seen, outstanding = excluded.outstanding;
   if workflow.round > 1 then
-    heads := runner.adopt_calls(workflow.id, workflow.round, sequel -> 'calls');
+    heads := runner.adopt_calls(workflow.id, workflow.round, sequel);
   end if;
 
   with asked as (

@@ -31,7 +31,7 @@ export type { ErrorPattern } from './job/match.ts';
 export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options.ts';
 export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/task.ts';
 export type { Duration } from './job/time.ts';
-export { type WorkflowContext, type WorkflowDefinition, workflow } from './job/workflow.ts';
+export { type Workflow, type WorkflowContext, type WorkflowDefinition, workflow } from './job/workflow.ts';
 export type { JobFilter } from './store/filter.ts';
 export type { ConnectionOptions } from './store/target.ts';
 export type { WorkerOptions } from './worker/options.ts';

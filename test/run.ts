@@ -35,7 +35,8 @@ const skipped: string[] = [];
 if (files.length === 0) process.exitCode = 1;
 
 try {
-  const tests = run({ files: files.sort(), concurrency: 2, timeout: 600_000 })
+  // The embedded database runs one statement at a time, so one file's bulk work would starve another's short leases.
+  const tests = run({ files: files.sort(), concurrency: hasServer ? 2 : 1, timeout: 600_000 })
     .on('test:fail', () => {
       process.exitCode = 1;
     })

@@ -1,8 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import timers from 'node:timers';
 import { type AttemptEnding, failureFrom, runAttempt } from '../job/attempt.ts';
 import { orElse } from '../job/capture.ts';
-import { now } from '../job/clock.ts';
+import { nextTurn, now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
 import type { Host, JobOrder } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
@@ -11,9 +10,6 @@ import type { CheckedTask } from '../job/task.ts';
 import { loadedTask, loadTask } from './load.ts';
 import { attachmentFrame, type BatchHeader, frame, type ModuleRef, Report, type Stray } from './protocol.ts';
 import { report } from './report.ts';
-
-// Taken now, before a task can replace it with a fake.
-const { setImmediate } = timers;
 
 const { chdir, cwd } = process;
 const HOME = cwd();
@@ -91,7 +87,7 @@ export class BatchRunner {
     this.#running = { task, context };
     const ending = await this.#author.run(context, runAttempt, task, payload, context, this.#keptRuns);
     // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.
-    await new Promise((resolve) => setImmediate(resolve));
+    await nextTurn();
     this.#running = undefined;
     // The next job must not start in this one's folder, which may be about to be removed.
     if (orElse(cwd, '') !== HOME) chdir(HOME);

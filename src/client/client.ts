@@ -2,6 +2,7 @@ import type { ClientBase } from 'pg';
 import { now } from '../job/clock.ts';
 import { JobNotFoundError, JobStateError, UsageError } from '../job/errors.ts';
 import type { Job, JobStatus } from '../job/job.ts';
+import { laterJob, laterMoment } from '../job/later.ts';
 import type { NewJob } from '../job/new-job.ts';
 import { formatDuration, type Moment } from '../job/time.ts';
 import { addJobs } from '../store/add-jobs.ts';
@@ -22,27 +23,30 @@ const LARGEST_BATCH = 256 * 1024 * 1024;
 /** What a `Queue` does once its arguments are checked. */
 export class Client {
   readonly database: Database;
-  readonly #prepare: (job: NewJob) => NewJob;
+  readonly #skew: () => number;
   readonly #adder: Adder;
   readonly #waiter: Waiter;
 
-  /** `prepare` has the last word on each job before it is stored. */
-  constructor(target: Target, { queryTimeout = QUERY_TIMEOUT, prepare = (job: NewJob) => job } = {}) {
-    this.#prepare = prepare;
+  /** `skew` is how far the caller's clock is ahead of the database's. Delays count from the caller's. */
+  constructor(target: Target, { queryTimeout = QUERY_TIMEOUT, skew = (): number => 0 } = {}) {
+    this.#skew = skew;
     this.database = new Database(target, { connections: CONNECTIONS, queryTimeout });
     this.#adder = new Adder(this.database);
     this.#waiter = new Waiter(this.database);
   }
 
   add(job: NewJob): Promise<string> {
-    return this.#adder.add(this.#prepare(job));
+    return this.#adder.add(laterJob(job, this.#skew()));
   }
 
   async addMany(jobs: NewJob[], client?: Pick<ClientBase, 'query'>): Promise<string[]> {
     if (jobs.reduce((size, { payload }) => size + payload.length, 0) > LARGEST_BATCH) {
       throw new UsageError('The payloads of one addMany are limited to 256 MB. Make several calls in one transaction');
     }
-    return addJobs(client ? await this.database.within(client) : this.database, jobs.map(this.#prepare));
+    return addJobs(
+      client ? await this.database.within(client) : this.database,
+      jobs.map((job) => laterJob(job, this.#skew())),
+    );
   }
 
   get(id: string): Promise<Job | null> {
@@ -91,12 +95,12 @@ export class Client {
   }
 
   async retry(id: string, at: Moment, force: boolean): Promise<Job> {
-    await this.changeOne(retrying(at, force), id);
+    await this.changeOne(retrying(laterMoment(at, this.#skew()), force), id);
     return this.require(id);
   }
 
   retryAll(filter: JobFilter, at: Moment, force: boolean, onProgress?: OnProgress): Promise<number> {
-    return changeAll(this.database, retrying(at, force), filter, onProgress);
+    return changeAll(this.database, retrying(laterMoment(at, this.#skew()), force), filter, onProgress);
   }
 
   purge(which: string | JobFilter, onProgress?: OnProgress): Promise<number> {

@@ -98,6 +98,9 @@ export class Queue {
   async purge(which: JobId | JobFilter, options: BulkOptions = {}): Promise<number> {
     const { onProgress } = checkOptions(options, BULK_CHECKS);
     const checked = typeof which === 'object' ? checkOptions(which, FILTER_CHECKS) : jobId(which, 'id');
+    // Leaving out a filter that was meant to be given would delete more than was meant.
+    for (const [key, value] of Object.entries(which))
+      if (value === undefined) refuse(key, 'given a value or left out', value);
     return (await this.connect()).purge(checked, onProgress);
   }
 

@@ -13,6 +13,8 @@ import type { CheckedTask, TaskContext } from './task.ts';
 
 export type AttemptEnding = Exclude<Ending, { kind: 'unstarted' }>;
 
+const MOST_ISSUES = 20;
+
 let workflows: typeof import('./resume.ts') | undefined;
 
 /** One attempt, or one resumption of a workflow, from the payload's text to the result's. Never rejects. */
@@ -33,9 +35,18 @@ export async function runAttempt(
     // A schema that throws has not judged the payload, so that is an ordinary error.
     const verdict = task.payload && (await task.payload['~standard'].validate(payload));
     if (verdict?.issues)
-      return unusable('bad-payload', PayloadError.name, verdict.issues.map(describeIssue).join('; '));
+      return unusable(
+        'bad-payload',
+        PayloadError.name,
+        verdict.issues.slice(0, MOST_ISSUES).map(describeIssue).join('; '),
+      );
     if (verdict) payload = verdict.value;
-    if (!task.isWorkflow) return completed(await task.run(payload, context), Context.close(context));
+    if (!task.isWorkflow) {
+      const result = await task.run(payload, context);
+      const steps = Context.stepsUnderWay(context);
+      if (steps) await steps;
+      return completed(result, Context.close(context));
+    }
 
     // Imported late, so that a child which runs no workflow does not load the hashing that they need.
     workflows ??= await import('./resume.ts');
@@ -48,6 +59,7 @@ export async function runAttempt(
       ? { kind: 'suspended', suspension: progress.suspension }
       : completed(progress.value, progress.chained);
   } catch (thrown) {
+    await Context.stepsUnderWay(context);
     Context.close(context);
     return { kind: 'failed', failure: failureFrom(thrown, task) };
   }

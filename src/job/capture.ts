@@ -4,6 +4,8 @@ import { isSecretKey, REDACTED, redactText } from './redact.ts';
 /** Anything thrown, as bounded JSON. */
 export interface ErrorRecord {
   type: string;
+  /** The name of its class, where that is not its type. */
+  className?: string;
   message: string;
   /** The source file that threw it. */
   module: string | null;
@@ -41,7 +43,7 @@ export function captureError(thrown: unknown): ErrorRecord {
 
 /** The record of a failure that nothing threw, such as a timeout. */
 export function describeFailure(type: string, message: string, args: object = {}): ErrorRecord {
-  return { type, message, module: null, args: captureFields(args), stack: null, causedBy: [] };
+  return { type, message: cut(message, MAX_TEXT), module: null, args: captureFields(args), stack: null, causedBy: [] };
 }
 
 /** An object's own properties as bounded JSON, with secrets redacted. Never throws. */
@@ -56,7 +58,7 @@ interface Budget {
 function capture(thrown: unknown, seen: Set<unknown>, budget: Budget): ErrorRecord {
   seen.add(thrown);
   if (typeof thrown !== 'object' || thrown === null) {
-    return describeFailure('Error', cut(typeof thrown === 'string' ? thrown : inspect(thrown), MAX_TEXT));
+    return describeFailure('Error', typeof thrown === 'string' ? thrown : inspect(thrown));
   }
   const read = (key: string) => orElse(() => (thrown as Record<string, unknown>)[key], undefined);
   const [message, stack, cause] = [read('message'), read('stack'), read('cause')];
@@ -66,11 +68,14 @@ function capture(thrown: unknown, seen: Set<unknown>, budget: Budget): ErrorReco
   for (const inner of cause === undefined ? members : [cause, ...members]) {
     if (!seen.has(inner) && seen.size <= MAX_CAUSES) causedBy.push(capture(inner, seen, budget));
   }
+  const type = cut(
+    orElse(() => typeOf(thrown), 'Error'),
+    200,
+  );
+  const className = orElse(() => cut(thrown.constructor.name, 200), type);
   return {
-    type: cut(
-      orElse(() => typeOf(thrown), 'Error'),
-      200,
-    ),
+    type,
+    ...(className !== type && className !== 'Object' && { className }),
     message: cut(typeof message === 'string' ? message : JSON.stringify(args), MAX_TEXT),
     module: typeof stack === 'string' ? moduleOf(stack.slice(-MAX_STACK)) : null,
     args,
@@ -126,8 +131,13 @@ function toSafe(value: unknown, parents: object[], budget: Budget): unknown {
   if (parents.includes(value)) return '[cycle]';
   if (parents.length > MAX_DEPTH) return '[cut]';
   const inside = [...parents, value];
-  if (Array.isArray(value))
-    return Array.from(value.slice(0, MAX_MEMBERS), (item) => toSafe(item, inside, budget) ?? null);
+  if (Array.isArray(value)) {
+    // Headers also come as a list of names, each followed by its value.
+    const isSecretName = (item: unknown) => typeof item === 'string' && /^[\w-]{1,40}$/.test(item) && isSecretKey(item);
+    return Array.from(value.slice(0, MAX_MEMBERS), (item, i) =>
+      isSecretName(value[i - 1]) ? REDACTED : (toSafe(item, inside, budget) ?? null),
+    );
+  }
   if (types.isMap(value) || types.isSet(value)) return `[${value.constructor.name} of ${value.size}]`;
   if (!types.isNativeError(value)) return fieldsOf(value, inside, budget);
   return fieldsOf({ type: typeOf(value), ...value, message: value.message, stack: value.stack }, inside, budget);

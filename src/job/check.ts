@@ -12,13 +12,17 @@ export function refuse(name: string, expected: string, value: unknown): never {
   throw new UsageError(`${name} must be ${expected}, but got ${given}`);
 }
 
+export function isPlainObject(value: unknown): value is object {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
 /** Checks an options object. Options that are absent or `undefined` stay absent. */
 export function checkOptions<C extends Record<string, Check<unknown>>>(
   given: unknown,
   checks: C,
   label: (key: string) => string = (key) => key,
 ): Checked<C> {
-  if (typeof given !== 'object' || given === null || Array.isArray(given)) refuse('options', 'an object', given);
+  if (!isPlainObject(given)) refuse('options', 'a plain object', given);
   const checked: Record<string, unknown> = {};
   for (const [key, value] of Object.entries(given)) {
     const check = Object.hasOwn(checks, key) ? checks[key] : undefined;

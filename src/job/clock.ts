@@ -1,5 +1,13 @@
-// Taken now, before a task can replace it with a fake.
+import timers from 'node:timers';
+
+// Taken now, before a task or a test can replace them with fakes.
 const { hrtime } = process;
+const { setImmediate, clearImmediate, setTimeout, clearTimeout } = timers;
+
+/** Resolves after the event loop has gone round, and so after every promise that can settle by itself has. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}
 
 /** Milliseconds on the machine's monotonic clock, which a worker and its children share. */
 export function now(): number {
@@ -23,6 +31,13 @@ export class Alarm {
 
   constructor(ring: (asOf: number) => void) {
     this.#ring = ring;
+  }
+
+  /** One that rings once, and never early. */
+  static at(time: number, ring: () => void): Alarm {
+    const alarm: Alarm = new Alarm((asOf) => (asOf < time ? alarm.ringBy(time) : ring()));
+    alarm.ringBy(time);
+    return alarm;
   }
 
   ringBy(time: number): void {

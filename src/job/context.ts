@@ -39,6 +39,11 @@ export class Context implements TaskContext {
     return context.#host.store(context.#job);
   }
 
+  /** A step that is left behind, say by a sibling's error, would do its work without storing it, and so do it again. */
+  static stepsUnderWay(context: Context): Promise<void> | undefined {
+    return context.#steps?.settled();
+  }
+
   /** Ends the attempt, and gives the jobs that it has chained. */
   static close(context: Context): ChainedJob[] | undefined {
     context.#over = true;

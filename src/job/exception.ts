@@ -8,6 +8,7 @@ const BUILT_IN = [Error, AggregateError, EvalError, RangeError, ReferenceError, 
 /** An error as it is stored on a job. */
 export class TaskException implements ErrorRecord {
   readonly type: string;
+  declare readonly className?: string;
   readonly message: string;
   readonly module: string | null;
   readonly args: Record<string, unknown>;
@@ -16,6 +17,7 @@ export class TaskException implements ErrorRecord {
 
   constructor(record: ErrorRecord) {
     this.type = record.type;
+    if (record.className !== undefined) this.className = record.className;
     this.message = record.message;
     this.module = record.module;
     this.args = record.args;
@@ -32,7 +34,9 @@ export class TaskException implements ErrorRecord {
    * `TaskFailedError`. No constructor of yours is called and nothing is imported.
    */
   toError(classes: readonly ErrorClass[] = []): Error {
-    const known = [...classes, ...Object.values(ERROR_CLASSES), ...BUILT_IN].find(({ name }) => name === this.type);
+    const known =
+      classes.find(({ name }) => name === this.className) ??
+      [...classes, ...Object.values(ERROR_CLASSES), ...BUILT_IN].find(({ name }) => name === this.type);
     const error: Error = Reflect.construct(Error, [known ? this.message : String(this)], known ?? TaskFailedError);
     const define = (key: string, value: unknown, enumerable: boolean) =>
       Object.defineProperty(error, key, { value, enumerable, writable: true, configurable: true });

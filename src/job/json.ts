@@ -1,6 +1,13 @@
 export const MAX_VALUE_BYTES = 16 * 1024 * 1024;
 export const MAX_DEPTH = 200;
 
+/** What a value is once it has been through JSON. */
+export type Decoded<T> = T extends { toJSON(): infer Json }
+  ? Json
+  : T extends object
+    ? { [Key in keyof T]: Decoded<T[Key]> }
+    : T;
+
 /** Thrown from deep inside a value; each level adds its key on the way out. */
 class Unstorable {
   readonly path: (string | number)[] = [];

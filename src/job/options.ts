@@ -1,4 +1,4 @@
-import { type Check, type Checked, checkOptions, identifier, integer, listOf, refuse } from './check.ts';
+import { type Check, type Checked, checkOptions, identifier, integer, isPlainObject, listOf, refuse } from './check.ts';
 import { type Duration, date, duration, durationFrom, orNoLimit } from './time.ts';
 
 /** The delay after attempt n is `max(min, min(cap, base × factor^(n − 1)) × jitter)`. */
@@ -41,7 +41,8 @@ const factor: Check<number> = (value, name) =>
 const jitter: Check<[number, number]> = (value, name) => {
   const [low, high]: unknown[] = Array.isArray(value) && value.length === 2 ? value : [];
   return typeof low === 'number' && typeof high === 'number' && low >= 0 && low <= high && high <= 10
-    ? [low, high]
+    ? // Rounded, since Postgres refuses a product that underflows.
+      [Number(low.toFixed(6)), Number(high.toFixed(6))]
     : refuse(name, 'a range between 0 and 10, such as [0.5, 1]', value);
 };
 
@@ -53,7 +54,7 @@ const retryDelay: Check<number[] | Partial<Backoff>> = (value, name) => {
   if (Array.isArray(value)) {
     return value.length > 0 ? listOf(duration)(value, name) : refuse(name, 'at least one duration', value);
   }
-  if (typeof value !== 'object' || value === null) return [duration(value, name)];
+  if (!isPlainObject(value)) return [duration(value, name)];
   return checkOptions(value, BACKOFF_CHECKS, (key) => `${name}.${key}`);
 };
 

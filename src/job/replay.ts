@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import timers from 'node:timers';
+import { nextTurn } from './clock.ts';
 import { ReplayError, StepFailedError } from './errors.ts';
 import { TaskException } from './exception.ts';
 import type { HistoryCursor, JobStore } from './host.ts';
@@ -8,9 +8,6 @@ import { type Call, ChainBudget, type ChainedJob, chainedJob, type Suspension } 
 import type { TaskContext } from './task.ts';
 import { duration } from './time.ts';
 import type { WorkflowContext } from './workflow.ts';
-
-// Taken now, before a test can replace it with a fake.
-const { setImmediate } = timers;
 
 export type Progress =
   { kind: 'returned'; value: unknown; chained: ChainedJob[] } | { kind: 'waits'; suspension: Suspension };
@@ -27,6 +24,8 @@ interface Page {
   signatures: string[];
   upTo: number;
   more: boolean;
+  /** How many of its lines an earlier resumption has seen. */
+  replayed: number;
 }
 
 /**
@@ -55,14 +54,17 @@ export class Replay {
     this.#wf = {
       jobId,
       task,
-      log: mutable(log, () => this.#replaying || this.#expected.size > 0),
+      log: mutable(log, () => this.#replaying),
       run: (name, payload, options) => {
         const job = chainedJob(name, payload, options);
         return this.#call(`${name} ${createHash('sha1').update(job.payload).digest('base64url').slice(0, 16)}`, {
           job,
         });
       },
-      sleep: (length) => this.#call<void>('', { sleep: duration(length, 'wf.sleep') }),
+      sleep: (length) => {
+        const sleep = duration(length, 'wf.sleep');
+        return this.#call<void>(`${sleep}`, { sleep });
+      },
     };
   }
 
@@ -78,8 +80,8 @@ export class Replay {
       const started = this.#cursor.round > 0;
       if (started && page.round !== this.#cursor.round) return undefined;
       this.#expect(page.signatures);
-      if (!started) await this.#begin(lines.length > 0);
-      for (const [i, line] of lines.entries()) await this.#deliver(line, page.more || i < lines.length - 1);
+      if (!started) await this.#begin(page.signatures.length > 0);
+      for (const [i, line] of lines.entries()) await this.#deliver(line, i < page.replayed);
       Object.assign(this.#cursor, { round: page.round, seen: page.upTo });
       more = page.more;
     }
@@ -144,7 +146,7 @@ export class Replay {
   /** Until the code has ended, or can go no further without one of its calls. */
   async #untilBlocked(): Promise<void> {
     for (;;) {
-      await new Promise((resolve) => setImmediate(resolve));
+      await nextTurn();
       if (this.#ending || this.#awaited.size > 0) return;
       await new Promise<void>((resolve) => {
         this.#stirred = resolve;
@@ -154,7 +156,8 @@ export class Replay {
 
   /** A mismatch ends the run from outside, so that no `catch` in the code can hide it. */
   #compare(index: number, stored: string, asked: string | undefined): void {
-    if (stored === asked) return;
+    // A sleep's length may be computed from the time, and is fixed when it is first asked for.
+    if (stored === asked || (asked !== undefined && isSleep(stored) && isSleep(asked))) return;
     const same = asked !== undefined && describe(asked) === describe(stored);
     const now = asked === undefined ? 'it was not made' : `it was ${same ? 'given another payload' : describe(asked)}`;
     const advice = 'A workflow must ask for the same steps each time that it resumes';
@@ -178,7 +181,8 @@ export class Replay {
     }
     const budget = new ChainBudget();
     for (const call of this.#fresh) budget.spend('job' in call ? call.job : undefined);
-    if (!this.#ending) {
+    // After a manual retry, even a step that is not awaited must be matched with those of earlier rounds.
+    if (!this.#ending || (this.#cursor.round > 1 && this.#fresh.some((call) => 'job' in call))) {
       return {
         kind: 'waits',
         suspension: { calls: [...this.#fresh], seen: this.#cursor.seen, outstanding: this.#outstanding },
@@ -193,6 +197,11 @@ export class Replay {
   }
 }
 
+/** A step's signature is its task and its payload's hash, and a sleep's its length alone. */
+function isSleep(signature: string): boolean {
+  return !signature.includes(' ');
+}
+
 function describe(signature: string): string {
-  return signature === '' ? 'a sleep' : `"${signature.slice(0, signature.lastIndexOf(' '))}"`;
+  return isSleep(signature) ? 'a sleep' : `"${signature.slice(0, signature.lastIndexOf(' '))}"`;
 }

@@ -25,6 +25,7 @@ export class Steps {
   readonly #store: JobStore;
   readonly #attempt: { mayBeStored: boolean; isOver(): boolean };
   readonly #chain: Chain = new Chain(this);
+  readonly #underWay = new Set<Promise<unknown>>();
   readonly #names = new Set<string>();
 
   constructor(store: JobStore, attempt: { mayBeStored: boolean; isOver(): boolean }) {
@@ -35,6 +36,10 @@ export class Steps {
   /** Those enqueued outside any step. */
   get chained(): ChainedJob[] {
     return this.#chain.jobs;
+  }
+
+  async settled(): Promise<void> {
+    while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
   }
 
   readonly enqueue: TaskContext['enqueue'] = (task, payload, options) => {
@@ -54,17 +59,22 @@ export class Steps {
     // The second would silently get the first one's result.
     if (this.#names.has(name)) throw new UsageError(`Two steps are named "${name}". Give each a name of its own`);
     this.#names.add(name);
+    const result = this.#resultOf(name, fn);
+    this.#underWay.add(result);
     try {
-      const stored = this.#attempt.mayBeStored ? await this.#store.readStep(name) : undefined;
       // Decoded even the first time, so that every attempt sees the same value.
-      return JSON.parse(stored ?? (await this.#runAndSave(name, fn)));
+      return JSON.parse(await result);
     } catch (error) {
       this.#names.delete(name);
       throw error;
+    } finally {
+      this.#underWay.delete(result);
     }
   };
 
-  async #runAndSave(name: string, fn: () => unknown): Promise<string> {
+  async #resultOf(name: string, fn: () => unknown): Promise<string> {
+    const stored = this.#attempt.mayBeStored ? await this.#store.readStep(name) : undefined;
+    if (stored !== undefined) return stored;
     const chain = new Chain(this);
     const value = await enclosingStep.run(chain, fn);
     chain.closed = true;

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { boolean, type Check, type Checked, callable, checkOptions, listOf, refuse } from './check.ts';
 import { UsageError } from './errors.ts';
+import type { Decoded } from './json.ts';
 import type { ErrorPattern } from './match.ts';
 import { type EnqueueOptions, JOB_CHECKS, type JobOptions } from './options.ts';
 
@@ -28,7 +29,7 @@ export interface TaskContext {
   /** Chains a job. It is stored with this job's success, or with the enclosing step's result, and otherwise never. */
   readonly enqueue: (task: string, payload?: unknown, options?: EnqueueOptions) => void;
   /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
-  readonly step: <Result>(name: string, fn: () => Result | Promise<Result>) => Promise<Result>;
+  readonly step: <Result>(name: string, fn: () => Result | Promise<Result>) => Promise<Decoded<Result>>;
 }
 
 export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Payload> extends JobOptions {

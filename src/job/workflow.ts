@@ -19,10 +19,16 @@ export interface WorkflowDefinition<Payload = unknown, Result = unknown, Input =
   run(payload: Payload, wf: WorkflowContext): Result | Promise<Result>;
 }
 
+/** Its code is opaque, since only a worker can run it. */
+export type Workflow<Payload = unknown, Result = unknown, Input = Payload> = Omit<
+  WorkflowDefinition<Payload, Result, Input>,
+  'run'
+> & { [WORKFLOW]: boolean };
+
 /** Defines a workflow. Export it as the default of a module in the runners folder, and enqueue it like any task. */
 export function workflow<Payload = unknown, Result = unknown, Input = Payload>(
   definition: WorkflowDefinition<Payload, Result, Input>,
-): WorkflowDefinition<Payload, Result, Input> {
+): Workflow<Payload, Result, Input> {
   if (checkTask(definition).retryOnCrash === false) {
     throw new UsageError('A workflow is always retried after a crash, since its own code only replays');
   }

@@ -35,11 +35,7 @@ export class Inspector {
   }
 
   inspect({ entry, compiled }: ModuleRef): Promise<Inspection> {
-    const deadline = now() + this.#loadTimeout;
-    const alarm = new Alarm((asOf) =>
-      asOf < deadline ? alarm.ringBy(deadline) : this.#fail(loadHung(this.#loadTimeout)),
-    );
-    alarm.ringBy(deadline);
+    const alarm = Alarm.at(now() + this.#loadTimeout, () => this.#fail(loadHung(this.#loadTimeout)));
     this.#output.forgetStderr();
     this.#process.send(frame(Order.Describe, { entry, compiled }));
     return new Promise<Inspection>((resolve) => {

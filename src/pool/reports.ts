@@ -36,6 +36,7 @@ function shape<T>(checks: { [K in keyof T]-?: Check<T[K]> }): Check<T> {
 
 const errorRecord: Check<ErrorRecord> = shape<ErrorRecord>({
   type: string,
+  className: optional(string, undefined),
   message: string,
   module: optional(string, null),
   args: object,

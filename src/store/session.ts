@@ -70,3 +70,9 @@ export async function inTransaction<T>(session: Session, work: () => Promise<T>)
   await session.query('commit');
   return result;
 }
+
+/** The code with which Postgres refused a statement. Nothing if it never answered. */
+export function sqlStateOf(error: unknown): string | undefined {
+  const { cause } = error as { cause?: { severity?: string; code?: string } };
+  return cause?.severity ? cause.code : undefined;
+}

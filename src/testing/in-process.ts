@@ -1,10 +1,9 @@
-import timers from 'node:timers';
 import type { Logger } from 'pino';
 import { Compiler } from '../catalog/compiler.ts';
 import { discoverTasks, isUntrusted, type TaskFile, UNTRUSTED } from '../catalog/discover.ts';
 import { importDefault, taskFromExport } from '../child/import.ts';
 import { runAttempt } from '../job/attempt.ts';
-import { now } from '../job/clock.ts';
+import { Alarm, now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
@@ -18,10 +17,6 @@ import { makeScratch, removeFolder } from '../pool/folders.ts';
 import { ChildOutput } from '../pool/output.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
 import type { Executor } from './executor.ts';
-
-// Taken now, so that a test's fake timers move its tasks' clocks but not their deadlines.
-const { setTimeout, clearTimeout } = timers;
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** Runs handlers in the test's own process, so that module state and mocks work. It can abandon one, but not kill it. */
 export class InProcess implements Executor {
@@ -61,15 +56,15 @@ export class InProcess implements Executor {
       },
     );
     const deadline = now() + timeout;
-    let timer: NodeJS.Timeout | undefined;
+    let alarm: Alarm | undefined;
     const ending = await Promise.race([
       new Promise<undefined>((resolve) => {
-        timer = setTimeout(() => resolve(undefined), Math.min(timeout, LONGEST_TIMER));
+        alarm = Alarm.at(deadline, () => resolve(undefined));
       }),
       // No run is kept, so every resumption shows whether a workflow replays.
       runAttempt(this.#tasks.get(name) as CheckedTask, work.payload, context, new Map()),
     ]);
-    clearTimeout(timer);
+    alarm?.stop();
     // Code that held the thread past its deadline would have been killed.
     const inTime = now() < deadline;
     await Promise.all(folders.map(removeFolder));

@@ -1,5 +1,6 @@
 import { UsageError } from '../job/errors.ts';
 import type { JobStore } from '../job/host.ts';
+import { laterEnding, laterJob } from '../job/later.ts';
 import { type Ending, outcomeOf } from '../job/outcome.ts';
 import { jobPolicy, NO_TASK } from '../job/policy.ts';
 import { MAX_DURATION } from '../job/time.ts';
@@ -10,7 +11,6 @@ import type { Session } from '../store/session.ts';
 import { type Registration, registerWorker } from '../store/workers.ts';
 import { unknownTaskFailure } from '../worker/upkeep/unknown-tasks.ts';
 import type { Executor } from './executor.ts';
-import { laterEnding, laterJob } from './later.ts';
 import { nextTurn } from './schedule.ts';
 
 /** A worker that takes one job at a time, when told to: the same claim, retry decision and settle as a real one. */

@@ -16,7 +16,8 @@ export async function nextTurn(session: Session, skew: number, reach: number): P
     session,
     `with candidate as (
        select id, run_at, priority, status,
-         case when status = 'retrying' or (select finished > seen from runner.workflows where job_id = job.id) then 0
+         case when status = 'retrying' 
+           or status = 'waiting' and (select finished > seen from runner.workflows where job_id = job.id) then 0
            else extract(epoch from run_at - now())::float8 * 1000 end as skew
        from runner.jobs as job
        where status in ('pending', 'retrying', 'waiting') and run_at is not null

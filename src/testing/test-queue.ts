@@ -5,14 +5,13 @@ import { Queue } from '../client/queue.ts';
 import { boolean, type Check, checkOptions, identifier, refuse } from '../job/check.ts';
 import { messageOf, UsageError } from '../job/errors.ts';
 import type { Job } from '../job/job.ts';
-import type { NewJob } from '../job/new-job.ts';
-import { type CheckedTask, checkTask, type TaskContext } from '../job/task.ts';
+import { type CheckedTask, checkTask, type TaskDefinition } from '../job/task.ts';
 import { type Duration, moment } from '../job/time.ts';
+import type { Workflow } from '../job/workflow.ts';
 import { WORKER_CHECKS, type WorkerOptions, workerSettings } from '../worker/options.ts';
 import type { Executor } from './executor.ts';
 import { InProcess } from './in-process.ts';
 import { Isolated } from './isolated.ts';
-import { laterJob } from './later.ts';
 import { memoryDatabase } from './memory-database.ts';
 import { Processor } from './processor.ts';
 import { clearJobs } from './schedule.ts';
@@ -29,10 +28,14 @@ const SHARED_OPTIONS = [
   'loadTimeout',
 ] as const;
 
+// biome-ignore lint/suspicious/noExplicitAny: each names its own payload
+type AnyPayload = any;
+type AnyTask = TaskDefinition<AnyPayload>;
+type AnyWorkflow = Workflow<AnyPayload>;
+
 export interface TestQueueOptions extends Pick<WorkerOptions, (typeof SHARED_OPTIONS)[number]> {
   /** By name: tasks, workflows or plain functions. They beat the modules in `runners`. */
-  // biome-ignore lint/suspicious/noExplicitAny: each function names its own payload
-  tasks?: Record<string, { run: unknown } | ((payload: any, ctx: TaskContext) => unknown)>;
+  tasks?: Record<string, AnyTask | AnyTask['run'] | AnyWorkflow>;
   /** Runs the modules in `runners` in real children, which a timeout kills. Close such a queue. */
   isolate?: boolean;
 }
@@ -123,8 +126,8 @@ export class TestQueue extends Queue {
 
   protected override async open(): Promise<Client> {
     const schema = `test_${randomUUID().slice(0, 8)}`;
-    const prepare = (job: NewJob) => laterJob(job, this.#processor?.skew ?? 0);
-    return new Client({ kind: 'server', schema, config: await memoryDatabase() }, { queryTimeout: 0, prepare });
+    const skew = () => this.#processor?.skew ?? 0;
+    return new Client({ kind: 'server', schema, config: await memoryDatabase() }, { queryTimeout: 0, skew });
   }
 
   async #ready(): Promise<Processor> {

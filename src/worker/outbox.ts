@@ -1,4 +1,7 @@
-import type { Outcome } from '../job/outcome.ts';
+import { describeFailure } from '../job/capture.ts';
+import { messageOf, ResultError } from '../job/errors.ts';
+import { type Outcome, outcomeOf } from '../job/outcome.ts';
+import { sqlStateOf } from '../store/session.ts';
 
 /** Roughly the characters that one statement carries. */
 const LARGEST_BATCH = 32 * 1024 * 1024;
@@ -10,10 +13,12 @@ const FOR_EACH_JOB = 256;
 export class Outbox {
   readonly outcomes: Outcome[] = [];
   #size = 0;
+  /** How many of the oldest go one at a time, because the database has refused something among them. */
+  #suspects = 0;
 
   /** It holds more than one statement takes. */
   get full(): boolean {
-    return this.#size > LARGEST_BATCH;
+    return this.#size > LARGEST_BATCH || this.#suspects > 0;
   }
 
   add(outcome: Outcome): void {
@@ -26,14 +31,33 @@ export class Outbox {
     let size = 0;
     let count = 0;
     for (const outcome of this.outcomes) {
-      if (size > LARGEST_BATCH) break;
+      if (size > LARGEST_BATCH || (count > 0 && this.#suspects > 0)) break;
       size += sizeOf(outcome);
       count++;
     }
-    const reply = await store(this.outcomes.slice(0, count));
+    const reply = await store(this.outcomes.slice(0, count)).catch((error) => {
+      // Bad data, or data past a limit: trying again cannot help, and must not hold up the other jobs.
+      if (/^(22|54)/.test(sqlStateOf(error) ?? '')) this.#isolate(count, error);
+      throw error;
+    });
+    this.#suspects = Math.max(this.#suspects - count, 0);
     this.outcomes.splice(0, count);
     this.#size -= size;
     return reply;
+  }
+
+  #isolate(count: number, error: unknown): void {
+    const [refused] = this.outcomes;
+    if (this.#suspects > 0 && refused && refused.kind !== 'unstarted') {
+      const record = describeFailure(ResultError.name, `Its outcome could not be stored. ${messageOf(error)}`);
+      const failed = outcomeOf(
+        { ...refused, attempt: 1 },
+        { kind: 'failed', failure: { cause: 'bad-result', error: record } },
+      );
+      this.outcomes[0] = failed;
+      this.#size += sizeOf(failed) - sizeOf(refused);
+    }
+    this.#suspects ||= count;
   }
 }
 

@@ -1,3 +1,4 @@
+import { nextTurn } from '../job/clock.ts';
 import type { TroubleLog } from './log.ts';
 import { pause } from './repeat.ts';
 
@@ -38,7 +39,7 @@ export class Pump {
   async #run(): Promise<void> {
     for (;;) {
       // Lets every child that has something to say be heard first.
-      await new Promise(setImmediate);
+      await nextTurn();
       if (this.#state === 'closed') return;
       const step = this.#nextStep();
       if (!step) break;

@@ -11,6 +11,7 @@ import type { Work } from '../pool/work.ts';
 import { jobStore } from '../store/job-store.ts';
 import type { LaneHead } from '../store/lane.ts';
 import { hasLostJobs } from '../store/lost-jobs.ts';
+import { sqlStateOf } from '../store/session.ts';
 import { type Target, variablesOf } from '../store/target.ts';
 import { resignWorker } from '../store/workers.ts';
 import { Backlog } from './backlog.ts';
@@ -103,7 +104,11 @@ export class Shift {
       dispatcher: this.#dispatcher,
     });
     this.#upkeep = new Upkeep({ settings, database, log, lease: this.#lease, hear: (head) => this.#hear(head) });
-    this.#registered = this.#lease.beat().then(() => this.#upkeep.start());
+    // A refusal, such as that of a read-only database, ends the start. A connection's hiccup is the heartbeat's to outlast.
+    this.#registered = this.#lease
+      .beat()
+      .catch((error) => sqlStateOf(error) && Promise.reject(error))
+      .then(() => this.#upkeep.start());
     this.ready = Promise.all([this.#registered, this.#catalog.load(), this.#pool.warm]).then(
       () => {
         const tasks = files.map(({ name }) => name).filter((name) => this.#catalog.get(name));

@@ -33,6 +33,9 @@ test('only a finished job can be purged, and an unknown id is a clear error', as
   const pending = await app.add('fine', {}, { delay: '1h' });
   await assert.rejects(app.queue.purge({ status: 'pending' }), /Only a finished job can be purged/);
   await assert.rejects(app.queue.purge(undefined), /id must be a job id/);
+  for (const slip of [Promise.resolve(dead.id), new Set([dead.id]), [dead.id], { task: undefined }]) {
+    await assert.rejects(app.queue.purge(slip), /UsageError/);
+  }
   const mixed = await app.cli(['jobs', 'purge', dead.id, pending, '99']);
   assert.equal(mixed.exitCode, 1);
   assert.match(mixed.stderr, /Job 3 is pending. Only a finished.*\n.*There is no job 99.*\nPurged 1 job$/);

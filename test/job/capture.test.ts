@@ -111,3 +111,35 @@ test("errors match across two copies of the package, and a user's subclass match
   assert.equal(matchError(new Theirs(), {}), 'noRetry');
   assert.ok(!(new NoRetryError() instanceof Theirs) && !(new Theirs() instanceof TaskTimeoutError));
 });
+
+test('secrets are redacted wherever clients keep them, and what only looks alike is left', () => {
+  for (const secret of [
+    '{"user":"a","password":"hunter\\"2"}',
+    'password=hunter2&user=a',
+    'host=h password=hunter2',
+    'Authorization: Basic hunter2',
+    'sent Bearer hunter2hunter2hunter2',
+    'https://hunter2@github.com/a',
+    'postgres://u:ab/hunter2@h/db',
+    ['Authorization', 'hunter2'],
+    [['x-api-key', 'hunter2']],
+  ]) {
+    assert.doesNotMatch(JSON.stringify(stored(Object.assign(new Error(), { data: secret })).args), /hunter/);
+  }
+  for (const text of [
+    'http://localhost:3000?email=a@b.com',
+    "Unexpected token '<'",
+    'token: expired',
+    'postgres://app@h:5432/db',
+  ]) {
+    assert.equal(stored(text).message, text);
+  }
+});
+
+test('toError finds a class whose name is not its own', () => {
+  class NotFound extends Error {
+    name = 'HTTP_ERROR';
+  }
+  const rebuilt = stored(new NotFound('gone')).toError([NotFound]);
+  assert.deepEqual([rebuilt instanceof NotFound, String(rebuilt)], [true, 'HTTP_ERROR: gone']);
+});

@@ -128,3 +128,22 @@ test("a task that only an absent worker has waits unspent, while this worker's o
   assert.equal((await app.cli(['tasks', 'forget', 'theirs'])).exitCode, 0);
   assert.equal((await app.finished(theirs)).error.cause, 'unknown-task');
 });
+
+test('a payload with 70,000 faults is still an ordinary dead letter', async (t) => {
+  const app = project(t);
+  app.write('runners/a.js', taskModule('task({ payload: z.array(z.number()), run() {} })', "import { z } from 'zod';"));
+  await app.worker();
+  const { status, error } = await app.run('a', Array(70_000).fill('x'));
+  assert.deepEqual([status, error.cause, error.message.length < 9000], ['failed', 'bad-payload', true]);
+});
+
+test('an outcome that the database refuses fails its own job, and holds up no other', async (t) => {
+  const app = project(t, { echo: '(n) => n' });
+  await app.queue.addMany(Array.from({ length: 200 }, (_, n) => ({ task: 'echo', payload: n })));
+  await app.sql('alter table runner.jobs add check (1 / (result::int - 150) < 9)');
+  await app.worker({ concurrency: 4 });
+  assert.equal((await app.drained()).completed, 199);
+  const [{ payload, error }] = await app.queue.list({ status: 'dead' });
+  assert.deepEqual([payload, error.cause], [150, 'bad-result']);
+  assert.match(error.message, /division by zero/);
+});

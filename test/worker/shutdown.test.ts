@@ -46,7 +46,11 @@ test('a second signal skips the wait', async (t) => {
   process.kill(worker.pid, 'SIGINT');
   await worker.said('worker stopping');
   // One that follows at once is taken for an echo of the first.
-  await until('it has exited', () => !isAlive(worker.pid) || !process.kill(worker.pid, 'SIGINT'));
+  const [child] = app.notes('pid');
+  await until(
+    'it gives up on the task',
+    () => app.notes('aborted').length > 0 || !isAlive(child) || !process.kill(worker.pid, 'SIGINT'),
+  );
   assert.equal((await worker.exited).exitCode, 0);
   assert.equal((await app.queue.get(id)).error.cause, 'shutdown');
 });

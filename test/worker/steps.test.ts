@@ -112,3 +112,15 @@ test('when the replies to a step and to a success are lost, nothing is enqueued 
   await app.logged(/works again/);
   assert.deepEqual([attempt, lost.size, await payloadsOf(app, 'b')], [1, 2, ['step', 'final']]);
 });
+
+test('a step that is under way when its sibling throws is stored, and does not run again', async (t) => {
+  const app = project(t, {
+    a: `task({ maxAttempts: 3, retryDelay: 0, run: (_, { step }) => Promise.all([
+      step('charge', async () => { note('charged'); await sleep(50); }),
+      step('mail', () => { throw new Error('bounced'); }),
+    ]) })`,
+  });
+  await app.worker();
+  const { attempt, error } = await app.run('a');
+  assert.deepEqual([attempt, error.message, app.notes('charged').length], [3, 'bounced', 1]);
+});

@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import pg from 'pg';
 import { StepFailedError } from 'pg-runner';
+import { needsServer } from '../support/needs.ts';
 import { project, taskModule } from '../support/project.ts';
+import { until } from '../support/until.ts';
 
 const DOUBLE = "(n) => { note('doubled', n); return n * 2; }";
 const flow = (body, options = '') => `workflow({ ${options} async run(payload, wf) { ${body} } })`;
@@ -201,3 +204,26 @@ test('long and wide workflows, with large results, end right when two workers sh
     [],
   );
 });
+
+test(
+  'a workflow does not wait forever for a dead step that is purged while it is being retried',
+  needsServer,
+  async (t) => {
+    const app = project(t, {
+      fragile: "() => { if (!isOpen('mended')) throw new NoRetryError(); }",
+      a: flow("await wf.run('fragile');"),
+    });
+    await app.worker();
+    const { id } = await app.run('a');
+    const purger = new pg.Client(app.databaseUrl);
+    await purger.connect();
+    app.onEnd(() => purger.end());
+    await purger.query(`begin; delete from ${app.schema}.jobs where task = 'fragile'`);
+    app.open('mended');
+    await app.queue.retry(id);
+    const blocked = 'select from pg_stat_activity where $1 = any (pg_blocking_pids(pid))';
+    await until('the worker waits for the purge', async () => (await app.sql(blocked, [purger.processID])).length);
+    await purger.query('commit');
+    assert.equal((await app.finished(id)).status, 'completed');
+  },
+);

@@ -1,8 +1,14 @@
 // Once `processScheduled` has moved a TestQueue's clock ahead of the database's, a new delay counts from that clock.
-import type { NewJob } from '../job/new-job.ts';
-import type { Ending } from '../job/outcome.ts';
+import type { NewJob } from './new-job.ts';
+import type { Ending } from './outcome.ts';
+import type { Moment } from './time.ts';
+
+export function laterMoment(moment: Moment, skew: number): Moment {
+  return moment.delay ? { delay: moment.delay + skew } : moment;
+}
 
 export function laterJob<Job extends NewJob>(job: Job, skew: number): Job {
+  if (skew === 0) return job;
   const envelope = JSON.parse(job.envelope);
   return envelope.delay ? { ...job, envelope: JSON.stringify({ ...envelope, delay: envelope.delay + skew }) } : job;
 }
