@@ -2,8 +2,13 @@
 -- lost reply, and a worker that was presumed dead cannot overwrite a later outcome.
 --
 -- These plans are cached, perhaps while a table is empty, and must stay one index lookup for each job given. So a join
--- is written with `between`, where `=` would offer the planner a scan of the whole index, and the fence as a row, where
+-- is written with `between`, where `=` would offer the planner a scan of the whole index, and the fence is live_token, where
 -- a plain test of status would offer it the index of running jobs.
+
+create function runner.live_token(status runner.status, token integer) returns integer
+language sql immutable as $$
+  select case when status = 'running' then token end
+$$;
 
 -- `results` has one line for each job. A null in `ttls` means the job's inherited one.
 create function runner.complete_jobs(ids bigint[], tokens integer[], ttls double precision[], results text) returns void
@@ -16,7 +21,7 @@ begin
   set status = 'completed', result = done.result, finished_at = now(),
     expires_at = runner.expiry(coalesce(done.ttl, job.ttl, (select d.ttl from runner.defaults d)))
   from (select unnest(ids) as id, unnest(tokens) as token, unnest(ttls) as ttl, unnest(lines) as result) as done
-  where job.id between done.id and done.id and (job.token, job.status) is not distinct from (done.token, 'running');
+  where job.id between done.id and done.id and runner.live_token(job.status, job.token) = done.token;
 
   get diagnostics accepted = row_count;
   if accepted < cardinality(ids) then
@@ -52,7 +57,7 @@ begin
         as (id bigint, token integer, cause text, status runner.status, delay jsonb, ttl double precision),
       unnest(lines)
     ) as given (id, token, cause, status, delay, ttl, error)
-    where job.id between given.id and given.id and (job.token, job.status) is not distinct from (given.token, 'running')
+    where job.id between given.id and given.id and runner.live_token(job.status, job.token) = given.token
     returning job.id, job.token, job.round, job.attempt, job.status, job.task, job.queue, job.priority, job.run_at,
       given.cause, given.error
   ), recorded as (
@@ -99,7 +104,7 @@ begin
       attempt = job.attempt - 1,
       started_at = case when job.attempt > 1 then job.started_at end
     from jsonb_to_recordset(claims) as claim (id bigint, token integer)
-    where job.id between claim.id and claim.id and (job.token, job.status) is not distinct from (claim.token, 'running')
+    where job.id between claim.id and claim.id and runner.live_token(job.status, job.token) = claim.token
     returning job.id, job.task, job.queue, job.priority, job.run_at
   )
   select array_agg(head) into heads from (

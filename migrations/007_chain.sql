@@ -2,7 +2,7 @@
 create function runner.fenced(claim jsonb) returns runner.jobs
 language sql volatile as $$
   select * from runner.jobs
-  where id = (claim ->> 'id')::bigint and (token, status) is not distinct from ((claim -> 'token')::integer, 'running')
+  where id = (claim ->> 'id')::bigint and runner.live_token(status, token) = (claim -> 'token')::integer
   for no key update
 $$;
 

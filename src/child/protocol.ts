@@ -1,6 +1,7 @@
 // The wire between a worker and a child. A frame is one line of text whose first character says what it is. The
 // frames have pipes of their own, so nothing that a task prints or sends can be mistaken for one.
 import type { Failure } from '../job/decide.ts';
+import { fieldsOf } from '../job/fields.ts';
 import type { HistoryCursor, JobOrder } from '../job/host.ts';
 import { MAX_VALUE_BYTES } from '../job/json.ts';
 import type { Origin } from '../job/logger.ts';
@@ -106,21 +107,12 @@ export function attachmentFrame(attachment: Attachment): string {
 }
 
 export function jobFrame(id: string, token: number, attempt: number, maxAttempts: number, payload: string): string {
-  return `${Order.Job}${id} ${token} ${attempt} ${maxAttempts} ${payload}\n`;
+  return `${Order.Job}${id}\t${token}\t${attempt}\t${maxAttempts}\t${payload}\n`;
 }
 
 export function parseJobFrame(line: string): JobOrder {
-  const afterId = line.indexOf(' ');
-  const afterToken = line.indexOf(' ', afterId + 1);
-  const afterAttempt = line.indexOf(' ', afterToken + 1);
-  const afterMax = line.indexOf(' ', afterAttempt + 1);
-  return {
-    id: line.slice(1, afterId),
-    token: Number(line.slice(afterId + 1, afterToken)),
-    attempt: Number(line.slice(afterToken + 1, afterAttempt)),
-    maxAttempts: Number(line.slice(afterAttempt + 1, afterMax)),
-    payload: line.slice(afterMax + 1),
-  };
+  const [id = '', token, attempt, maxAttempts, payload = ''] = fieldsOf(line, 5);
+  return { id: id.slice(1), token: Number(token), attempt: Number(attempt), maxAttempts: Number(maxAttempts), payload };
 }
 
 /** The name of an attempt's `tmpDir`, inside its child's folder. */

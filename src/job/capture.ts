@@ -48,7 +48,7 @@ export function describeFailure(type: string, message: string, args: object = {}
 
 /** An object's own properties as bounded JSON, with secrets redacted. Never throws. */
 export function captureFields(object: object): Record<string, unknown> {
-  return fieldsOf(object, [object], { left: ARGS_BUDGET });
+  return propertiesOf(object, [object], { left: ARGS_BUDGET });
 }
 
 interface Budget {
@@ -63,7 +63,7 @@ function capture(thrown: unknown, seen: Set<unknown>, budget: Budget): ErrorReco
   const read = (key: string) => orElse(() => (thrown as Record<string, unknown>)[key], undefined);
   const [message, stack, cause] = [read('message'), read('stack'), read('cause')];
   const members = orElse(() => (thrown instanceof AggregateError ? thrown.errors.slice(0, MAX_CAUSES) : []), []);
-  const args = fieldsOf(thrown, [thrown], budget, ['name', 'message', 'stack', 'cause']);
+  const args = propertiesOf(thrown, [thrown], budget, ['name', 'message', 'stack', 'cause']);
   const causedBy: ErrorRecord[] = [];
   for (const inner of cause === undefined ? members : [cause, ...members]) {
     if (!seen.has(inner) && seen.size <= MAX_CAUSES) causedBy.push(capture(inner, seen, budget));
@@ -105,7 +105,7 @@ function cut(text: string, limit: number): string {
   return `${redactText(text.slice(0, limit)).slice(0, half)}…[cut]…${redactText(text.slice(-limit)).slice(-half)}`;
 }
 
-function fieldsOf(object: object, parents: object[], budget: Budget, skip: string[] = []): Record<string, unknown> {
+function propertiesOf(object: object, parents: object[], budget: Budget, skip: string[] = []): Record<string, unknown> {
   const entries: [string, unknown][] = [];
   for (const key of orElse(() => Object.keys(object), []).slice(0, MAX_MEMBERS)) {
     if (skip.includes(key) || budget.left <= 0) continue;
@@ -139,6 +139,6 @@ function toSafe(value: unknown, parents: object[], budget: Budget): unknown {
     );
   }
   if (types.isMap(value) || types.isSet(value)) return `[${value.constructor.name} of ${value.size}]`;
-  if (!types.isNativeError(value)) return fieldsOf(value, inside, budget);
-  return fieldsOf({ type: typeOf(value), ...value, message: value.message, stack: value.stack }, inside, budget);
+  if (!types.isNativeError(value)) return propertiesOf(value, inside, budget);
+  return propertiesOf({ type: typeOf(value), ...value, message: value.message, stack: value.stack }, inside, budget);
 }

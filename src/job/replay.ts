@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { nextTurn } from './clock.ts';
 import { ReplayError, StepFailedError } from './errors.ts';
 import { TaskException } from './exception.ts';
+import { fieldsOf } from './fields.ts';
 import type { HistoryCursor, JobStore } from './host.ts';
 import { mutable } from './logger.ts';
 import { type Call, ChainBudget, type ChainedJob, chainedJob, type Suspension } from './sequel.ts';
@@ -125,8 +126,8 @@ export class Replay {
 
   async #deliver(line: string, replaying: boolean): Promise<void> {
     if (this.#ending) return;
-    const [index, status, jobId] = line.split('\t', 3) as [string, string, string];
-    const outcome = JSON.parse(line.slice(index.length + status.length + jobId.length + 3));
+    const [index, status, jobId, json = ''] = fieldsOf(line, 4);
+    const outcome = JSON.parse(json);
     const awaited = this.#awaited.get(Number(index));
     if (!awaited) return this.#compare(Number(index), this.#expected.get(Number(index)) ?? '', undefined);
     this.#awaited.delete(Number(index));

@@ -3,6 +3,7 @@ import type { Attachment, Printed, Stray } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/capture.ts';
 import { boolean, type Check, identifier, integer, listOf, oneOf, refuse } from '../job/check.ts';
 import type { Failure } from '../job/decide.ts';
+import { fieldsOf } from '../job/fields.ts';
 import type { HistoryCursor } from '../job/host.ts';
 import type { Logged, Origin } from '../job/logger.ts';
 import { MATCHES } from '../job/match.ts';
@@ -97,8 +98,8 @@ const signature: Check<string> = (given, name) =>
 export const readSuspension = reader(shape<Omit<Suspension, 'calls'>>({ seen: count, outstanding: count }));
 
 function splitAtTab(frame: string): [Record<string, unknown>, string] {
-  const tab = frame.indexOf('\t');
-  return [readObject(frame.slice(0, tab)), frame.slice(tab + 1)];
+  const [head = '', text = ''] = fieldsOf(frame, 2);
+  return [readObject(head), text];
 }
 
 export function readAsked(frame: string): Asked {

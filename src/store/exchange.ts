@@ -1,3 +1,4 @@
+import { fieldsOf } from '../job/fields.ts';
 import type { JobSettings } from '../job/options.ts';
 import type { Claim, Outcome } from '../job/outcome.ts';
 import { explicitTtl } from '../job/policy.ts';
@@ -117,15 +118,6 @@ function parseReply(reply: string): ClaimReply {
 }
 
 function parseJob(line: string): ClaimedJob {
-  const afterId = line.indexOf('\t');
-  const afterToken = line.indexOf('\t', afterId + 1);
-  const afterAttempt = line.indexOf('\t', afterToken + 1);
-  const afterOptions = line.indexOf('\t', afterAttempt + 1);
-  return {
-    id: line.slice(0, afterId),
-    token: Number(line.slice(afterId + 1, afterToken)),
-    attempt: Number(line.slice(afterToken + 1, afterAttempt)),
-    options: afterOptions === afterAttempt + 1 ? null : JSON.parse(line.slice(afterAttempt + 1, afterOptions)),
-    payload: line.slice(afterOptions + 1),
-  };
+  const [id = '', token, attempt, options, payload = ''] = fieldsOf(line, 5);
+  return { id, token: Number(token), attempt: Number(attempt), options: options ? JSON.parse(options) : null, payload };
 }

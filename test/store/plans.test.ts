@@ -1,5 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { outcomeOf } from '../../src/job/outcome.ts';
+import { NO_TASK } from '../../src/job/policy.ts';
+import { Database } from '../../src/store/database.ts';
+import { exchange } from '../../src/store/exchange.ts';
+import { memoryDatabase } from '../../src/testing/memory-database.ts';
 import { needsServer } from '../support/needs.ts';
 import { project } from '../support/project.ts';
 import { until } from '../support/until.ts';
@@ -54,3 +59,32 @@ test(
     assert.ok(read.find(({ relname }) => relname === 'jobs').rows > completed);
   },
 );
+
+test('on the embedded Postgres too, which is newer, settling looks each job up by its id', async (t) => {
+  const database = new Database(
+    { kind: 'server', schema: 'runner', config: await memoryDatabase() },
+    { connections: 1, queryTimeout: 0 },
+  );
+  t.after(() => database.close());
+  await database.query(`insert into runner.jobs (created_at, run_at, task, payload, status, token, attempt)
+    select now(), now(), 'a', '{}', case when n <= 300 then 'running' else 'pending' end::runner.status, 1, 1
+    from generate_series(1, 5000) as n`);
+  await database.query('analyze');
+  const endings = [
+    { kind: 'completed', result: '1' },
+    { kind: 'failed', failure: { cause: 'timeout', error: {} } },
+    { kind: 'unstarted' },
+    { kind: 'suspended', suspension: { calls: [{ index: 0, signature: '1', sleep: 1 }], seen: 0, outstanding: 0 } },
+  ];
+  const outcomes = Array.from({ length: 300 }, (_, i) =>
+    outcomeOf({ id: `${i + 1}`, token: 1, attempt: 1, policy: NO_TASK }, endings[i % 4]),
+  );
+  const scans = await database.transaction(async (session) => {
+    await exchange(session, outcomes);
+    return session.query("select pg_stat_get_xact_numscans('runner.jobs_running'::regclass)");
+  });
+  assert.deepEqual(
+    [scans, await database.query("select count(*) from runner.jobs where status = 'running'")],
+    [[['0']], [['0']]],
+  );
+});
