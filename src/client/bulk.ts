@@ -1,5 +1,5 @@
 import { JobStateError } from '../job/errors.ts';
-import type { StatusFilter } from '../job/job.ts';
+import { STATUSES, type StatusFilter } from '../job/job.ts';
 import type { Moment } from '../job/time.ts';
 import { purgeJobs } from '../store/delete-jobs.ts';
 import type { JobFilter } from '../store/filter.ts';
@@ -21,15 +21,14 @@ export interface Change {
 }
 
 export function retrying(at: Moment, force: boolean): Change {
-  return {
-    refusal(status) {
-      if (status === 'completed' && !force) return 'Use force to run it again';
-      return ['pending', 'running', 'waiting'].includes(status)
-        ? 'Only a finished or retrying job can be retried'
-        : undefined;
-    },
-    apply: (session, ids) => retryJobs(session, ids, at, force),
+  const refusal: Change['refusal'] = (status) => {
+    if (status === 'completed' && !force) return 'Use force to run it again';
+    return ['pending', 'running', 'waiting'].includes(status)
+      ? 'Only a finished or retrying job can be retried'
+      : undefined;
   };
+  const allowed = STATUSES.filter((status) => refusal(status) === undefined);
+  return { refusal, apply: (session, ids) => retryJobs(session, ids, allowed, at) };
 }
 
 export const PURGING: Change = {

@@ -18,7 +18,7 @@ export async function answer(
   const { number } = asked;
   while (isRunning()) {
     try {
-      return { number, text: (await consult(store, asked, chained)) ?? undefined };
+      return { number, text: await consult(store, asked, chained) };
     } catch (error) {
       if (!(error instanceof DatabaseError)) return { number, error: messageOf(error) };
       await sleep(RETRY_DELAY);

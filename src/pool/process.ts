@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { setImmediate as afterIo, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { FrameReader, ORDERS_FD, type Printed, REPORTS_FD } from '../child/protocol.ts';
+import { nextTurn } from '../job/clock.ts';
 import { messageOf } from '../job/errors.ts';
 import { removeFolder } from './folders.ts';
 import { killTree, MARK_VARIABLE, type Tree, treeOf } from './kill-tree.ts';
@@ -104,7 +105,7 @@ export class ChildProcess {
 
   async #cleanUp(outputs: readonly Readable[]): Promise<void> {
     const read = Promise.allSettled(outputs.map((output) => finished(output, { writable: false })));
-    await Promise.race([read, sleep(LAST_WORDS_TIMEOUT, undefined, { ref: false }).then(() => afterIo())]);
+    await Promise.race([read, sleep(LAST_WORDS_TIMEOUT, undefined, { ref: false }).then(nextTurn)]);
     for (const pipe of [...outputs, this.#orders]) pipe?.destroy();
     await removeFolder(this.folder);
   }

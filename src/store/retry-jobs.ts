@@ -2,15 +2,8 @@ import type { JobStatus } from '../job/job.ts';
 import type { Moment } from '../job/time.ts';
 import { queryValue, type Session } from './session.ts';
 
-/** Reopens those of `ids` whose status allows it, and returns how many. */
-export async function retryJobs(session: Session, ids: string[], at: Moment, force: boolean): Promise<number> {
-  const statuses: JobStatus[] = [
-    'failed',
-    'crashed',
-    'cancelled',
-    'retrying',
-    ...(force ? (['completed'] as const) : []),
-  ];
+/** Reopens those of `ids` that have one of `statuses`, and returns how many. */
+export async function retryJobs(session: Session, ids: string[], statuses: JobStatus[], at: Moment): Promise<number> {
   const count = await queryValue(
     session,
     'select sum(retried) from runner.retry_jobs($1, $2, coalesce($3, now() + runner.ms($4)))',
