@@ -62,10 +62,23 @@ create table runner.failures (
   at          timestamptz not null,
   cause       text not null,
   error       text not null,
+  -- Null if no worker saw the attempt end.
+  duration    double precision,
+  peak_memory bigint,
   -- What the attempt's worker reported after the job had been reclaimed from it.
   late_at     timestamptz,
   late_result text,
   late_error  text,
+  primary key (job_id, token)
+);
+
+-- The end of what an attempt, or a workflow's resumption, printed and logged, as a JSON string. No row if nothing.
+create table runner.outputs (
+  job_id  bigint not null,
+  token   integer not null,
+  round   integer not null,
+  attempt integer not null,
+  output  text not null,
   primary key (job_id, token)
 );
 

@@ -10,6 +10,21 @@ language sql immutable as $$
   select case when status = 'running' then token end
 $$;
 
+-- Call it before the jobs are settled. `lines` has one for each: id, token and output, split by tabs.
+create function runner.store_outputs(lines text) returns void
+language plpgsql volatile as $$
+begin
+  insert into runner.outputs (job_id, token, round, attempt, output)
+  select job.id, job.token, job.round, job.attempt, given.output
+  from (
+    select split_part(line, E'\t', 1)::bigint, split_part(line, E'\t', 2)::integer, split_part(line, E'\t', 3)
+    from unnest(string_to_array(lines, E'\n')) as line
+  ) as given (id, token, output)
+  join runner.jobs as job on job.id between given.id and given.id and runner.live_token(job.status, job.token) = given.token
+  on conflict do nothing;
+end
+$$;
+
 -- `results` has one line for each job. A null in `ttls` means the job's inherited one.
 create function runner.complete_jobs(ids bigint[], tokens integer[], ttls double precision[], results text) returns void
 language plpgsql volatile as $$
@@ -33,7 +48,7 @@ begin
 end
 $$;
 
--- `decisions` is [{id, token, cause, status, delay, ttl}], and `errors` has one line for each.
+-- `decisions` is [{id, token, cause, status, delay, ttl, duration, peakMemory}], and `errors` has one line for each.
 -- Returns the lanes that it has woken.
 create function runner.fail_jobs(decisions jsonb, errors text) returns text[]
 language plpgsql volatile as $$
@@ -54,15 +69,18 @@ begin
       ) end
     from rows from (
       jsonb_to_recordset(decisions)
-        as (id bigint, token integer, cause text, status runner.status, delay jsonb, ttl double precision),
+        as (
+          id bigint, token integer, cause text, status runner.status, delay jsonb, ttl double precision,
+          duration double precision, "peakMemory" bigint
+        ),
       unnest(lines)
-    ) as given (id, token, cause, status, delay, ttl, error)
+    ) as given (id, token, cause, status, delay, ttl, duration, peak_memory, error)
     where job.id between given.id and given.id and runner.live_token(job.status, job.token) = given.token
     returning job.id, job.token, job.round, job.attempt, job.status, job.task, job.queue, job.priority, job.run_at,
-      given.cause, given.error
+      given.cause, given.error, given.duration, given.peak_memory
   ), recorded as (
-    insert into runner.failures (job_id, token, round, attempt, at, cause, error)
-    select id, token, round, attempt, now(), cause, error from failed
+    insert into runner.failures (job_id, token, round, attempt, at, cause, error, duration, peak_memory)
+    select id, token, round, attempt, now(), cause, error, duration, peak_memory from failed
   )
   select array_agg(head), (select count(*) from failed) into heads, accepted from (
     select runner.wake_lane(task, queue, priority, run_at, id)

@@ -38,6 +38,7 @@ begin
   with deleted as (delete from runner.jobs where ctid = any (locked) returning id)
   select coalesce(array_agg(id), '{}') into ids from deleted;
   delete from runner.failures where job_id = any (ids);
+  delete from runner.outputs where job_id = any (ids);
   delete from runner.steps where job_id = any (ids);
   -- In the order in which a worker locks them.
   perform from runner.workflows where job_id = any (ids) order by job_id for update;

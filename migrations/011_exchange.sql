@@ -10,7 +10,7 @@
 create function runner.exchange(
   done_ids bigint[], done_tokens integer[], done_ttls double precision[], results text,
   decisions jsonb, errors text,
-  released jsonb,
+  released jsonb, outputs text,
   sequels jsonb, sequel_payloads text[], workflow_ids bigint[], step_ids bigint[],
   worker integer, worker_epoch integer, lanes jsonb
 ) returns setof text
@@ -29,6 +29,9 @@ begin
   if workflow_ids is not null then
     -- All at once and in order, so that two workers cannot deadlock.
     perform from runner.workflows where job_id = any (workflow_ids) order by job_id for no key update;
+  end if;
+  if outputs is not null then
+    perform runner.store_outputs(outputs);
   end if;
   for i in 1 .. coalesce(jsonb_array_length(sequels), 0) loop
     woken := woken || case

@@ -12,6 +12,7 @@ export {
   JobNotFoundError,
   JobStateError,
   NoRetryError,
+  OutOfMemoryError,
   PayloadError,
   ReplayError,
   ResultError,
@@ -26,9 +27,19 @@ export {
   WorkerShutdownError,
 } from './job/errors.ts';
 export { TaskException } from './job/exception.ts';
-export type { AttemptError, FailureCause, Job, JobStatus, LateOutcome, StatusFilter } from './job/job.ts';
+export type { SandboxGrant } from './job/grants.ts';
+export type {
+  AttemptError,
+  AttemptOutput,
+  FailureCause,
+  Job,
+  JobStatus,
+  LateOutcome,
+  StatusFilter,
+} from './job/job.ts';
 export type { ErrorPattern } from './job/match.ts';
 export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options.ts';
+export type { Size } from './job/size.ts';
 export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/task.ts';
 export type { Duration } from './job/time.ts';
 export { type Workflow, type WorkflowContext, type WorkflowDefinition, workflow } from './job/workflow.ts';

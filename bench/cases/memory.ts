@@ -40,7 +40,7 @@ export async function childMemory(contender: Contender, count: number, servers: 
   await bare;
   return afterJobs(contender, count, servers, (pid) => {
     const below = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ').map(Number);
-    const children = below.filter((child) => readFileSync(`/proc/${child}/cmdline`, 'utf8').includes('child/main.js'));
+    const children = below.filter((child) => readFileSync(`/proc/${child}/cmdline`, 'utf8').includes('child/main.cjs'));
     return Math.max(...children.map((child) => megabytes(child, 'VmRSS'))) - baseline;
   });
 }

@@ -1,18 +1,33 @@
+import { join } from 'node:path';
 import PQueue from 'p-queue';
+import { now } from '../job/clock.ts';
 import { messageOf } from '../job/errors.ts';
+import { isUntrusted } from '../job/grants.ts';
 import type { TaskReport } from '../job/policy.ts';
-import { type PolicyDefaults, taskPolicy } from '../job/policy.ts';
 import { removeFolder } from '../pool/folders.ts';
-import { Inspector } from '../pool/inspector.ts';
 import type { ChildSetup, TaskModule } from '../pool/work.ts';
-import { Compiler } from './compiler.ts';
-import { isUntrusted, type TaskFile, UNTRUSTED } from './discover.ts';
+import { listTasks, type TaskFile } from './discover.ts';
+import type { CatalogSettings, Loader } from './loader.ts';
+import { TrustedLoader } from './trusted.ts';
+import { UntrustedLoader } from './untrusted/loader.ts';
 
-const INSPECTORS = 4;
+const AT_ONCE = 4;
 const FIRST_RETRY = 500;
 const LONGEST_RETRY = 5000;
+/** While its files stay the same. Its loading may cost as much as a job. */
+const LONGEST_UNTRUSTED_RETRY = 300_000;
 
-interface Entry extends TaskFile {
+export interface CatalogListener {
+  onChange(): void;
+  /** The modules of these tasks are being loaded anew, or have been removed. */
+  onOutdated(names: string[]): void;
+  /** Those of the jobs that have not ended. */
+  modulesInUse(): TaskModule[];
+}
+
+interface Entry {
+  found: TaskFile;
+  loader: Loader;
   state: { kind: 'loading' } | { kind: 'ready'; module: TaskModule } | { kind: 'broken'; problem: string };
   failures: number;
   retry?: NodeJS.Timeout;
@@ -22,30 +37,55 @@ interface Entry extends TaskFile {
 export class Catalog {
   /** Goes up with every change. */
   version = 0;
-  readonly #entries: Map<string, Entry>;
+  readonly #settings: CatalogSettings;
   readonly #setup: ChildSetup;
-  readonly #defaults: PolicyDefaults;
-  readonly #onChange: () => void;
-  readonly #loading = new PQueue({ concurrency: INSPECTORS });
-  readonly #inspectors = new Set<Inspector>();
-  readonly #spare: Inspector[] = [];
+  readonly #listener: Partial<CatalogListener>;
+  readonly #entries = new Map<string, Entry>();
+  readonly #loaders = new Set<Loader>();
+  /** Apart, so that untrusted modules that hang cannot hold up the others. */
+  readonly #trustedTurns = new PQueue({ concurrency: AT_ONCE });
+  readonly #untrustedTurns = new PQueue({ concurrency: AT_ONCE });
+  readonly #listings = new PQueue({ concurrency: 1 });
+  #folders = 0;
   #closed = false;
 
-  constructor(files: TaskFile[], defaults: PolicyDefaults, setup: ChildSetup, onChange = () => {}) {
-    this.#entries = new Map(files.map((file) => [file.name, { ...file, state: { kind: 'loading' }, failures: 0 }]));
-    this.#defaults = defaults;
+  constructor(settings: CatalogSettings, setup: ChildSetup, listener: Partial<CatalogListener> = {}) {
+    this.#settings = settings;
     this.#setup = setup;
-    this.#onChange = onChange;
-    // A process that has seen a module's old code must not judge its new code.
-    this.#loading.on('idle', () => {
-      for (const inspector of this.#spare.splice(0)) void this.#dismiss(inspector);
-    });
+    this.#listener = listener;
   }
 
   /** Resolves when each module has been tried once. Each task is available as soon as its own has loaded. */
-  async load(): Promise<void> {
-    const compiler = new Compiler(this.#setup.reaper.scratch);
-    await this.#loading.addAll([...this.#entries.values()].map((entry) => () => this.#try(entry, compiler)));
+  async load(files: TaskFile[]): Promise<void> {
+    const trusted = this.#newLoader(TrustedLoader);
+    const entries = files.map((found): Entry => {
+      const loader = isUntrusted(found.name) ? this.#newLoader(UntrustedLoader) : trusted;
+      return { found, loader, state: { kind: 'loading' }, failures: 0 };
+    });
+    for (const entry of entries) this.#entries.set(entry.found.name, entry);
+    const [shared, own] = [
+      entries.filter(({ loader }) => loader === trusted),
+      entries.filter(({ loader }) => loader !== trusted),
+    ];
+    await Promise.all([this.#tryAll(trusted, shared), ...own.map((entry) => this.#tryAll(entry.loader, [entry]))]);
+  }
+
+  /** Takes up what has changed in the folder, or else everything anew. Gives the loading, if there is any to do. */
+  refresh(scope: 'changes' | 'everything'): Promise<{ loaded: Promise<void> } | undefined> {
+    return this.#listings.add(async () => {
+      const files = new Map((await listTasks(this.#settings.runners)).map((found) => [found.name, found]));
+      const names = [...new Set([...files.keys(), ...this.#entries.keys()])];
+      const outdated = scope === 'everything' ? names : this.#outdatedAmong(names, files);
+      if (outdated.length === 0 || this.#closed) return undefined;
+      for (const name of outdated) {
+        clearTimeout(this.#entries.get(name)?.retry);
+        this.#entries.delete(name);
+      }
+      const loaded = this.load(outdated.flatMap((name) => files.get(name) ?? []));
+      this.#listener.onOutdated?.(outdated);
+      this.#announce();
+      return { loaded: Promise.all([loaded, this.#sweep()]).then(() => {}) };
+    });
   }
 
   has(name: string): boolean {
@@ -58,8 +98,13 @@ export class Catalog {
     return state?.kind === 'ready' ? state.module : undefined;
   }
 
+  /** Those that load. */
+  get modules(): TaskModule[] {
+    return [...this.#entries.keys()].sort().flatMap((name) => this.get(name) ?? []);
+  }
+
   get reports(): TaskReport[] {
-    return [...this.#entries.values()].map(({ name, file, state }) => ({
+    return [...this.#entries.values()].map(({ found: { name, file }, state }) => ({
       name,
       file,
       policy: state.kind === 'ready' ? state.module.policy : null,
@@ -75,64 +120,95 @@ export class Catalog {
   async close(): Promise<void> {
     this.#closed = true;
     for (const { retry } of this.#entries.values()) clearTimeout(retry);
-    await Promise.all([...this.#inspectors].map((inspector) => this.#dismiss(inspector)));
-    await this.#loading.onIdle();
+    await Promise.all([...this.#loaders].map((loader) => loader.close()));
+    await Promise.all([this.#listings, this.#trustedTurns, this.#untrustedTurns].map((queue) => queue.onIdle()));
   }
 
-  async #try(entry: Entry, compiler: Compiler): Promise<void> {
-    const { name, file } = entry;
-    if (isUntrusted(name)) return this.#break(entry, UNTRUSTED);
+  /** Trusted modules share their imports and their children, so a change to one outdates them all. */
+  #outdatedAmong(names: string[], files: Map<string, TaskFile>): string[] {
+    const changed = new Set([...this.#loaders].filter(({ sources }) => sources.changed));
+    const differs = (name: string) => {
+      const [entry, found] = [this.#entries.get(name), files.get(name)];
+      if (!entry || !found) return true;
+      return entry.found.file !== found.file || entry.found.problem !== found.problem || changed.has(entry.loader);
+    };
+    const isAnyTrusted = names.some((name) => !isUntrusted(name) && differs(name));
+    return names.filter((name) => (isUntrusted(name) ? differs(name) : isAnyTrusted));
+  }
+
+  #newLoader(Kind: typeof TrustedLoader | typeof UntrustedLoader): Loader {
+    return new Kind(join(this.#setup.reaper.scratch, `code-${this.#folders++}`), this.#settings, this.#setup);
+  }
+
+  async #tryAll(loader: Loader, entries: Entry[]): Promise<void> {
+    const turns = loader instanceof TrustedLoader ? this.#trustedTurns : this.#untrustedTurns;
+    this.#loaders.add(loader);
+    await turns.addAll(entries.map((entry) => () => this.#try(entry, loader)));
+    await loader.close();
+  }
+
+  async #try(entry: Entry, loader: Loader): Promise<void> {
+    const { found } = entry;
     try {
-      const ref = await compiler.compile(file);
-      if (this.#closed) return;
-      const inspector = this.#hire();
-      const found = await inspector.inspect(ref);
-      if (inspector.usable) this.#spare.push(inspector);
-      else await this.#dismiss(inspector);
-      if ('problem' in found) return this.#break(entry, found.problem);
-      if (entry.failures > 0) this.#setup.log.info({ task: name }, 'the module loads now');
-      this.#set(entry, { kind: 'ready', module: { name, ...ref, policy: taskPolicy(this.#defaults, found.settings) } });
+      if (found.problem || !this.#isCurrent(entry)) throw new Error(found.problem);
+      const module = await loader.load(found);
+      if (!this.#isCurrent(entry)) return;
+      if (entry.failures > 0) this.#setup.log.info({ task: found.name }, 'the module loads now');
+      entry.state = { kind: 'ready', module };
+      this.#announce();
     } catch (error) {
       this.#break(entry, messageOf(error));
     }
   }
 
   #break(entry: Entry, problem: string): void {
-    if (this.#closed) return;
+    const { name, file } = entry.found;
+    if (!this.#isCurrent(entry)) return;
     if (entry.state.kind !== 'broken' || entry.state.problem !== problem) {
-      this.#setup.log.error({ task: entry.name }, '%s does not load, so its jobs wait. %s', entry.file, problem);
-      this.#set(entry, { kind: 'broken', problem });
+      this.#setup.log.error({ task: name }, '%s does not load, so its jobs wait. %s', file, problem);
+      entry.state = { kind: 'broken', problem };
+      this.#announce();
     }
-    if (problem === UNTRUSTED) return;
-    const retry = async () => {
-      const compiler = new Compiler(this.#setup.reaper.scratch);
-      await this.#try(entry, compiler);
-      if (entry.state.kind !== 'ready') await removeFolder(compiler.folder);
-    };
+    if (entry.found.problem) return;
+    const delay = Math.min(
+      FIRST_RETRY * 2 ** entry.failures++,
+      isUntrusted(name) ? LONGEST_UNTRUSTED_RETRY : LONGEST_RETRY,
+    );
+    this.#retryBy(entry, now() + delay);
+  }
+
+  #retryBy(entry: Entry, time: number): void {
+    const wait = time - now();
     entry.retry = setTimeout(
-      () => this.#loading.add(retry),
-      Math.min(FIRST_RETRY * 2 ** entry.failures++, LONGEST_RETRY),
+      () => {
+        if (wait > LONGEST_RETRY && !entry.loader.sources.changed) return this.#retryBy(entry, time);
+        entry.loader = this.#newLoader(isUntrusted(entry.found.name) ? UntrustedLoader : TrustedLoader);
+        void this.#tryAll(entry.loader, [entry]).then(() => this.#sweep());
+      },
+      Math.min(wait, LONGEST_RETRY),
     );
   }
 
-  #set(entry: Entry, state: Entry['state']): void {
-    entry.state = state;
-    this.version++;
-    this.#onChange();
-  }
-
-  #hire(): Inspector {
-    for (let spare = this.#spare.pop(); spare; spare = this.#spare.pop()) {
-      if (spare.usable) return spare;
-      void this.#dismiss(spare);
+  /** Removes the compiled files that nothing can need any more. */
+  async #sweep(): Promise<void> {
+    const users = [
+      ...[...this.#entries.values()].map(({ loader }) => loader),
+      ...(this.#listener.modulesInUse?.() ?? []),
+    ];
+    const needed = new Set(users.map(({ folder }) => folder));
+    for (const loader of [...this.#loaders].filter(({ folder }) => !needed.has(folder))) {
+      await loader.close();
+      await removeFolder(loader.folder);
+      this.#loaders.delete(loader);
     }
-    const inspector = new Inspector(this.#setup);
-    this.#inspectors.add(inspector);
-    return inspector;
   }
 
-  async #dismiss(inspector: Inspector): Promise<void> {
-    await inspector.close();
-    this.#inspectors.delete(inspector);
+  #isCurrent(entry: Entry): boolean {
+    return !this.#closed && this.#entries.get(entry.found.name) === entry;
+  }
+
+  #announce(): void {
+    this.version++;
+    this.#listener.onChange?.();
   }
 }

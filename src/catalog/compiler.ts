@@ -1,11 +1,13 @@
-import { randomUUID } from 'node:crypto';
 import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { dir as findFolder } from 'empathic/find';
 import { type BuildFailure, stop as stopEsbuild } from 'esbuild';
 import type { ModuleRef } from '../child/protocol.ts';
+import { UsageError } from '../job/errors.ts';
 import { placeholder } from './imports.ts';
+import { isWithin } from './paths.ts';
+import { Sources } from './sources.ts';
 import { type Transpiled, transpile } from './transpile.ts';
 
 /**
@@ -13,12 +15,17 @@ import { type Transpiled, transpile } from './transpile.ts';
  * it, is compiled once into `folder`. All other JavaScript is loaded where it is. No user code runs here.
  */
 export class Compiler {
-  readonly folder: string;
+  readonly #folder: string;
+  readonly #sources: Sources;
+  readonly #forbidden: string[];
   readonly #transpiled = new Map<string, Promise<Transpiled>>();
   readonly #outputs = new Map<string, string>();
 
-  constructor(scratch: string) {
-    this.folder = join(scratch, randomUUID());
+  /** No code may come from the `forbidden` folders, which are real paths. */
+  constructor(folder: string, sources = new Sources(), forbidden: string[] = []) {
+    this.#folder = folder;
+    this.#sources = sources;
+    this.#forbidden = forbidden;
   }
 
   /** Rejects with the place and cause of the first error in the file or in anything that it imports. */
@@ -30,7 +37,7 @@ export class Compiler {
     if (unwritten.length > 0 && this.#outputs.size === 0) this.#makeFolder(file);
     for (const [source, { format }] of unwritten) {
       const name = `${this.#outputs.size}-${basename(source).slice(0, 100)}.${format === 'esm' ? 'mjs' : 'cjs'}`;
-      this.#outputs.set(source, join(this.folder, name));
+      this.#outputs.set(source, join(this.#folder, name));
     }
     for (const [source, transpiled] of unwritten) writeFileSync(this.#placeOf(source), this.#link(transpiled));
     return { entry: this.#placeOf(file), compiled: this.#outputs.has(file) };
@@ -39,7 +46,12 @@ export class Compiler {
   async #crawl(file: string, graph: Map<string, Transpiled>, seen: Set<string>): Promise<void> {
     if (seen.has(file)) return;
     seen.add(file);
-    const pending = this.#transpiled.get(file) ?? transpile(file, join(this.folder, 'out.js')).catch(explain);
+    if (this.#forbidden.some((folder) => isWithin(folder, file))) {
+      throw new UsageError(`It imports ${file}, which may only run in a sandbox. Enqueue that as a task instead`);
+    }
+    this.#sources.add(file);
+    const pending =
+      this.#transpiled.get(file) ?? transpile(file, join(this.#folder, 'out.js'), this.#sources).catch(explain);
     this.#transpiled.set(file, pending);
     const transpiled = await pending;
     graph.set(file, transpiled);
@@ -60,10 +72,10 @@ export class Compiler {
   }
 
   #makeFolder(firstFile: string): void {
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     // For an import whose package name is computed, which Node resolves from where the compiled file is.
     const packages = findFolder('node_modules', { cwd: dirname(firstFile) });
-    if (packages) symlinkSync(packages, join(this.folder, 'node_modules'), 'junction');
+    if (packages) symlinkSync(packages, join(this.#folder, 'node_modules'), 'junction');
   }
 }
 

@@ -1,39 +1,78 @@
-import { statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { glob } from 'tinyglobby';
 import { identifier } from '../job/check.ts';
-import { DiscoveryError } from '../job/errors.ts';
+import { DiscoveryError, messageOf } from '../job/errors.ts';
+import { isUntrusted } from '../job/grants.ts';
+import { realPath } from './paths.ts';
 
 export interface TaskFile {
   /** Its path in the runners folder, without the extension. */
   name: string;
   file: string;
+  /** Why it cannot be a task, whatever is in it. */
+  problem?: string;
 }
 
+const MODULES = '**/*.{ts,mts,cts,js,mjs,cjs}';
 const NOT_TASKS = ['**/_*', '**/_*/**', '**/node_modules/**', '**/*.test.*', '**/*.spec.*', '**/*.d.{ts,mts,cts}'];
+const LINKED = 'It is a link, and under untrusted/ none is followed. Copy it there instead';
 
+/** For a start, which a mistake among the trusted files prevents. No untrusted file can. */
 export async function discoverTasks(folder: string): Promise<TaskFile[]> {
+  const files = await listTasks(folder);
+  const problem = files.find(({ name, problem }) => problem && !isUntrusted(name))?.problem;
+  if (problem) throw new DiscoveryError(problem);
+  return files;
+}
+
+export async function listTasks(folder: string): Promise<TaskFile[]> {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
     throw new DiscoveryError(`There is no runners folder at ${folder}. Create it, or name another with --runners`);
   }
-  const paths = await glob('**/*.{ts,mts,cts,js,mjs,cjs}', {
-    cwd: folder,
-    ignore: NOT_TASKS,
-    caseSensitiveMatch: false,
-  });
+  if ([folder, realPath(folder)].some((path) => /[/\\]untrusted$|[/\\]runners[/\\]untrusted[/\\]/i.test(path))) {
+    throw new DiscoveryError(
+      `As the runners folder, ${folder} would run with no sandbox. Name the folder above untrusted`,
+    );
+  }
+  const untrusted = untrustedFolders(folder);
+  const find = async (cwd: string, isTrusted: boolean) => {
+    const ignore = isTrusted ? [...NOT_TASKS, 'untrusted/**'] : NOT_TASKS;
+    return glob(MODULES, { cwd, ignore, caseSensitiveMatch: false, followSymbolicLinks: isTrusted });
+  };
+  const paths = await find(folder, true);
+  for (const name of untrusted) for (const path of await find(join(folder, name), false)) paths.push(`${name}/${path}`);
+  const links = untrusted.flatMap((name) => linksIn(folder, name));
+
   const tasks = new Map<string, TaskFile>();
-  for (const path of paths.sort()) {
-    const name = identifier(path.replace(/\.\w+$/, ''), "A task's path");
-    const file = join(folder, path);
-    const other = tasks.get(name);
-    if (other) throw new DiscoveryError(`Two files are both the task "${name}": ${other.file} and ${file}. Keep one`);
-    tasks.set(name, { name, file });
+  for (const path of [...paths, ...links].sort()) {
+    const found = taskFile(folder, path);
+    const other = tasks.get(found.name);
+    if (other) other.problem = `Two files are both the task "${other.name}": ${other.file} and ${found.file}. Keep one`;
+    else tasks.set(found.name, links.includes(path) ? { ...found, problem: LINKED } : found);
   }
   return [...tasks.values()];
 }
 
-export const UNTRUSTED = 'Modules under untrusted/ only ever run in a sandbox, and this version has none';
+/** The names, in any letter case, that the folder of untrusted modules has there. */
+export function untrustedFolders(runners: string): string[] {
+  return readdirSync(runners).filter(
+    (name) => isUntrusted(`${name}/`) && statSync(join(runners, name), { throwIfNoEntry: false })?.isDirectory(),
+  );
+}
 
-export function isUntrusted(name: string): boolean {
-  return /^untrusted\//i.test(name);
+function linksIn(runners: string, folder: string): string[] {
+  return readdirSync(join(runners, folder), { withFileTypes: true })
+    .filter((entry) => entry.isSymbolicLink() && !/^([_.]|node_modules$)/.test(entry.name))
+    .map(({ name }) => `${folder}/${name}`);
+}
+
+function taskFile(folder: string, path: string): TaskFile {
+  const file = join(folder, path);
+  const name = path.replace(/\.\w+$/, '');
+  try {
+    return { name: identifier(name, "A task's path"), file };
+  } catch (error) {
+    return { name: name.slice(0, 200).replace(/[\p{Cc}\p{Cs}]/gu, '?'), file, problem: messageOf(error) };
+  }
 }

@@ -6,6 +6,7 @@ import { up as findPackage } from 'empathic/package';
 import { parse as lex } from 'es-module-lexer';
 import type { ImportKind, Plugin } from 'esbuild';
 import { orElse } from '../job/capture.ts';
+import type { Sources } from './sources.ts';
 
 /** An import of one of the project's own files. Where that will be is known only once every file has been read. */
 export interface OwnImport {
@@ -26,6 +27,7 @@ const INTEROP = 'commonjs';
 export function redirectImports(
   { toEsm, inCommonJs }: { toEsm: boolean; inCommonJs: boolean },
   imports: OwnImport[],
+  sources: Sources,
 ): Plugin {
   return {
     name: 'redirect-imports',
@@ -45,6 +47,7 @@ export function redirectImports(
 
         const file = found.path;
         const asUrl = kind === 'dynamic-import' || (kind === 'import-statement' && toEsm);
+        if (file.endsWith('.json')) sources.add(file);
         // JSON is inlined, so that it needs no import attribute.
         if (asUrl && file.endsWith('.json')) return undefined;
         const place = asUrl ? pathToFileURL(file).href : file;
@@ -74,7 +77,11 @@ function isCommonJs(file: string): boolean {
   return manifestOf(file).type !== 'module' && !orElse(() => lex(readFileSync(file, 'utf8'))[3], false);
 }
 
-export function manifestOf(file: string): { name?: unknown; type?: unknown } {
+type Manifest = Partial<
+  Record<'name' | 'type', unknown> & Record<'dependencies' | 'devDependencies' | 'optionalDependencies', object>
+>;
+
+export function manifestOf(file: string): Manifest {
   const read = (path = '') => JSON.parse(new TextDecoder().decode(readFileSync(path)));
   return orElse(() => read(findPackage({ cwd: dirname(file) })), {});
 }

@@ -1,21 +1,18 @@
 import { pino } from 'pino';
-import type { PolicyDefaults, TaskReport } from '../job/policy.ts';
+import type { TaskReport } from '../job/policy.ts';
 import { Reaper } from '../pool/reaper.ts';
 import { Catalog } from './catalog.ts';
 import { discoverTasks } from './discover.ts';
+import type { CatalogSettings } from './loader.ts';
 
 /** What a worker would find in the folder, without running any job. */
-export async function inspectFolder(settings: {
-  runners: string;
-  loadTimeout: number;
-  defaults: PolicyDefaults;
-}): Promise<TaskReport[]> {
-  const { runners, loadTimeout, defaults } = settings;
+export async function inspectFolder(settings: CatalogSettings & { loadTimeout: number }): Promise<TaskReport[]> {
+  const { runners, loadTimeout } = settings;
   const files = await discoverTasks(runners);
   const reaper = new Reaper();
-  const catalog = new Catalog(files, defaults, { reaper, loadTimeout, killGrace: 0, log: pino({ level: 'silent' }) });
+  const catalog = new Catalog(settings, { reaper, loadTimeout, killGrace: 0, log: pino({ level: 'silent' }) });
   try {
-    await catalog.load();
+    await catalog.load(files);
     return catalog.reports;
   } finally {
     await catalog.close();

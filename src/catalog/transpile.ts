@@ -2,7 +2,9 @@ import { dirname, extname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { init as initLexer, parse as lex } from 'es-module-lexer';
 import { type BuildFailure, build } from 'esbuild';
+import { CHILD_CONDITION } from '../child/protocol.ts';
 import { manifestOf, type OwnImport, redirectImports } from './imports.ts';
+import type { Sources } from './sources.ts';
 
 export type Format = 'esm' | 'cjs';
 
@@ -22,11 +24,11 @@ const JAVASCRIPT = /^\.[cm]?js$/;
  * Compiles a file alone, never as a bundle, so that modules which several tasks import stay one module. A file keeps
  * the format that it is written in, whatever its project's type: only as ESM can it import everything.
  */
-export async function transpile(file: string, outfile: string): Promise<Transpiled> {
+export async function transpile(file: string, outfile: string, sources: Sources): Promise<Transpiled> {
   await initLexer();
   try {
-    const asEsm = await transpileAs('esm', file, outfile);
-    return asEsm.written === 'cjs' ? await transpileAs('cjs', file, outfile) : asEsm;
+    const asEsm = await transpileAs('esm', file, outfile, sources);
+    return asEsm.written === 'cjs' ? await transpileAs('cjs', file, outfile, sources) : asEsm;
   } catch (error) {
     // Plain JavaScript is Node's to judge, but for its own syntax errors, of which Node does not give the place.
     const [first] = (error as BuildFailure).errors ?? [];
@@ -39,7 +41,12 @@ export async function transpile(file: string, outfile: string): Promise<Transpil
   }
 }
 
-async function transpileAs(format: Format, file: string, outfile: string): Promise<Transpiled & { written?: Format }> {
+async function transpileAs(
+  format: Format,
+  file: string,
+  outfile: string,
+  sources: Sources,
+): Promise<Transpiled & { written?: Format }> {
   const imports: OwnImport[] = [];
   const extension = extname(file);
   const { type } = manifestOf(file);
@@ -52,10 +59,10 @@ async function transpileAs(format: Format, file: string, outfile: string): Promi
     target: `node${process.versions.node}`,
     loader: { [extension]: extension.toLowerCase().replace(/^\.[cm]?/, '') as 'ts' | 'js' },
     // As Node resolves packages, not as a bundler would.
-    conditions: ['module-sync', 'node-addons'],
+    conditions: ['module-sync', 'node-addons', CHILD_CONDITION],
     mainFields: ['main'],
     bundle: true,
-    plugins: [redirectImports({ toEsm: format === 'esm', inCommonJs }, imports)],
+    plugins: [redirectImports({ toEsm: format === 'esm', inCommonJs }, imports, sources)],
     define: { 'import.meta': '__source', __filename: '__source.filename', __dirname: '__source.dirname' },
     banner: { js: prelude(format, file) },
     // Errors are matched by their class names.

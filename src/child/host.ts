@@ -2,16 +2,26 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Host, JobOrder, JobStore } from '../job/host.ts';
 import { taskLogger } from '../job/logger.ts';
-import { type Answer, attachmentFrame, frame, type Question, Report, tmpDirName } from './protocol.ts';
+import {
+  type Answer,
+  attachmentFrame,
+  type ChildArgument,
+  frame,
+  type Question,
+  Report,
+  tmpDirName,
+} from './protocol.ts';
 import { report } from './report.ts';
 
 /** Gives an attempt what it needs by way of the worker: a child never talks to the database. */
 export class ChildHost implements Host {
+  readonly sandbox: Host['sandbox'];
   readonly #folder: string;
   readonly #unanswered = new Map<number, (answer: Answer) => void>();
   #asked = 0;
 
-  constructor(folder: string) {
+  constructor({ folder, sandbox }: ChildArgument) {
+    this.sandbox = sandbox;
     this.#folder = folder;
   }
 

@@ -4,6 +4,7 @@ import { importDefault, taskFromExport } from './import.ts';
 import { frame, type ModuleRef, Report } from './protocol.ts';
 import { report } from './report.ts';
 
+const { rss } = process.memoryUsage;
 const tasks = new Map<string, CheckedTask>();
 
 export function loadedTask({ entry }: ModuleRef): CheckedTask | undefined {
@@ -14,7 +15,9 @@ export function loadedTask({ entry }: ModuleRef): CheckedTask | undefined {
 export async function loadTask(module: ModuleRef): Promise<CheckedTask | undefined> {
   report(frame(Report.Loading));
   try {
+    const before = rss();
     tasks.set(module.entry, taskFromExport(await importDefault(module)));
+    report(frame(Report.Loaded, Math.max(rss() - before, 0)));
   } catch (error) {
     report(frame(Report.Unloadable, captureError(error)));
   }

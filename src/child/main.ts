@@ -1,4 +1,4 @@
-// A child's entry point. Its argument is a folder of its own, which the worker removes.
+// A child's entry point.
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { StringDecoder } from 'node:string_decoder';
 import { TaskException } from '../job/exception.ts';
@@ -6,13 +6,25 @@ import type { JobOrder } from '../job/host.ts';
 import { settingsOf } from '../job/policy.ts';
 import { ChildHost } from './host.ts';
 import { capturePrinting } from './print.ts';
-import { type BatchHeader, FrameReader, frame, ORDERS_FD, Order, parseJobFrame, Report } from './protocol.ts';
+import {
+  type BatchHeader,
+  type ChildArgument,
+  FrameReader,
+  frame,
+  ORDERS_FD,
+  Order,
+  parseJobFrame,
+  Report,
+} from './protocol.ts';
 import { report } from './report.ts';
 import { BatchRunner } from './runner.ts';
 
 // Taken out, so that a task which parses the command line finds it empty.
-const host = new ChildHost(process.argv.pop() as string);
-const runner = new BatchRunner(host);
+const argument: ChildArgument = JSON.parse(process.argv.pop() as string);
+// The flags are this process's alone: a task's `fork` would pass them on.
+process.execArgv = [];
+const host = new ChildHost(argument);
+const runner = new BatchRunner(host, argument.debug);
 const reader = new FrameReader(Infinity);
 let batch: { header: BatchHeader; jobs: JobOrder[] };
 
@@ -36,6 +48,7 @@ function obey(line: string): void {
       void describe(line);
       break;
     case Order.Abort:
+      report(frame(Report.Aborted));
       runner.abort(new TaskException(JSON.parse(line.slice(1))).toError());
       break;
   }
@@ -45,7 +58,12 @@ capturePrinting(() => runner.origin());
 process.on('uncaughtException', (thrown) => runner.stray(thrown));
 process.on('unhandledRejection', (thrown) => runner.stray(thrown));
 // A supervisor may signal every process at once. The worker decides how long a running task has left.
-for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => {});
+for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => {});
+// SIGINT is how the worker asks where a task is stuck. Node would give that up for any listener that a task adds.
+const emitter: NodeJS.EventEmitter = process;
+for (const listener of emitter.listeners('newListener') as ((...args: unknown[]) => void)[]) {
+  emitter.off('newListener', listener).on('newListener', (name, added) => name !== 'SIGINT' && listener(name, added));
+}
 
 // `onread` spares each order the stream machinery and an allocation.
 const buffer = Buffer.allocUnsafeSlow(65_536);

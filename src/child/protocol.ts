@@ -2,7 +2,7 @@
 // frames have pipes of their own, so nothing that a task prints or sends can be mistaken for one.
 import type { Failure } from '../job/decide.ts';
 import { fieldsOf } from '../job/fields.ts';
-import type { HistoryCursor, JobOrder } from '../job/host.ts';
+import type { HistoryCursor, Host, JobOrder } from '../job/host.ts';
 import { MAX_VALUE_BYTES } from '../job/json.ts';
 import type { Origin } from '../job/logger.ts';
 import type { Call, ChainedJob } from '../job/sequel.ts';
@@ -30,6 +30,8 @@ export const Order = {
 export const Report = {
   Ready: 'r',
   Loading: 'l',
+  /** The bytes by which loading has made the child grow. */
+  Loaded: 'o',
   /** A `TaskSettings`. */
   Described: 'd',
   /** An `ErrorRecord`. */
@@ -56,7 +58,20 @@ export const Report = {
   Logged: 'g',
   /** The running job has made its `tmpDir`. */
   MadeTmpDir: 't',
+  /** It has heard `Abort`, so it is not stuck. */
+  Aborted: 'b',
 } as const;
+
+/** Under this condition, a task's `import 'pg-runner'` gets the package as one file. */
+export const CHILD_CONDITION = 'pg-runner-child';
+
+/** A child's one argument, as JSON. */
+export interface ChildArgument extends Pick<Host, 'sandbox'> {
+  /** Its own, which goes when it does. */
+  folder: string;
+  /** Pause in the debugger before each job. */
+  debug?: boolean;
+}
 
 export interface ModuleRef {
   /** The file to import: the user's own, or its compiled form. */

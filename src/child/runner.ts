@@ -20,13 +20,15 @@ export class BatchRunner {
   /** Follows an attempt, or a module's loading, into its timers and callbacks, so that what they do is put down to it. */
   readonly #author = new AsyncLocalStorage<Context | ModuleRef['entry']>();
   readonly #host: Host;
+  readonly #debug: boolean;
   readonly #keptRuns: KeptRuns = new Map();
   #running: { task: CheckedTask; context: Context } | undefined;
   #entry: string | undefined;
   #halted = false;
 
-  constructor(host: Host) {
+  constructor(host: Host, debug = false) {
     this.#host = host;
+    this.#debug = debug;
   }
 
   async run(header: BatchHeader, jobs: JobOrder[]): Promise<void> {
@@ -85,7 +87,14 @@ export class BatchRunner {
 
   async #attempt(task: CheckedTask, context: Context, payload: string): Promise<string> {
     this.#running = { task, context };
-    const ending = await this.#author.run(context, runAttempt, task, payload, context, this.#keptRuns);
+    const ending = await this.#author.run(
+      context,
+      runAttempt,
+      this.#debug ? pausing(task) : task,
+      payload,
+      context,
+      this.#keptRuns,
+    );
     // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.
     await nextTurn();
     this.#running = undefined;
@@ -93,6 +102,19 @@ export class BatchRunner {
     if (orElse(cwd, '') !== HOME) chdir(HOME);
     return framesOf(ending);
   }
+}
+
+function pausing(task: CheckedTask): CheckedTask {
+  const { run } = task;
+  return {
+    ...task,
+    run(payload, ctx) {
+      // biome-ignore lint/suspicious/noDebugger: this is where `jobs replay --inspect-brk` pauses
+      debugger;
+      // Step into this call to reach the task.
+      return run(payload, ctx);
+    },
+  };
 }
 
 function framesOf(ending: AttemptEnding): string {

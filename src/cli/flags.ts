@@ -15,7 +15,9 @@ export const START_FLAGS: Flag[] = [
   RUNNERS_FLAG,
   ['--queues <a,b>', 'the queues to serve (default: all)'],
   ['--once', 'exit when nothing runs and nothing can be claimed'],
+  ['--watch', 'take up new, changed and removed modules as they appear'],
   ['--timeout <limit>', 'for tasks that set none (default: 300s)'],
+  ['--max-memory <limit>', 'a size such as 512MB, for tasks that set none (default: none)'],
   ['--max-attempts <n>', 'for tasks that set none (default: 20)'],
   ['--retry-base <duration>', "the backoff's first delay (default: 1s)"],
   ['--retry-cap <limit>', "the backoff's longest delay (default: 1h)"],
@@ -53,7 +55,8 @@ export const FILTER_FLAGS: Flag[] = [
 
 /** By a flag's placeholder, its text in the form that the library takes. What does not fit is left for it to refuse. */
 const READERS: Record<string, (text: string) => unknown> = {
-  '<n>': (text) => (/^-?\d+$/.test(text.trim()) ? Number(text) : text),
+  '<n>': readInteger,
+  '[port]': readInteger,
   '<limit>': (text) => (text.toLowerCase() === 'none' ? null : text),
   '<a,b>': (text) => text.split(',').map((item) => item.trim()),
   '<status>': (text) => text.toLowerCase(),
@@ -93,6 +96,10 @@ export function readFlags(command: Command): Given {
     values[key] = read && typeof given === 'string' ? read(given) : given;
   }
   return { values, label: (key) => labels.get(key) ?? key };
+}
+
+function readInteger(text: string): unknown {
+  return /^-?\d+$/.test(text.trim()) ? Number(text) : text;
 }
 
 function readSwitch(text: string): unknown {

@@ -42,7 +42,7 @@ export function createProgram(): Command {
   );
   addFlags(printsData(enqueue), ENQUEUE_FLAGS);
 
-  const jobs = program.command('jobs').description('list, show, retry and purge jobs');
+  const jobs = program.command('jobs').description('list, inspect, retry and purge jobs');
   const list = define(
     jobs,
     'list',
@@ -62,6 +62,22 @@ export function createProgram(): Command {
       async () => (await import('./commands/jobs-show.ts')).show,
     ),
   );
+  printsData(
+    define(
+      jobs,
+      'logs <id>',
+      "print what a job's attempts printed and logged",
+      async () => (await import('./commands/jobs-logs.ts')).logs,
+    ),
+  );
+  const replay = define(
+    jobs,
+    'replay <id>',
+    'run a stored job again here, and store nothing',
+    async () => (await import('./commands/jobs-replay.ts')).replay,
+  );
+  addFlags(printsData(replay), [['--inspect-brk [port]', 'wait for a debugger (default port: 9229), with no timeout']]);
+  addFlags(replay, [RUNNERS_FLAG], { fromEnv: true });
   const retry = define(
     jobs,
     'retry [ids...]',

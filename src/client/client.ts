@@ -1,7 +1,7 @@
 import type { ClientBase } from 'pg';
 import { now } from '../job/clock.ts';
-import { JobNotFoundError, JobStateError, UsageError } from '../job/errors.ts';
-import type { Job, JobStatus } from '../job/job.ts';
+import { JobStateError, UsageError } from '../job/errors.ts';
+import type { AttemptOutput, Job, JobStatus } from '../job/job.ts';
 import { laterJob, laterMoment } from '../job/later.ts';
 import type { NewJob } from '../job/new-job.ts';
 import { formatDuration, type Moment } from '../job/time.ts';
@@ -9,7 +9,7 @@ import { addJobs } from '../store/add-jobs.ts';
 import { Database } from '../store/database.ts';
 import { type Retention, retentionDefaults } from '../store/defaults.ts';
 import type { JobFilter } from '../store/filter.ts';
-import { countJobs, getJob, listJobs } from '../store/read-jobs.ts';
+import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
 import { Adder } from './adder.ts';
 import { type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
@@ -55,8 +55,14 @@ export class Client {
 
   async require(id: string): Promise<Job> {
     const job = await this.get(id);
-    if (!job) throw new JobNotFoundError(`There is no job ${id}. It never existed, or it has expired`);
+    if (!job) throw noSuchJob(id);
     return job;
+  }
+
+  async output(id: string): Promise<AttemptOutput[]> {
+    const outputs = await getOutputs(this.database, id);
+    if (outputs.length === 0) await this.require(id);
+    return outputs;
   }
 
   list(filter: JobFilter, limit = 50): Promise<Job[]> {

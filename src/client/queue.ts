@@ -1,7 +1,7 @@
 import type { ClientBase } from 'pg';
 import { boolean, callable, checkOptions, integer, jobId, objectWith, refuse } from '../job/check.ts';
 import { messageOf, RunnerError } from '../job/errors.ts';
-import type { Job, JobStatus } from '../job/job.ts';
+import type { AttemptOutput, Job, JobStatus } from '../job/job.ts';
 import { encodeEnvelope, encodePayload, type NewJob } from '../job/new-job.ts';
 import { type EnqueueOptions, JOB_CHECKS } from '../job/options.ts';
 import { type Duration, duration, moment, orNoLimit } from '../job/time.ts';
@@ -68,6 +68,11 @@ export class Queue {
   /** Null if there is no such job, or it has been pruned. */
   async get(id: JobId): Promise<Job | null> {
     return (await this.connect()).get(jobId(id, 'id'));
+  }
+
+  /** What the job's attempts printed and logged, oldest first. An attempt's is stored when it ends. */
+  async output(id: JobId): Promise<AttemptOutput[]> {
+    return (await this.connect()).output(jobId(id, 'id'));
   }
 
   /** Newest first, 50 by default. Pass the last one's id as `before` for the next page. */

@@ -20,7 +20,7 @@ export interface ErrorRecord {
 const MAX_TEXT = 8192;
 const MAX_STACK = 16_384;
 /** Every stack from a task ends the same way, below the task's own frames. */
-const OUR_FRAMES = /\n +at (?:async )?runAttempt \([^\n]*job.attempt\.[jt]s[\s\S]*/;
+const OUR_FRAMES = /\n +at (?:async )?runAttempt \([^\n]*(?:job.attempt\.[jt]s|child.main\.cjs)[\s\S]*/;
 const MAX_CAUSES = 10;
 const MAX_MEMBERS = 50;
 const MAX_DEPTH = 5;
@@ -44,6 +44,13 @@ export function captureError(thrown: unknown): ErrorRecord {
 /** The record of a failure that nothing threw, such as a timeout. */
 export function describeFailure(type: string, message: string, args: object = {}): ErrorRecord {
   return { type, message: cut(message, MAX_TEXT), module: null, args: captureFields(args), stack: null, causedBy: [] };
+}
+
+/** Gives a failure that nothing threw the frames, one a line, in which it happened. */
+export function withFrames(record: ErrorRecord, frames: string): ErrorRecord {
+  const stack = cut(`${record.type}: ${record.message}\n${frames}`.replace(OUR_FRAMES, ''), MAX_STACK);
+  const module = moduleOf(stack);
+  return module === null ? record : { ...record, stack, module };
 }
 
 /** An object's own properties as bounded JSON, with secrets redacted. Never throws. */

@@ -1,3 +1,4 @@
+import { NoRetryError } from './errors.ts';
 import type { Host, JobOrder, JobStore } from './host.ts';
 import type { ChainedJob } from './sequel.ts';
 import { Steps } from './steps.ts';
@@ -65,12 +66,26 @@ export class Context implements TaskContext {
     return this.#tmpDir;
   }
 
+  get inputDir(): string {
+    return this.#granted('input');
+  }
+
+  get outputDir(): string {
+    return this.#granted('output');
+  }
+
   get enqueue(): TaskContext['enqueue'] {
-    return this.#durable.enqueue;
+    return this.#host.sandbox ? refuseToEnqueue : this.#durable.enqueue;
   }
 
   get step(): TaskContext['step'] {
     return this.#durable.step;
+  }
+
+  #granted(folder: 'input' | 'output'): string {
+    const path = this.#host.sandbox?.[folder];
+    if (path !== undefined) return path;
+    throw new NoRetryError(`ctx.${folder}Dir is only for a sandboxed task that runner.config.ts grants "${folder}"`);
   }
 
   get #durable(): Steps {
@@ -78,4 +93,8 @@ export class Context implements TaskContext {
     this.#steps ??= new Steps(Context.store(this), { mayBeStored: this.#job.token > 1, isOver: () => this.#over });
     return this.#steps;
   }
+}
+
+function refuseToEnqueue(): never {
+  throw new NoRetryError('A sandboxed task cannot enqueue jobs. Run it as a step of a workflow that does');
 }

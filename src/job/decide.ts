@@ -16,7 +16,7 @@ export function decide(failure: Failure, attempt: number, policy: Policy): Decis
   if (attempt < policy.maxAttempts && deservesRetry(failure, policy)) {
     return { status: 'retrying', delay: cause === 'shutdown' ? [0] : retryDelayOf(policy) };
   }
-  return { status: cause === 'crash' || cause === 'lost' ? 'crashed' : 'failed' };
+  return { status: ['crash', 'memory', 'lost'].includes(cause) ? 'crashed' : 'failed' };
 }
 
 function deservesRetry(failure: Failure, { matches, retryOnCrash, retryOnTimeout }: Policy): boolean {
@@ -28,6 +28,8 @@ function deservesRetry(failure: Failure, { matches, retryOnCrash, retryOnTimeout
     case 'crash':
     case 'lost':
       return matches.crash !== 'noRetry' && retryOnCrash;
+    case 'memory':
+      return matches.memory !== 'noRetry' && retryOnCrash;
     case 'timeout':
       return matches.timeout !== 'noRetry' && (retryOnTimeout ?? matches.timeout === 'retry');
     case 'shutdown':

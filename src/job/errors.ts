@@ -4,13 +4,21 @@ const BRAND = Symbol.for('pg-runner.error');
 export class RunnerError extends Error {
   static override [Symbol.hasInstance](this: { prototype: object }, value: unknown): boolean {
     // biome-ignore lint/complexity/noThisInStatic: `this` is the subclass that was asked
-    const { prototype } = this;
-    const brand = brandOf(prototype);
-    for (const ancestor of ancestorsOf(value)) {
-      if (ancestor === prototype || (brand !== undefined && brandOf(ancestor) === brand)) return true;
-    }
-    return false;
+    return descendsFrom(value, this.prototype);
   }
+}
+
+/** Lets `descendsFrom` recognise the same class in another copy of this package. */
+export function brand(prototype: object, name: string): void {
+  Object.defineProperty(prototype, BRAND, { value: name });
+}
+
+export function descendsFrom(value: unknown, prototype: object): boolean {
+  const name = brandOf(prototype);
+  for (const ancestor of ancestorsOf(value)) {
+    if (ancestor === prototype || (name !== undefined && brandOf(ancestor) === name)) return true;
+  }
+  return false;
 }
 
 function brandOf(prototype: object): unknown {
@@ -40,6 +48,12 @@ export class WorkerCrashedError extends RunnerError {
   declare stderr?: string;
   /** The job that the same child ran before, whose leftovers may be to blame. */
   declare previousJobId?: string;
+}
+
+/** The attempt went over its `maxMemory`, or V8 ran out of heap. */
+export class OutOfMemoryError extends WorkerCrashedError {
+  /** In bytes. */
+  declare maxMemory?: number;
 }
 
 /** The attempt was still running when the worker's drain time ran out. */
@@ -89,6 +103,7 @@ export const ERROR_CLASSES = {
   NoRetryError,
   TaskTimeoutError,
   WorkerCrashedError,
+  OutOfMemoryError,
   WorkerShutdownError,
   UnknownTaskError,
   PayloadError,
@@ -105,10 +120,8 @@ export const ERROR_CLASSES = {
 };
 
 for (const [name, { prototype }] of Object.entries(ERROR_CLASSES)) {
-  Object.defineProperties(prototype, {
-    name: { value: name, writable: true, configurable: true },
-    [BRAND]: { value: name },
-  });
+  Object.defineProperty(prototype, 'name', { value: name, writable: true, configurable: true });
+  brand(prototype, name);
 }
 
 export function messageOf(error: unknown): string {

@@ -1,5 +1,5 @@
 import type { ErrorRecord } from './capture.ts';
-import { ERROR_CLASSES, TaskFailedError } from './errors.ts';
+import { brand, descendsFrom, ERROR_CLASSES, TaskFailedError } from './errors.ts';
 
 type ErrorClass = abstract new (...args: never[]) => Error;
 
@@ -14,6 +14,14 @@ export class TaskException implements ErrorRecord {
   readonly args: Record<string, unknown>;
   readonly stack: string | null;
   readonly causedBy: TaskException[];
+
+  static {
+    brand(TaskException.prototype, 'TaskException');
+  }
+
+  static [Symbol.hasInstance](value: unknown): boolean {
+    return descendsFrom(value, TaskException.prototype);
+  }
 
   constructor(record: ErrorRecord) {
     this.type = record.type;

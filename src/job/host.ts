@@ -30,6 +30,8 @@ export interface JobOrder {
 
 /** What an attempt needs from wherever it runs: a child, or a test's own process. */
 export interface Host {
+  /** Set in a sandbox, with the folders that it is granted. */
+  sandbox?: { input?: string; output?: string };
   logger(task: string, job: JobOrder): TaskLogger;
   makeTmpDir(job: JobOrder): string;
   store(job: JobOrder): JobStore;

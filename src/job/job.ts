@@ -17,7 +17,7 @@ export type JobStatus = (typeof STATUSES)[number];
 export type StatusFilter = JobStatus | 'dead';
 
 export type FailureCause =
-  'error' | 'timeout' | 'crash' | 'lost' | 'shutdown' | 'unknown-task' | 'bad-payload' | 'bad-result';
+  'error' | 'timeout' | 'crash' | 'memory' | 'lost' | 'shutdown' | 'unknown-task' | 'bad-payload' | 'bad-result';
 
 /** How an attempt really ended, reported by its worker after the job had been reclaimed. */
 export type LateOutcome =
@@ -30,7 +30,20 @@ export interface AttemptError extends TaskException {
   round: number;
   at: Date;
   cause: FailureCause;
+  /** In milliseconds. Null, like `peakMemory`, if no worker saw the attempt end. */
+  duration: number | null;
+  /** In bytes, of its child and that child's subprocesses. */
+  peakMemory: number | null;
+  /** The last 64 KB of what it printed and logged. Null if that was nothing, and in a list of jobs. */
+  output: string | null;
   lateOutcome?: LateOutcome;
+}
+
+/** The last 64 KB of what one attempt printed and logged. */
+export interface AttemptOutput {
+  round: number;
+  attempt: number;
+  output: string;
 }
 
 export interface Job {

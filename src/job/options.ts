@@ -38,7 +38,7 @@ export interface EnqueueOptions extends JobOptions {
 const factor: Check<number> = (value, name) =>
   typeof value === 'number' && value >= 1 && value <= 1000 ? value : refuse(name, 'a number from 1 to 1000', value);
 
-const jitter: Check<[number, number]> = (value, name) => {
+export const jitter: Check<[number, number]> = (value, name) => {
   const [low, high]: unknown[] = Array.isArray(value) && value.length === 2 ? value : [];
   return typeof low === 'number' && typeof high === 'number' && low >= 0 && low <= high && high <= 10
     ? // Rounded, since Postgres refuses a product that underflows.

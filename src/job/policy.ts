@@ -1,4 +1,4 @@
-import { TaskTimeoutError, WorkerCrashedError, WorkerShutdownError } from './errors.ts';
+import { OutOfMemoryError, TaskTimeoutError, WorkerCrashedError, WorkerShutdownError } from './errors.ts';
 import { type Match, matchError } from './match.ts';
 import type { Backoff, JobSettings } from './options.ts';
 import type { CheckedTask } from './task.ts';
@@ -7,15 +7,18 @@ import type { CheckedTask } from './task.ts';
 export interface TaskSettings extends JobSettings {
   retryOnTimeout?: boolean;
   retryOnCrash?: boolean;
+  maxMemory?: number | null;
+  fresh?: boolean;
   isWorkflow?: boolean;
   /** How its error lists treat the failures that happen outside the task's code. */
-  matches: Record<'timeout' | 'crash' | 'shutdown', Match>;
+  matches: Record<'timeout' | 'crash' | 'memory' | 'shutdown', Match>;
 }
 
 /** What a worker applies where a task is silent. */
 export interface PolicyDefaults {
   maxAttempts: number;
   timeout: number | null;
+  maxMemory: number | null;
   retryBase: number;
   retryCap: number | null;
   retryOnCrash: boolean;
@@ -25,6 +28,7 @@ export interface PolicyDefaults {
 export const POLICY_DEFAULTS: PolicyDefaults = {
   maxAttempts: 20,
   timeout: 300_000,
+  maxMemory: null,
   retryBase: 1000,
   retryCap: 3_600_000,
   retryOnCrash: false,
@@ -34,13 +38,14 @@ export const POLICY_DEFAULTS: PolicyDefaults = {
 export interface Policy extends TaskSettings, PolicyDefaults {
   maxAttempts: number;
   timeout: number | null;
+  maxMemory: number | null;
   retryOnCrash: boolean;
 }
 
 /** For a job whose task is unknown. */
 export const NO_TASK: Policy = {
   ...POLICY_DEFAULTS,
-  matches: { timeout: 'neither', crash: 'neither', shutdown: 'neither' },
+  matches: { timeout: 'neither', crash: 'neither', memory: 'neither', shutdown: 'neither' },
 };
 
 export function settingsOf({
@@ -56,6 +61,7 @@ export function settingsOf({
     matches: {
       timeout: match(new TaskTimeoutError()),
       crash: match(new WorkerCrashedError()),
+      memory: match(new OutOfMemoryError()),
       shutdown: match(new WorkerShutdownError()),
     },
   };

@@ -4,6 +4,8 @@ import { UsageError } from './errors.ts';
 import type { Decoded } from './json.ts';
 import type { ErrorPattern } from './match.ts';
 import { type EnqueueOptions, JOB_CHECKS, type JobOptions } from './options.ts';
+import { memoryLimit, type Size } from './size.ts';
+import { orNoLimit } from './time.ts';
 
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
@@ -26,6 +28,10 @@ export interface TaskContext {
   readonly log: TaskLogger;
   /** A folder for this attempt, made on first use and removed however the attempt ends. */
   readonly tmpDir: string;
+  /** In a sandbox that is granted `input`, this job's folder to read. */
+  readonly inputDir: string;
+  /** In a sandbox that is granted `output`, a folder whose files are kept if the attempt completes. */
+  readonly outputDir: string;
   /** Chains a job. It is stored with this job's success, or with the enclosing step's result, and otherwise never. */
   readonly enqueue: (task: string, payload?: unknown, options?: EnqueueOptions) => void;
   /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
@@ -45,6 +51,10 @@ export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Pay
   retryOnTimeout?: boolean;
   /** Declares that a rerun after a crash is safe. Default `false`. */
   retryOnCrash?: boolean;
+  /** For the child and its subprocesses together, Buffers and native code included. `null` opts out. */
+  maxMemory?: Size | null;
+  /** Each attempt gets a process that no job has used. Default `false`. */
+  fresh?: boolean;
   run(payload: Payload, ctx: TaskContext): Result | Promise<Result>;
 }
 
@@ -69,6 +79,8 @@ const TASK_CHECKS = {
   no_retry_on: listOf(pattern),
   retryOnTimeout: boolean,
   retryOnCrash: boolean,
+  maxMemory: orNoLimit(memoryLimit),
+  fresh: boolean,
   run: handler,
 } satisfies Record<keyof TaskDefinition, Check<unknown>>;
 

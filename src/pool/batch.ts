@@ -7,14 +7,20 @@ export class Batch {
   readonly module: TaskModule;
   /** After this time the child starts none but the first. */
   readonly startBy: number;
+  /** It was given one job only. */
+  readonly solo: boolean;
+  /** It was given none, and is only to load the module and describe it. */
+  readonly describes: boolean;
   readonly #jobs: Work[];
   #ended = 0;
   #phase: 'sent' | 'loading' | 'running' | 'between' = 'sent';
   #phaseBeganAt = now();
 
-  constructor(jobs: Work[], startBy: number) {
+  constructor(module: TaskModule, jobs: Work[], startBy: number) {
     this.#jobs = jobs;
-    this.module = (jobs[0] as Work).module;
+    this.solo = jobs.length === 1;
+    this.describes = jobs.length === 0;
+    this.module = module;
     // No job may start once an earlier one's deadline can have passed, or the kill meant for that one would hit it.
     this.startBy = jobs.reduce(
       (by, { policy }) => Math.min(by, this.#phaseBeganAt + (policy.timeout ?? Infinity)),
@@ -24,6 +30,7 @@ export class Batch {
 
   get frames(): string {
     const { name: task, entry, compiled } = this.module;
+    if (this.describes) return frame(Order.Describe, { entry, compiled });
     const header: BatchHeader = { task, entry, compiled, count: this.#jobs.length, startBy: this.startBy };
     let frames = frame(Order.Batch, header);
     for (const { id, token, attempt, policy, payload } of this.#jobs) {
@@ -33,7 +40,7 @@ export class Batch {
   }
 
   get loading(): boolean {
-    return this.#phase === 'loading';
+    return this.#phase === 'loading' || this.describes;
   }
 
   get running(): Work | undefined {
@@ -63,9 +70,11 @@ export class Batch {
     this.#enter('loading');
   }
 
-  start(): void {
-    if (this.#phase === 'running') throw new Error('it started a job while one was running');
+  start(): Work {
+    const job = this.next;
+    if (this.#phase === 'running' || !job) throw new Error('it started a job out of turn');
     this.#enter('running');
+    return job;
   }
 
   end(): Work {

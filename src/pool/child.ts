@@ -1,30 +1,25 @@
 import { join } from 'node:path';
 import { frame, Order, Report, type Stray, tmpDirName } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/capture.ts';
-import { Alarm, now } from '../job/clock.ts';
+import { Alarm, nextTurn, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
 import type { JobStore } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
-import { answer } from './answer.ts';
+import type { TaskSettings } from '../job/policy.ts';
+import { MB } from '../job/size.ts';
 import { Attachments } from './attachments.ts';
 import { Batch } from './batch.ts';
-import { crashFailure, loadDied, loadHung, loadThrew, timeoutFailure } from './failures.ts';
+import * as failures from './failures.ts';
 import { removeFolder } from './folders.ts';
+import { MemoryGauge } from './gauge.ts';
+import { Grace } from './grace.ts';
 import { ChildOutput } from './output.ts';
+import { PostMortem } from './post-mortem.ts';
 import { ChildProcess, type Exit } from './process.ts';
-import {
-  readAsked,
-  readAttachment,
-  readDuration,
-  readError,
-  readFailure,
-  readLogged,
-  readPrinted,
-  readResult,
-  readStray,
-  readSuspension,
-} from './reports.ts';
+import * as reports from './reports.ts';
+import { Requests } from './requests.ts';
+import type { Sandbox } from './sandbox/sandbox.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
 export interface ChildListener {
@@ -35,60 +30,99 @@ export interface ChildListener {
   onEnded(job: Work, ending: Ending): void;
   storeFor(job: Work): JobStore;
   onPace(module: TaskModule, milliseconds: number): void;
+  /** A task has written straight to a descriptor, which does not say for which job of a batch. */
+  onRawOutput(module: TaskModule): void;
   onUnloadable(module: TaskModule, problem: string): void;
 }
+
+export type Description = { settings: TaskSettings } | { problem: string };
 
 type State =
   | { kind: 'starting'; readyBy: number }
   | { kind: 'idle' }
   | { kind: 'busy'; batch: Batch }
   /** `condemned` was running when the verdict fell. It ends so, even if it returns during the grace. */
-  | { kind: 'dying'; killAt: number; batch?: Batch; verdict?: Failure; condemned?: Work };
+  | { kind: 'dying'; batch?: Batch; verdict?: Failure; condemned?: Work; grace?: Grace };
 
 const UNSTARTED: Ending = { kind: 'unstarted' };
+const MOST_LOGGED_BY_SANDBOX = MB;
 
 /** One child as the worker sees it: what it runs, when that must be over, and who is to blame if it dies. */
 export class Child {
   /** Resolves once it is gone and its jobs have ended: to what happened, unless the worker meant it or a job shows it. */
   readonly gone: Promise<string | undefined>;
+  readonly process: ChildProcess;
+  readonly gauge: MemoryGauge;
   readonly #setup: ChildSetup;
-  readonly #listener: ChildListener;
-  readonly #process: ChildProcess;
+  readonly #listener: Partial<ChildListener>;
+  readonly #sandboxed: boolean;
   readonly #output: ChildOutput;
+  readonly #postMortem: PostMortem;
+  readonly #requests: Requests;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
   readonly #attachments = new Attachments();
   #state: State;
-  #previous: Pick<Work, 'id' | 'module'> | undefined;
+  #answer: ((description: Description) => void) | undefined;
+  /** A job that has ended, and waits for the last of its output. */
+  #held: { job: Work; ending: Ending } | undefined;
+  #previousJobId: string | undefined;
   #madeTmpDir = false;
-  /** What a finished job or another task's module has thrown. Nothing new starts here after that. */
+  #retired = false;
+  /** What a finished job or another task's module has thrown. */
   #stray: ErrorRecord | undefined;
 
-  constructor(setup: ChildSetup, listener: ChildListener) {
+  constructor(setup: ChildSetup, listener: Partial<ChildListener>, sandbox?: Sandbox) {
     this.#setup = setup;
     this.#listener = listener;
-    this.#output = new ChildOutput(setup.log);
+    this.#sandboxed = sandbox !== undefined;
     this.#state = { kind: 'starting', readyBy: now() + setup.loadTimeout };
-    this.#process = new ChildProcess(setup, {
+    this.process = new ChildProcess(setup, sandbox, {
       onFrame: (line) => this.#onFrame(line),
-      onRawOutput: (stream, text) => this.#output.print({ origin: this.#origin, stream, text }),
+      onRawOutput: (stream, text) => {
+        if (this.#batch) listener.onRawOutput?.(this.#batch.module);
+        this.#postMortem.takeRaw(stream, text);
+      },
     });
-    this.gone = this.#process.gone.then((exit) => this.#onGone(exit));
+    this.gauge = new MemoryGauge(this.process, (maxMemory) => this.#onOverrun(maxMemory));
+    this.#output = new ChildOutput(setup.log, sandbox ? MOST_LOGGED_BY_SANDBOX : Infinity);
+    this.#postMortem = new PostMortem(this.#output, this.gauge);
+    this.#requests = new Requests(this.#sandboxed);
+    this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();
+  }
+
+  get idle(): boolean {
+    return this.#state.kind === 'idle';
   }
 
   /** The jobs that it was given and that have not ended. */
   get jobs(): Work[] {
-    const condemned = this.#state.kind === 'dying' ? this.#state.condemned : undefined;
+    const first = this.#held?.job ?? (this.#state.kind === 'dying' ? this.#state.condemned : undefined);
     const unended = this.#batch?.unended ?? [];
-    return condemned && !unended.includes(condemned) ? [condemned, ...unended] : unended;
+    return first && !unended.includes(first) ? [first, ...unended] : unended;
+  }
+
+  /** Loads a module, and gives its options. The child need not be ready yet. */
+  describe(module: TaskModule): Promise<Description> {
+    this.#begin(new Batch(module, [], Infinity));
+    return new Promise((resolve) => {
+      this.#answer = resolve;
+    });
   }
 
   run(jobs: Work[], startBy: number): void {
-    const batch = new Batch(jobs, startBy);
-    this.#state = { kind: 'busy', batch };
-    this.#process.send(batch.frames);
-    this.#output.forgetStderr();
-    this.#setAlarm();
+    const { module } = jobs[0] as Work;
+    const batch = new Batch(module, jobs, startBy);
+    if (this.#previousJobId && module.policy.maxMemory !== null && this.gauge.isOutgrown(module)) {
+      this.#state = { kind: 'busy', batch };
+      this.kill();
+    } else this.#begin(batch);
+  }
+
+  /** If it has loaded any code, it is killed as soon as it has no job. */
+  retire(): void {
+    this.#retired ||= this.#previousJobId !== undefined || this.gauge.hasLoaded || this.#batch !== undefined;
+    if (this.#retired && this.idle) this.kill();
   }
 
   /** Aborts the running job's signal, and kills every process after `grace`. That job then ends as `verdict`. */
@@ -96,38 +130,48 @@ export class Child {
     if (this.#state.kind === 'dying') return;
     const batch = this.#batch;
     const condemned = verdict && batch?.running;
-    const warn = condemned && grace > 0;
-    this.#state = { kind: 'dying', killAt: warn ? now() + grace : Infinity, batch, verdict, condemned };
-    this.#listener.onUnavailable(this);
-    if (warn) this.#process.send(frame(Order.Abort, verdict.error));
-    else this.#process.kill();
-    this.#setAlarm();
+    const warning = condemned && grace > 0 ? new Grace(this.process, this.#postMortem, verdict, grace) : undefined;
+    this.#state = { kind: 'dying', batch, verdict, condemned, grace: warning };
+    this.#postMortem.markEnd();
+    this.#listener.onUnavailable?.(this);
+    if (!warning) this.process.kill();
   }
 
   get #batch(): Batch | undefined {
     return 'batch' in this.#state ? this.#state.batch : undefined;
   }
 
-  get #origin(): Origin | undefined {
-    const job = this.#batch?.next ?? this.#previous;
-    return job && { jobId: job.id, task: job.module.name };
+  #begin(batch: Batch): void {
+    this.#state = { kind: 'busy', batch };
+    this.process.send(batch.frames);
+    this.#output.forgetStderr();
+    this.gauge.begin(batch.module);
+    this.#setAlarm();
+  }
+
+  /** A sandbox cannot speak for another job. */
+  #attribute<Line extends { origin?: Origin }>(line: Line): Line {
+    return this.#sandboxed ? { ...line, origin: this.#postMortem.origin } : line;
   }
 
   #onFrame(line: string): void {
     const batch = this.#batch;
     switch (line[0]) {
       case Report.Printed:
-        return this.#output.print(readPrinted(line));
+        return this.#output.print(this.#attribute(reports.readPrinted(line)));
       case Report.Logged:
-        return this.#output.log(readLogged(line));
+        return this.#output.log(this.#attribute(reports.readLogged(line)));
       case Report.Stray:
-        return this.#onStray(readStray(line));
+        return this.#onStray(this.#attribute(reports.readStray(line)));
       case Report.MadeTmpDir:
         this.#madeTmpDir = true;
         return;
+      case Report.Aborted:
+        return this.#state.kind === 'dying' ? this.#state.grace?.heard() : undefined;
       case Report.Ready:
-        if (this.#state.kind === 'starting') this.#becomeIdle();
-        return;
+        if (this.#state.kind !== 'starting') return;
+        this.gauge.markBare();
+        return this.#becomeIdle();
     }
     if (!batch) throw new Error('it reported on a job without having one');
     this.#onProgress(batch, line);
@@ -136,102 +180,148 @@ export class Child {
   #onProgress(batch: Batch, line: string): void {
     switch (line[0]) {
       case Report.Started:
-        batch.start();
+        this.#postMortem.markStart(batch.start());
         return this.#setAlarm();
-      case Report.Completed:
-        return this.#end(batch, { kind: 'completed', result: readResult(line), chained: this.#attachments.takeJobs() });
-      case Report.Suspended:
-        return this.#end(batch, {
-          kind: 'suspended',
-          suspension: { ...readSuspension(line), calls: this.#attachments.takeCalls() },
-        });
+      case Report.Completed: {
+        const result = reports.readResult(line);
+        return this.#end(batch, { kind: 'completed', result, chained: this.#attachments.takeJobs() });
+      }
+      case Report.Suspended: {
+        const suspension = { ...reports.readSuspension(line), calls: this.#attachments.takeCalls() };
+        return this.#end(batch, { kind: 'suspended', suspension });
+      }
       case Report.Attached:
-        return this.#attachments.add(readAttachment(line));
+        return this.#attachments.add(reports.readAttachment(line));
       case Report.Asked:
         return this.#onAsked(batch, line);
       case Report.Failed:
-        return this.#end(batch, { kind: 'failed', failure: readFailure(line) });
+        return this.#end(batch, { kind: 'failed', failure: reports.readFailure(line) });
       case Report.Idle:
-        return this.#onBatchOver(batch, readDuration(line));
+        return this.#onBatchOver(batch, reports.readDuration(line));
       case Report.Loading:
         return batch.load();
+      case Report.Loaded:
+        return this.gauge.markLoaded(batch.module, reports.readGrowth(line));
+      case Report.Described:
+        return this.#onDescribed(batch, reports.readSettings(line));
       case Report.Unloadable:
-        return this.#giveUpOn(batch, loadThrew(readError(line)));
+        return this.#giveUpOn(batch, failures.loadThrew(reports.readError(line)));
       default:
         throw new Error('it sent an unknown frame');
     }
   }
 
+  #onDescribed(batch: Batch, settings: TaskSettings): void {
+    if (!batch.describes) throw new Error('it described a module out of turn');
+    if (this.#state.kind !== 'busy') return;
+    this.#answer?.({ settings });
+    this.#becomeIdle();
+  }
+
   #onAsked(batch: Batch, line: string): void {
     const job = batch.running;
-    if (!job) throw new Error('it asked on behalf of no job');
+    const store = job && this.#listener.storeFor?.(job);
+    if (!store) throw new Error('it asked on behalf of no job');
     const isRunning = () => this.#batch?.running === job;
-    void answer(readAsked(line), this.#attachments.takeJobs() ?? [], this.#listener.storeFor(job), isRunning).then(
-      (reply) => reply && this.#process.send(frame(Order.Answer, reply)),
-    );
+    void this.#requests
+      .answer(reports.readAsked(line), this.#attachments.takeJobs() ?? [], store, isRunning)
+      .then((reply) => reply && this.process.send(frame(Order.Answer, reply)));
   }
 
   #end(batch: Batch, ending: Ending): void {
+    const { maxMemory, fresh } = batch.module.policy;
+    if (maxMemory !== null || ending.kind === 'failed') this.gauge.sample();
     const job = batch.end();
     if (this.#state.kind === 'dying' && this.#state.condemned === job) return;
-    this.#output.flush();
-    this.#previous = { id: job.id, module: job.module };
-    if (this.#madeTmpDir) void removeFolder(join(this.#process.folder, tmpDirName(job)));
+    if (ending.kind === 'failed') this.#postMortem.markEnd();
+    this.#held = { job, ending };
+    if (fresh) this.kill();
+    else if (!batch.solo) this.#release();
+  }
+
+  #release(): void {
+    if (!this.#held) return;
+    const { job, ending } = this.#held;
+    this.#held = undefined;
+    this.#previousJobId = job.id;
+    if (this.#madeTmpDir) void removeFolder(join(this.process.folder, tmpDirName(job)));
     this.#madeTmpDir = false;
-    this.#listener.onEnded(job, ending);
+    this.#listener.onEnded?.(job, this.#postMortem.complete(ending));
   }
 
   #onBatchOver(batch: Batch, took: number): void {
-    if (batch.ended > 0) this.#listener.onPace(batch.module, took / batch.ended);
+    if (batch.describes || (batch.ended === 0 && this.#sandboxed)) throw new Error('it was idle out of turn');
+    if (batch.ended > 0) this.#listener.onPace?.(batch.module, took / batch.ended);
     this.#handBack(batch.close());
-    if (this.#stray) this.kill();
-    if (this.#state.kind === 'busy') this.#becomeIdle();
+    const finish = () => {
+      if (this.#state.kind !== 'busy') return;
+      this.#release();
+      this.#retired ||= this.gauge.isOutgrown(batch.module);
+      this.#becomeIdle();
+    };
+    // Raw output that was written before the outcome has been read after one more round of I/O.
+    if (this.#held) void nextTurn().then(nextTurn).then(finish);
+    else finish();
   }
 
   #onStray({ origin, current, failure }: Stray): void {
     const batch = this.#batch;
-    if (batch?.running && current) return this.kill(failure);
-    if (batch?.loading && current) return this.#giveUpOn(batch, loadThrew(failure.error));
-    this.#setup.log.error(
-      { ...origin, error: failure.error },
-      'uncaught error outside any running job; replacing the child',
-    );
+    if (batch?.running && (current || this.#sandboxed)) return this.kill(failure);
+    if (batch?.loading && (current || this.#sandboxed)) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
+    if (this.#sandboxed && this.#stray) return;
+    const fields = { ...origin, error: failure.error };
+    this.#setup.log.error(fields, 'uncaught error outside any running job; replacing the child');
     this.#stray ??= failure.error;
+    this.#retired = true;
     if (!batch) this.kill();
+  }
+
+  #onOverrun(maxMemory: number): void {
+    const batch = this.#batch;
+    if (this.#state.kind === 'dying') this.process.kill();
+    else if (batch?.running) this.kill(failures.memoryFailure(maxMemory, this.#previousJobId));
+    // A trusted module that is too large shows as such in its job.
+    else if (batch && this.#sandboxed) this.#giveUpOn(batch, failures.loadOverran(maxMemory));
+    else if (this.#sandboxed) this.kill();
   }
 
   #giveUpOn(batch: Batch, problem: string): void {
     if (this.#state.kind === 'dying') return;
-    if (batch.loading) this.#listener.onUnloadable(batch.module, problem);
-    else this.#setup.log.warn({ previousJobId: this.#previous?.id }, 'a child has stopped answering; replacing it');
+    if (batch.loading) this.#reportUnloadable(batch, problem);
+    else this.#setup.log.warn({ previousJobId: this.#previousJobId }, 'a child has stopped answering; replacing it');
     this.kill();
+  }
+
+  #reportUnloadable(batch: Batch, problem: string): void {
+    if (batch.describes) this.#answer?.({ problem });
+    else this.#listener.onUnloadable?.(batch.module, problem);
   }
 
   #onAlarm(asOf: number): void {
     const state = this.#state;
     if (state.kind === 'starting' && asOf >= state.readyBy) {
       state.readyBy = Infinity;
-      this.#process.kill();
-    } else if (state.kind === 'dying' && asOf >= state.killAt) {
-      state.killAt = Infinity;
-      this.#process.kill();
+      this.process.kill();
     } else if (state.kind === 'busy') {
-      const { batch } = state;
-      const { loadTimeout, killGrace } = this.#setup;
-      if (asOf >= batch.startBy) this.#handBack(batch.withdraw());
-      if (asOf >= batch.deadline(loadTimeout)) {
-        if (!batch.running) this.#giveUpOn(batch, loadHung(loadTimeout));
-        else
-          this.kill(timeoutFailure(batch.running.policy.timeout as number, this.#previous?.id, this.#stray), killGrace);
-      }
+      if (asOf >= state.batch.startBy) this.#handBack(state.batch.withdraw());
+      if (asOf >= state.batch.deadline(this.#setup.loadTimeout)) this.#onDeadline(state.batch);
     }
     this.#setAlarm();
+  }
+
+  #onDeadline(batch: Batch): void {
+    const { loadTimeout, killGrace } = this.#setup;
+    if (!batch.running) return this.#giveUpOn(batch, failures.loadHung(loadTimeout));
+    this.gauge.sample();
+    this.kill(
+      failures.timeoutFailure(batch.running.policy.timeout as number, this.#previousJobId, this.#stray),
+      killGrace,
+    );
   }
 
   #setAlarm(): void {
     const state = this.#state;
     if (state.kind === 'starting') this.#alarm.ringBy(state.readyBy);
-    if (state.kind === 'dying') this.#alarm.ringBy(state.killAt);
     if (state.kind !== 'busy') return;
     const { batch } = state;
     this.#alarm.ringBy(Math.min(batch.deadline(this.#setup.loadTimeout), batch.hasWaiting ? batch.startBy : Infinity));
@@ -239,31 +329,40 @@ export class Child {
 
   #onGone(exit: Exit): string | undefined {
     const state = this.#state;
-    const { jobs } = this;
     const batch = this.#batch;
-    const { stderr } = this.#output;
     const dying = state.kind === 'dying' ? state : undefined;
-    this.#state = { kind: 'dying', killAt: Infinity };
+    this.#postMortem.flush();
+    this.#release();
+    const { jobs } = this;
+    const { stderr, recent } = this.#output;
+    this.#state = { kind: 'dying' };
     this.#alarm.stop();
-    this.#output.flush();
-    this.#listener.onUnavailable(this);
+    this.gauge.stop();
+    dying?.grace?.stop();
+    this.#listener.onUnavailable?.(this);
 
-    if (batch?.loading && !dying) this.#listener.onUnloadable(batch.module, loadDied(exit, stderr));
-    const failure = dying?.verdict ?? crashFailure(exit, stderr, this.#previous?.id);
+    if (batch?.loading && (!dying || batch.describes)) this.#reportUnloadable(batch, failures.loadDied(exit, stderr));
     for (const job of jobs) {
-      const wasRunning = job === batch?.running || job === dying?.condemned;
-      this.#listener.onEnded(job, wasRunning ? { kind: 'failed', failure } : UNSTARTED);
+      if (job !== batch?.running && job !== dying?.condemned) this.#handBack([job]);
+      else {
+        const verdict = dying?.verdict ?? failures.crashFailure(exit, stderr, recent, this.#previousJobId);
+        const failure = this.#postMortem.withStack(verdict, job.module);
+        this.#listener.onEnded?.(job, this.#postMortem.complete({ kind: 'failed', failure }));
+      }
     }
+    this.#output.flush();
     if (dying || batch?.running || batch?.loading) return undefined;
     return `A child ${exit.how} ${state.kind === 'starting' ? 'while starting' : 'between jobs'}${stderr && `:\n${stderr}`}`;
   }
 
   #becomeIdle(): void {
     this.#state = { kind: 'idle' };
-    this.#listener.onIdle(this);
+    this.gauge.rest();
+    if (this.#retired) this.kill();
+    else this.#listener.onIdle?.(this);
   }
 
   #handBack(jobs: Work[]): void {
-    for (const job of jobs) this.#listener.onEnded(job, UNSTARTED);
+    for (const job of jobs) this.#listener.onEnded?.(job, UNSTARTED);
   }
 }

@@ -1,7 +1,9 @@
 import { describeFailure, type ErrorRecord } from '../job/capture.ts';
 import type { Failure } from '../job/decide.ts';
-import { TaskTimeoutError, WorkerCrashedError } from '../job/errors.ts';
+import { OutOfMemoryError, TaskTimeoutError, WorkerCrashedError, WorkerShutdownError } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
+import type { Ending } from '../job/outcome.ts';
+import { formatSize } from '../job/size.ts';
 import { formatDuration } from '../job/time.ts';
 import type { Exit } from './process.ts';
 
@@ -17,15 +19,43 @@ export function timeoutFailure(timeout: number, previousJobId?: string, stray?: 
   return { cause: 'timeout', error: { ...error, causedBy: stray ? [stray] : [] } };
 }
 
-export function crashFailure({ how, ...status }: Exit, stderr: string, previousJobId: string | undefined): Failure {
-  const message = `The task's process ${how}${afterJob(previousJobId)}`;
-  return {
-    cause: 'crash',
-    error: describeFailure(WorkerCrashedError.name, message, { ...status, stderr, previousJobId }),
-  };
+export function memoryFailure(maxMemory: number, previousJobId: string | undefined): Failure {
+  const message = `The task went over its maxMemory of ${formatSize(maxMemory)} and was killed${afterJob(previousJobId)}`;
+  return { cause: 'memory', error: describeFailure(OutOfMemoryError.name, message, { maxMemory, previousJobId }) };
 }
 
-// Why a module did not load, in its three ways.
+/** What Node and V8 print before they abort. */
+const OUT_OF_HEAP =
+  /^(FATAL ERROR: .*(out of memory|Allocation failed)|# Fatal (JavaScript|process) (out of memory|OOM|invalid size))/m;
+
+/** `output` is the attempt's, in which the cause may stand further back than the end of stderr does. */
+export function crashFailure(
+  { how, ...status }: Exit,
+  stderr: string,
+  output: string,
+  previousJobId?: string,
+): Failure {
+  const isOutOfHeap = ['SIGABRT', 'SIGTRAP', 'SIGILL'].includes(status.signal ?? '') && OUT_OF_HEAP.test(output);
+  const [cause, { name }, what] = isOutOfHeap
+    ? (['memory', OutOfMemoryError, 'ran out of JavaScript heap'] as const)
+    : (['crash', WorkerCrashedError, how] as const);
+  const message = `The task's process ${what}${afterJob(previousJobId)}`;
+  return { cause, error: describeFailure(name, message, { ...status, stderr, previousJobId }) };
+}
+
+export const SHUTDOWN: Failure = {
+  cause: 'shutdown',
+  error: describeFailure(WorkerShutdownError.name, 'The task was still running when its worker had to stop'),
+};
+
+/** For a worker that is stopping. A child cannot ignore SIGINT, which a supervisor may have sent to every process. */
+export function blameSignal(ending: Ending): Ending {
+  const wasSignalled =
+    ending.kind === 'failed' && ending.failure.cause === 'crash' && ending.failure.error.args.signal === 'SIGINT';
+  return wasSignalled ? { ...ending, failure: SHUTDOWN } : ending;
+}
+
+// Why a module did not load, in its several ways.
 
 export function loadThrew(error: ErrorRecord): string {
   const place = error.stack
@@ -36,6 +66,10 @@ export function loadThrew(error: ErrorRecord): string {
 
 export function loadHung(loadTimeout: number): string {
   return `It was still loading after ${formatDuration(loadTimeout)} (see loadTimeout)`;
+}
+
+export function loadOverran(maxMemory: number): string {
+  return `It went over its maxMemory of ${formatSize(maxMemory)} while loading`;
 }
 
 export function loadDied({ how }: Exit, stderr: string): string {

@@ -2,26 +2,46 @@ import type { Logger } from 'pino';
 import type { Printed } from '../child/protocol.ts';
 import { now } from '../job/clock.ts';
 import type { Logged, Origin } from '../job/logger.ts';
+import { CUT, Transcript } from './transcript.ts';
 
 const LONGEST_LINE = 16_384;
 /** More would let one task's printing hold up the deadlines of the others. */
 const LINES_PER_SECOND = 10_000;
+const LINE_OVERHEAD = 100;
 const STDERR_KEPT = 4096;
-const CUT = '…[cut]';
 
 /** Fields of a log line that a task's own must not replace. */
 const RESERVED = new Set(['level', 'time', 'pid', 'hostname', 'msg', 'jobId', 'task', 'stream']);
 
-/** Turns what one child prints and logs into the worker's log lines, in bounded memory and time. */
+/** Turns what one child prints and logs into the worker's log lines and an attempt's output, in bounded memory and time. */
 export class ChildOutput {
+  /** The attempt whose output is being kept. */
+  attempt: Origin | undefined;
+  readonly #transcript = new Transcript();
   readonly #log: Logger;
   readonly #unfinished = new Map<Printed['stream'], Printed>();
   #stderr = '';
   #windowEndsAt = 0;
   #linesLeft = 0;
 
-  constructor(log: Logger) {
+  #textLeft: number;
+
+  /** `mostLogged` is the characters that the worker's log takes from it in all. */
+  constructor(log: Logger, mostLogged = Infinity) {
     this.#log = log;
+    this.#textLeft = mostLogged;
+  }
+
+  /** The end of the attempt's output so far. */
+  get recent(): string {
+    return this.#transcript.text;
+  }
+
+  /** Gives the end of the attempt's output, if it had any. */
+  endAttempt(): string | undefined {
+    this.attempt = undefined;
+    this.flush();
+    return this.#transcript.take();
   }
 
   /** The end of what has gone to stderr since `forgetStderr`. */
@@ -34,6 +54,7 @@ export class ChildOutput {
   }
 
   print({ origin, stream, text }: Printed): void {
+    if (this.#isCurrent(origin)) this.#transcript.add(text);
     if (stream === 'stderr') this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
     let line = this.#unfinished.get(stream);
     this.#unfinished.delete(stream);
@@ -53,7 +74,14 @@ export class ChildOutput {
   }
 
   log({ origin, level, message, fields, error }: Logged): void {
-    if (!this.#log.isLevelEnabled(level) || !this.#admit(origin)) return;
+    const details = error?.stack ?? (Object.keys(fields).length > 0 ? JSON.stringify(fields) : '');
+    const text = `[${level}] ${message}${details && `${error?.stack ? '\n' : ' '}${details}`}\n`;
+    if (this.#isCurrent(origin)) this.#transcript.add(text);
+    if (
+      !this.#log.isLevelEnabled(level) ||
+      !this.#admit(origin, text.length + (error ? JSON.stringify([fields, error]).length : 0))
+    )
+      return;
     const own = Object.entries(fields).map(([key, value]) => [RESERVED.has(key) ? `_${key}` : key, value]);
     this.#log[level]({ ...origin, ...Object.fromEntries(own), ...(error && { error }) }, '%s', cut(message));
   }
@@ -66,12 +94,22 @@ export class ChildOutput {
   }
 
   #write({ origin, stream, text }: Printed): boolean {
-    if (!this.#admit(origin)) return false;
+    if (!this.#admit(origin, Math.min(text.length, LONGEST_LINE))) return false;
     this.#log[stream === 'stderr' ? 'warn' : 'info']({ ...origin, stream }, '%s', cut(text));
     return true;
   }
 
-  #admit(origin: Origin | undefined): boolean {
+  #isCurrent(origin: Origin | undefined): boolean {
+    return origin !== undefined && origin.jobId === this.attempt?.jobId;
+  }
+
+  #admit(origin: Origin | undefined, length: number): boolean {
+    if (this.#textLeft < 0) return false;
+    this.#textLeft -= length + LINE_OVERHEAD;
+    if (this.#textLeft < 0) {
+      this.#log.warn({ ...origin }, `${CUT} the rest of this sandbox's output is left out of the log`);
+      return false;
+    }
     if (now() >= this.#windowEndsAt) {
       this.#windowEndsAt = now() + 1000;
       this.#linesLeft = LINES_PER_SECOND;

@@ -4,7 +4,8 @@ import PQueue from 'p-queue';
 import { now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
 import { Child, type ChildListener } from './child.ts';
-import type { ChildSetup, Work } from './work.ts';
+import { Stock } from './stock.ts';
+import type { ChildSetup, TaskModule, Work } from './work.ts';
 
 export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onPace' | 'onUnloadable'> {
   onIdle(): void;
@@ -15,6 +16,8 @@ const LONGEST_BACKOFF = 10_000;
 
 /** A fixed number of slots, each kept filled with a warm child. It knows nothing of the database. */
 export class Pool {
+  /** A job that runs there leaves a warm child idle, so that no more jobs run than there are slots. */
+  readonly stock: Stock;
   readonly #setup: ChildSetup;
   readonly #listener: PoolListener;
   readonly #children = new Set<Child>();
@@ -22,6 +25,7 @@ export class Pool {
   readonly #idle: Child[] = [];
   /** Starting many at once would make each slow enough to be taken for hung. */
   readonly #spawning = new PQueue({ concurrency: availableParallelism() * 4 });
+  readonly #rawWriters = new WeakSet<TaskModule>();
   readonly #closing = new AbortController();
   readonly #slots: Promise<void>[];
   /** Resolves when each slot's first child is ready, or has failed to start. */
@@ -30,33 +34,53 @@ export class Pool {
   constructor(size: number, setup: ChildSetup, listener: PoolListener) {
     this.#setup = setup;
     this.#listener = listener;
+    this.stock = new Stock(size, setup, {
+      ...listener,
+      onEnded(job, ending) {
+        listener.onEnded(job, ending);
+        listener.onIdle();
+      },
+    });
     this.#slots = Array.from({ length: size }, () => this.#keepFilled());
     this.warm = this.#spawning.onIdle();
   }
 
   get idle(): number {
-    return this.#idle.length;
+    return Math.max(this.#idle.length - this.stock.busy, 0);
   }
 
   /** The jobs that children have been given and that have not ended. */
   get jobs(): Work[] {
-    return [...this.#children].flatMap((child) => child.jobs);
+    return [...this.#children, this.stock].flatMap(({ jobs }) => jobs);
+  }
+
+  /** False where the worker could not tell which job of a batch has used memory, or has written what. */
+  takesBatches(module: TaskModule): boolean {
+    return !module.policy.fresh && module.policy.maxMemory === null && !this.#rawWriters.has(module);
   }
 
   /** Gives jobs of one task to an idle child. Any but the first that has not started by `startBy` ends unstarted. */
   run(jobs: Work[], startBy: number): void {
-    (this.#idle.pop() as Child).run(jobs, startBy);
+    const first = jobs[0] as Work;
+    if (first.policy.fresh) this.stock.run(first);
+    else (this.#idle.pop() as Child).run(jobs, startBy);
+  }
+
+  /** Replaces each child that has loaded any code, as soon as it has no job. */
+  renew(): void {
+    for (const child of this.#children) child.retire();
   }
 
   /** Kills the children that have a matching job. What they were running ends as `failure`. */
   interrupt(matches: (job: Work) => boolean, failure: Failure, grace: number): void {
     for (const child of this.#children) if (child.jobs.some(matches)) child.kill(failure, grace);
+    this.stock.interrupt(matches, failure, grace);
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
     for (const child of this.#children) child.kill();
-    await Promise.all(this.#slots);
+    await Promise.all([...this.#slots, this.stock.close()]);
   }
 
   async #keepFilled(): Promise<void> {
@@ -85,6 +109,7 @@ export class Pool {
       };
       const child = new Child(this.#setup, {
         ...this.#listener,
+        onRawOutput: (module) => this.#rawWriters.add(module),
         onIdle: () => {
           settle?.();
           this.#idle.push(child);

@@ -1,20 +1,29 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { constants } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { FrameReader, ORDERS_FD, type Printed, REPORTS_FD } from '../child/protocol.ts';
-import { nextTurn } from '../job/clock.ts';
+import { orElse } from '../job/capture.ts';
+import { nextTurn, now } from '../job/clock.ts';
 import { messageOf } from '../job/errors.ts';
 import { removeFolder } from './folders.ts';
-import { killTree, MARK_VARIABLE, type Tree, treeOf } from './kill-tree.ts';
+import { trustedLaunch } from './launch.ts';
+import { writeProc } from './proc.ts';
+import { findSwappedMount, sandboxLaunch } from './sandbox/launch.ts';
+import type { Sandbox } from './sandbox/sandbox.ts';
+import { screenFrame } from './sandbox/screen.ts';
+import { Throttle } from './sandbox/throttle.ts';
+import { type Forest, type Member, type Tree, treeOf } from './trees.ts';
 import type { ChildSetup } from './work.ts';
 
-const MAIN = fileURLToPath(new URL('../child/main.js', import.meta.url));
 /** How long to read on after the exit, from a pipe that some escaped process holds open. */
 const LAST_WORDS_TIMEOUT = 250;
+/** Far above any real limit on resident size. */
+const LEAST_MARK = 2 ** 52;
 
 export interface Exit {
   signal?: string;
@@ -32,39 +41,54 @@ export interface ProcessListener {
 
 /** One child process and whatever it starts. */
 export class ChildProcess {
-  readonly pid: number | undefined;
   readonly folder: string;
   /** Resolves when every process of it is dead, everything it wrote has been read, and its folder is removed. */
   readonly gone: Promise<Exit>;
+  readonly #forest: Forest;
+  readonly #sandboxed: boolean;
   readonly #orders: Duplex | undefined;
   readonly #tree: Tree | undefined;
+  #pid: number | undefined;
   #killed: Promise<unknown> | undefined;
   #offence: string | undefined;
 
-  constructor({ reaper, env }: ChildSetup, listener: ProcessListener) {
-    const mark = randomUUID();
+  constructor(setup: ChildSetup, sandbox: Sandbox | undefined, listener: ProcessListener) {
+    const { reaper } = setup;
+    const mark = `${LEAST_MARK + randomInt(2 ** 47)}`;
     this.folder = join(reaper.scratch, mark);
-    // Its own session keeps a terminal's Ctrl-C from it, and gathers what it starts. Node's flags are not passed on.
-    const subprocess = execa(process.execPath, [MAIN, this.folder], {
-      env: { ...env, [MARK_VARIABLE]: mark },
-      stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe'],
+    this.#forest = reaper.forest;
+    this.#sandboxed = sandbox !== undefined;
+    const swapped = sandbox && findSwappedMount(sandbox);
+    if (swapped) {
+      this.gone = Promise.resolve({ how: `could not be started: ${swapped} has gone, or has become a link` });
+      return;
+    }
+    const { command, env, inputs } = sandbox ? sandboxLaunch(setup, sandbox) : trustedLaunch(setup, mark, this.folder);
+    // Its own session keeps a terminal's Ctrl-C from it, and gathers what it starts.
+    const subprocess = execa(command[0] as string, command.slice(1), {
+      env,
+      extendEnv: false,
+      stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', ...inputs.map(() => 'pipe' as const)],
       detached: true,
       buffer: false,
       cleanup: false,
       reject: false,
     });
-    this.pid = subprocess.pid;
-    if (this.pid === undefined) {
+    if (subprocess.pid === undefined) {
       this.gone = subprocess.then(({ originalMessage }) => ({ how: `could not be started: ${originalMessage}` }));
       return;
     }
-    const tree = treeOf(this.pid, mark);
+    const tree = treeOf(subprocess.pid, mark);
     const pipes = subprocess.stdio as unknown as Duplex[];
     const outputs = [pipes[REPORTS_FD] as Duplex, subprocess.stdout, subprocess.stderr] as const;
+    const throttle = sandbox && new Throttle(outputs);
     this.#tree = tree;
     this.#orders = pipes[ORDERS_FD]?.on('error', () => {});
     reaper.watch(tree);
-    this.#read(outputs, listener);
+    for (const [i, bytes] of inputs.entries()) pipes[REPORTS_FD + 1 + i]?.on('error', () => {}).end(bytes);
+    // When the machine runs out of memory, the kernel must pick a child and not the worker.
+    if (!sandbox) writeProc(tree.pid, 'oom_score_adj', 1000);
+    this.#read(outputs, listener, throttle);
     // Not 'close', which a subprocess that inherited stdout would hold up.
     this.gone = new Promise<[number | null, string | null]>((resolve) => {
       subprocess.once('exit', (...status) => resolve(status));
@@ -72,41 +96,92 @@ export class ChildProcess {
       this.kill();
       await this.#killed;
       reaper.forget(tree);
+      throttle?.release();
       await this.#cleanUp(outputs);
-      if (this.#offence) return { how: `broke the protocol (${this.#offence}) and was killed` };
-      return signal
-        ? { signal, how: `was killed by ${signal}` }
-        : { exitCode: exitCode ?? 0, how: `exited with code ${exitCode}` };
+      return this.#exitOf(exitCode ?? 0, signal);
     });
+  }
+
+  /** Node's own, from the first frame on. */
+  get pid(): number | undefined {
+    return this.#pid;
+  }
+
+  /** Of every process but Node's own, as of at most `maxAge` ago. */
+  otherPids(maxAge: number): number[] {
+    return this.#tree ? this.#forest.pidsOf(this.#tree, maxAge).filter((pid) => pid !== this.#pid) : [];
+  }
+
+  /** Every process that is alive, oldest first. */
+  get members(): Member[] {
+    return this.#tree ? this.#forest.membersOf(this.#tree) : [];
   }
 
   send(frames: string): void {
     this.#orders?.write(frames);
   }
 
-  kill(): void {
-    if (this.#tree) this.#killed ??= killTree(this.#tree);
+  /** Makes Node print where its JavaScript is, and die. */
+  interrupt(): void {
+    const pid = this.#pid;
+    // Listing them is also what keeps track of its subprocesses once it is gone.
+    const isAlive = process.platform !== 'linux' || this.members.some((member) => member.pid === pid);
+    if (pid !== undefined && isAlive) orElse(() => process.kill(pid, 'SIGINT'), false);
   }
 
-  #read([reports, stdout, stderr]: readonly [Readable, Readable, Readable], listener: ProcessListener): void {
+  kill(): void {
+    if (this.#tree) this.#killed ??= this.#forest.kill(this.#tree);
+  }
+
+  #read(
+    [reports, stdout, stderr]: readonly [Readable, Readable, Readable],
+    listener: ProcessListener,
+    throttle: Throttle | undefined,
+  ): void {
     const reader = new FrameReader();
-    reports.setEncoding('utf8').on('data', (chunk: string) => {
+    const read = (stream: Readable, take: (text: string) => void) =>
+      stream.setEncoding('utf8').on('data', (text: string) => {
+        const since = throttle ? now() : 0;
+        take(text);
+        throttle?.charge(since);
+      });
+    read(reports, (chunk) => {
       if (this.#offence) return;
+      this.#pid ??= this.#findNode();
       try {
-        for (const frame of reader.push(chunk)) listener.onFrame(frame);
+        for (const frame of reader.push(chunk)) {
+          if (this.#sandboxed) screenFrame(frame);
+          listener.onFrame(frame);
+        }
       } catch (error) {
         this.#offence = messageOf(error).slice(0, 200);
         this.kill();
       }
     });
-    stdout.setEncoding('utf8').on('data', (text: string) => listener.onRawOutput('stdout', text));
-    stderr.setEncoding('utf8').on('data', (text: string) => listener.onRawOutput('stderr', text));
+    read(stdout, (text) => listener.onRawOutput('stdout', text));
+    read(stderr, (text) => listener.onRawOutput('stderr', text));
+  }
+
+  /** In a sandbox it is below bubblewrap, and below the first process there. */
+  #findNode(): number | undefined {
+    if (!this.#sandboxed) return this.#tree?.pid;
+    const { members } = this;
+    const firstBelow = (pid: number | undefined) => members.find(({ parent }) => parent === pid)?.pid;
+    return firstBelow(firstBelow(this.#tree?.pid));
+  }
+
+  #exitOf(exitCode: number, killedBy: string | null): Exit {
+    if (this.#offence) return { how: `broke the protocol (${this.#offence}) and was killed` };
+    // bubblewrap reports a signal as a shell does.
+    const [relayed] = Object.entries(constants.signals).find(([, number]) => number === exitCode - 128) ?? [];
+    const signal = killedBy ?? (this.#sandboxed ? relayed : undefined);
+    return signal ? { signal, how: `was killed by ${signal}` } : { exitCode, how: `exited with code ${exitCode}` };
   }
 
   async #cleanUp(outputs: readonly Readable[]): Promise<void> {
     const read = Promise.allSettled(outputs.map((output) => finished(output, { writable: false })));
     await Promise.race([read, sleep(LAST_WORDS_TIMEOUT, undefined, { ref: false }).then(nextTurn)]);
     for (const pipe of [...outputs, this.#orders]) pipe?.destroy();
-    await removeFolder(this.folder);
+    if (existsSync(this.folder)) await removeFolder(this.folder);
   }
 }

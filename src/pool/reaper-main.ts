@@ -2,10 +2,11 @@
 // from a busy loop, and a worker cannot after SIGKILL. Its stdin says which children exist, and ends with the worker.
 import { createInterface } from 'node:readline';
 import { removeFolder } from './folders.ts';
-import { killTree, type Tree } from './kill-tree.ts';
+import { Forest, type Tree } from './trees.ts';
 
 const scratch = process.argv[2] as string;
-const trees = new Map<number, Tree>();
+const forest = new Forest();
+const { trees } = forest;
 
 process.title = 'pg-runner reaper';
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => {});
@@ -16,5 +17,5 @@ for await (const line of createInterface({ input: process.stdin })) {
   else trees.set(change.pid, change);
 }
 
-await Promise.all([...trees.values()].map(killTree));
+await Promise.all([...trees.values()].map((tree) => forest.kill(tree)));
 await removeFolder(scratch);

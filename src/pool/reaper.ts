@@ -2,7 +2,7 @@ import type { Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { makeScratch, removeFolder } from './folders.ts';
-import type { Tree } from './kill-tree.ts';
+import { Forest, type Tree } from './trees.ts';
 
 const MAIN = fileURLToPath(new URL('reaper-main.js', import.meta.url));
 const RESTART_DELAY = 200;
@@ -10,7 +10,7 @@ const RESTART_DELAY = 200;
 /** Owns a scratch folder, and a process that cleans up after this one however it ends. */
 export class Reaper {
   readonly scratch = makeScratch();
-  readonly #trees = new Set<Tree>();
+  readonly forest = new Forest();
   #process: { stdin: Writable; kill(signal: 'SIGKILL'): void; exited: Promise<void> };
   #restart: NodeJS.Timeout | undefined;
   #closed = false;
@@ -20,12 +20,12 @@ export class Reaper {
   }
 
   watch(tree: Tree): void {
-    this.#trees.add(tree);
+    this.forest.trees.set(tree.pid, tree);
     this.#process.stdin.write(`${JSON.stringify(tree)}\n`);
   }
 
   forget(tree: Tree): void {
-    this.#trees.delete(tree);
+    this.forest.trees.delete(tree.pid);
     this.#process.stdin.write(`${tree.pid}\n`);
   }
 
@@ -51,7 +51,7 @@ export class Reaper {
       if (this.#closed) return;
       this.#restart = setTimeout(() => {
         this.#process = this.#spawn();
-        for (const tree of this.#trees) this.watch(tree);
+        for (const tree of this.forest.trees.values()) this.watch(tree);
       }, RESTART_DELAY);
     });
     return { stdin: subprocess.stdin.on('error', () => {}), kill: subprocess.kill, exited };

@@ -8,10 +8,12 @@ import type { HistoryCursor } from '../job/host.ts';
 import type { Logged, Origin } from '../job/logger.ts';
 import { MATCHES } from '../job/match.ts';
 import { encodeEnvelope } from '../job/new-job.ts';
+import { type Backoff, JOB_CHECKS, jitter } from '../job/options.ts';
+import type { TaskSettings } from '../job/policy.ts';
 import type { Suspension } from '../job/sequel.ts';
 import { LOG_LEVELS } from '../job/task.ts';
 import { MAX_DURATION } from '../job/time.ts';
-import type { Asked } from './answer.ts';
+import type { Asked } from './requests.ts';
 
 /** In characters. Well above what the child's own bounds let through. */
 const LONGEST_RECORD = 4 * 1024 * 1024;
@@ -63,7 +65,7 @@ function reader<T>(check: Check<T>): (frame: string) => T {
 
 export const readError = reader(errorRecord);
 export const readFailure = reader(failure);
-export const readObject = reader(object);
+const readObject = reader(object);
 export const readStray = reader(shape<Stray>({ origin: optional(origin, undefined), current: boolean, failure }));
 
 export const readPrinted = reader(
@@ -79,6 +81,49 @@ export const readLogged = reader(
     error: optional(errorRecord, undefined),
   }),
 );
+
+function between(min: number, max: number): Check<number> {
+  return (given, name) =>
+    typeof given === 'number' && given >= min && given <= max ? given : refuse(name, `from ${min} to ${max}`, given);
+}
+
+/** Unlike `optional`, it keeps null apart from absent. */
+function orUnset<T, Word>(check: Check<T>, ...words: Word[]): Check<T | Word | undefined> {
+  return (given, name) => (given === undefined || words.includes(given as Word) ? (given as Word) : check(given, name));
+}
+
+const milliseconds = between(0, MAX_DURATION);
+const match = oneOf(MATCHES);
+
+/** Postgres computes with these, and an error there would hold up the outcomes of other jobs. */
+const backoff = shape<Partial<Backoff>>({
+  base: orUnset(milliseconds),
+  factor: orUnset(between(1, 1000)),
+  cap: orUnset(milliseconds, null),
+  min: orUnset(milliseconds),
+  jitter: orUnset(jitter),
+});
+
+const settings = shape<Omit<TaskSettings, 'workflow'>>({
+  maxAttempts: orUnset(JOB_CHECKS.maxAttempts),
+  retryDelay: orUnset((given, name) =>
+    Array.isArray(given) && given.length > 0 ? listOf(milliseconds)(given, name) : backoff(given, name),
+  ),
+  timeout: orUnset(between(1, MAX_DURATION), null),
+  ttl: orUnset(milliseconds, null, 'inherit' as const),
+  errorTtl: orUnset(milliseconds, null, 'inherit' as const),
+  retryOnTimeout: orUnset(boolean),
+  retryOnCrash: orUnset(boolean),
+  maxMemory: orUnset(between(1, Number.MAX_SAFE_INTEGER), null),
+  fresh: orUnset(boolean),
+  isWorkflow: orUnset(boolean),
+  matches: shape({ timeout: match, crash: match, memory: match, shutdown: match }),
+});
+
+/** Through JSON again, which drops the options that are unset. */
+export const readSettings = reader<TaskSettings>((given, name) => JSON.parse(JSON.stringify(settings(given, name))));
+
+export const readGrowth = reader(between(0, Number.MAX_SAFE_INTEGER));
 
 /** A value stays unparsed text. It need only be text that Postgres takes, or it would sink its whole batch. */
 function value(text: string): string {

@@ -3,11 +3,15 @@ import type { ModuleRef } from '../child/protocol.ts';
 import type { JudgedClaim } from '../job/outcome.ts';
 import type { Policy } from '../job/policy.ts';
 import type { Reaper } from './reaper.ts';
+import type { Sandbox } from './sandbox/sandbox.ts';
 
 /** A task whose module is known to load. */
 export interface TaskModule extends ModuleRef {
   name: string;
   policy: Policy;
+  /** Where the worker has its compiled files. */
+  folder?: string;
+  sandbox?: Sandbox;
 }
 
 /** A claimed job, with all that running and judging it takes. */
@@ -26,4 +30,11 @@ export interface ChildSetup {
   killGrace: number;
   /** On top of the worker's own environment. */
   env?: Record<string, string>;
+  /** The port on which a child waits for a debugger. */
+  inspect?: number;
+}
+
+/** For a child that only loads modules: what they print there, they print again where they run. */
+export function silenced(setup: ChildSetup): ChildSetup {
+  return { ...setup, log: setup.log.child({}, { level: 'silent' }) };
 }

@@ -51,11 +51,12 @@ export async function exchange(
     ...[slots, ahead, maxAttempts],
   ]);
   const rows = await session.query(
-    'select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)',
+    'select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)',
     [
       ...completions(outcomes.filter((outcome) => outcome.kind === 'completed')),
       ...failures(outcomes.filter((outcome) => outcome.kind === 'failed')),
       jsonOrNull(outcomes.filter((outcome) => outcome.kind === 'unstarted')),
+      outputs(outcomes),
       ...sequels(outcomes),
       worker?.id,
       worker?.epoch,
@@ -78,14 +79,22 @@ function completions(done: Extract<Outcome, { kind: 'completed' }>[]): (string |
 }
 
 function failures(failed: Extract<Outcome, { kind: 'failed' }>[]): (string | null)[] {
-  const decisions = failed.map(({ id, token, failure, decision, policy }) => ({
+  const decisions = failed.map(({ id, token, failure, decision, policy, usage }) => ({
     id,
     token,
     cause: failure.cause,
     ...decision,
+    ...usage,
     ttl: explicitTtl(policy, 'dead')?.toString(),
   }));
   return [jsonOrNull(decisions), failed.map(({ failure }) => JSON.stringify(failure.error)).join('\n')];
+}
+
+function outputs(outcomes: readonly Outcome[]): string | null {
+  const lines = outcomes
+    .filter(({ output }) => output)
+    .map(({ id, token, output }) => [id, token, JSON.stringify(output)].join('\t'));
+  return lines.join('\n') || null;
 }
 
 function sequels(outcomes: readonly Outcome[]): unknown[] {

@@ -1,7 +1,9 @@
 import { type ErrorRecord, orElse } from '../job/capture.ts';
+import { JobNotFoundError } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
 import {
   type AttemptError,
+  type AttemptOutput,
   type FailureCause,
   type Job,
   type JobStatus,
@@ -12,7 +14,9 @@ import { POLICY_DEFAULTS } from '../job/policy.ts';
 import { type JobFilter, whereClause } from './filter.ts';
 import type { Row, Session } from './session.ts';
 
-const SELECT_JOBS = `
+const OUTPUT = '(select output from runner.outputs where job_id = failure.job_id and token = failure.token)';
+
+const selectJobs = (output: string) => `
   select json_build_object(
       'id', id::text, 'task', task, 'queue', queue, 'priority', priority, 'status', status, 'attempt', attempt,
       'maxAttempts', coalesce(
@@ -22,16 +26,37 @@ const SELECT_JOBS = `
       'parentId', parent_id::text, 'createdAt', created_at, 'runAt', coalesce(run_at, started_at),
       'startedAt', started_at,
       'finishedAt', finished_at, 'expiresAt', expires_at,
-      'errors', (select json_agg(failure order by token) from runner.failures as failure where job_id = job.id)
+      'errors', (
+        select json_agg(entry order by token)
+        from (select *, ${output} as output from runner.failures as failure where job_id = job.id) as entry
+      )
     ), payload, result
   from runner.jobs as job`;
 
-export async function getJob(session: Session, id: string): Promise<Job | null> {
-  return (await session.query(`${SELECT_JOBS} where id = $1`, [id])).map(toJob)[0] ?? null;
+export function noSuchJob(id: string): Error {
+  return new JobNotFoundError(`There is no job ${id}. It never existed, or it has expired`);
 }
 
+export async function getJob(session: Session, id: string): Promise<Job | null> {
+  return (await session.query(`${selectJobs(OUTPUT)} where id = $1`, [id])).map(toJob)[0] ?? null;
+}
+
+/** Oldest first. A workflow's attempt has one for each resumption that wrote something. */
+export async function getOutputs(session: Session, id: string): Promise<AttemptOutput[]> {
+  const rows = await session.query(
+    'select round, attempt, output from runner.outputs where job_id = $1 order by token',
+    [id],
+  );
+  return rows.map(([round, attempt, output]) => ({
+    round: Number(round),
+    attempt: Number(attempt),
+    output: JSON.parse(output as string),
+  }));
+}
+
+/** Without their output, which could make a page of dead letters fifty megabytes. */
 export async function listJobs(session: Session, filter: JobFilter, limit: number): Promise<Job[]> {
-  return (await newestFirst(session, SELECT_JOBS, filter, limit)).map(toJob);
+  return (await newestFirst(session, selectJobs('null'), filter, limit)).map(toJob);
 }
 
 export async function listIds(session: Session, filter: JobFilter, limit: number): Promise<string[]> {
@@ -62,6 +87,9 @@ interface FailureRow {
   at: string;
   cause: FailureCause;
   error: string;
+  duration: number | null;
+  peak_memory: number | null;
+  output: string | null;
   late_at: string | null;
   late_result: string | null;
   late_error: string | null;
@@ -100,9 +128,14 @@ function toJob([json, payload, result]: Row): Job {
 }
 
 function toAttemptError(row: FailureRow): AttemptError {
-  const { attempt, round, at, cause } = row;
+  const { attempt, round, at, cause, duration, peak_memory: peakMemory } = row;
+  const output = decode(row.output) as string | null;
   const late = row.late_at === null ? {} : { lateOutcome: toLateOutcome(row, new Date(row.late_at)) };
-  return Object.assign(toException(row.error), { attempt, round, at: new Date(at), cause }, late);
+  return Object.assign(
+    toException(row.error),
+    { attempt, round, at: new Date(at), cause, duration, peakMemory, output },
+    late,
+  );
 }
 
 function toLateOutcome({ late_error, late_result }: FailureRow, at: Date): LateOutcome {

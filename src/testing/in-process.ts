@@ -1,12 +1,13 @@
 import type { Logger } from 'pino';
 import { Compiler } from '../catalog/compiler.ts';
-import { discoverTasks, isUntrusted, type TaskFile, UNTRUSTED } from '../catalog/discover.ts';
+import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
 import { importDefault, taskFromExport } from '../child/import.ts';
 import { runAttempt } from '../job/attempt.ts';
 import { Alarm, now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
+import { isUntrusted } from '../job/grants.ts';
 import type { JobStore } from '../job/host.ts';
 import { taskLogger } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
@@ -85,7 +86,7 @@ export class InProcess implements Executor {
     const file = (await this.#files).find((found) => found.name === name)?.file;
     if (!file) return undefined;
     try {
-      if (isUntrusted(name)) throw new Error(UNTRUSTED);
+      if (isUntrusted(name)) throw new Error('A module under untrusted/ only runs in a sandbox. Use isolate: true');
       return taskFromExport(await this.#import(file));
     } catch (error) {
       throw new DiscoveryError(`${file} does not load. ${messageOf(error)}`, { cause: error });

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { Catalog } from '../catalog/catalog.ts';
-import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
+import { discoverTasks } from '../catalog/discover.ts';
 import { DiscoveryError } from '../job/errors.ts';
 import type { JobStore } from '../job/host.ts';
 import type { Ending } from '../job/outcome.ts';
@@ -19,14 +19,16 @@ export class Isolated implements Executor {
   #onIdle: (() => void) | undefined;
 
   static async start(settings: WorkerSettings, log: Logger): Promise<Isolated> {
-    const isolated = new Isolated(await discoverTasks(settings.runners), settings, log);
-    await isolated.#catalog.load();
+    const files = await discoverTasks(settings.runners);
+    const isolated = new Isolated(settings, log);
+    await isolated.#catalog.load(files);
     return isolated;
   }
 
-  private constructor(files: TaskFile[], { defaults, loadTimeout, killGrace }: WorkerSettings, log: Logger) {
+  private constructor(settings: WorkerSettings, log: Logger) {
+    const { loadTimeout, killGrace } = settings;
     const setup = { reaper: this.#reaper, log, loadTimeout, killGrace };
-    this.#catalog = new Catalog(files, defaults, setup);
+    this.#catalog = new Catalog(settings, setup);
     this.#pool = new Pool(1, setup, {
       onIdle: () => this.#onIdle?.(),
       onEnded: (_job, ending) => this.#running?.end(ending),

@@ -38,5 +38,7 @@ export async function nextTurn(session: Session, skew: number, reach: number): P
 }
 
 export async function clearJobs(session: Session): Promise<void> {
-  await session.query('truncate runner.jobs, runner.failures, runner.steps, runner.workflows, runner.calls');
+  await session.query(
+    'truncate runner.jobs, runner.failures, runner.outputs, runner.steps, runner.workflows, runner.calls',
+  );
 }

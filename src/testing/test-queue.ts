@@ -20,12 +20,14 @@ const SHARED_OPTIONS = [
   'runners',
   'timeout',
   'maxAttempts',
+  'maxMemory',
   'retryBase',
   'retryCap',
   'retryOnCrash',
   'retryOnTimeout',
   'killGrace',
   'loadTimeout',
+  'sandbox',
 ] as const;
 
 // biome-ignore lint/suspicious/noExplicitAny: each names its own payload

@@ -83,7 +83,7 @@ export class Dispatcher {
   /** Starts jobs of one task that were claimed for idle children. Any whose child has died since are handed back. */
   start(module: TaskModule, jobs: Work[]): void {
     const fit = Math.floor(QUICK_BATCH / this.#paceOf(module));
-    const size = Math.ceil(jobs.length / Math.ceil(jobs.length / Math.max(fit, 1)));
+    const size = this.#sizeFor(module, Math.ceil(jobs.length / Math.ceil(jobs.length / Math.max(fit, 1))));
     const time = now();
     if (time > this.#gatherUntil) this.#quick.clear();
     if (fit > 0) this.#gatherUntil = time + GATHER;
@@ -113,7 +113,7 @@ export class Dispatcher {
       if (now() >= startBy) {
         for (const job of jobs.splice(0)) this.#handBack(job);
       } else if (this.#pool.idle > 0) {
-        this.#pool.run(jobs.splice(0, Math.ceil(AHEAD_BATCH / this.#paceOf(module))), startBy);
+        this.#pool.run(jobs.splice(0, this.#sizeFor(module, Math.ceil(AHEAD_BATCH / this.#paceOf(module)))), startBy);
       } else {
         return this.#alarm.ringBy(startBy);
       }
@@ -130,6 +130,10 @@ export class Dispatcher {
   #mayWait(module: TaskModule): boolean {
     const { retryOnCrash, matches } = module.policy;
     return retryOnCrash && matches.crash !== 'noRetry' && this.#paceOf(module) <= AHEAD_BATCH;
+  }
+
+  #sizeFor(module: TaskModule, wanted: number): number {
+    return this.#pool.takesBatches(module) ? wanted : 1;
   }
 
   #paceOf(module: TaskModule): number {

@@ -127,13 +127,14 @@ export class Loop {
   }
 
   #accept(claim: PlannedClaim, reply: ClaimReply, mayStart: boolean): void {
-    const { backlog, dispatcher } = this.#parts;
+    const { backlog, catalog, dispatcher } = this.#parts;
     const { module } = claim;
     const jobs = reply.jobs.map(({ id, token, attempt, options, payload }): Work => {
       return { id, token, attempt, payload, module, policy: jobPolicy(module.policy, options) };
     });
     backlog.learn(claim, reply);
-    if (mayStart) {
+    // The module may have been reloaded, or have broken, since the claim was planned.
+    if (mayStart && catalog.get(module.name) === module) {
       dispatcher.start(module, jobs.slice(0, claim.slots));
       dispatcher.hold(module, jobs.slice(claim.slots));
     } else {

@@ -12,11 +12,13 @@ import {
   oneOf,
   text,
 } from '../job/check.ts';
+import { grants, type SandboxGrant } from '../job/grants.ts';
 import { JOB_CHECKS } from '../job/options.ts';
 import { POLICY_DEFAULTS } from '../job/policy.ts';
+import { memoryLimit, requireMeasurableMemory, type Size } from '../job/size.ts';
 import { LOG_LEVELS, type LogLevel } from '../job/task.ts';
 import { type Duration, duration, durationFrom, orNoLimit } from '../job/time.ts';
-import { CONNECTION_CHECKS, type ConnectionOptions } from '../store/target.ts';
+import { CONNECTION_CHECKS, type ConnectionOptions, projectRoot } from '../store/target.ts';
 
 export interface WorkerOptions extends ConnectionOptions {
   /** The folder of task modules. Default `'./runners'`. */
@@ -29,6 +31,8 @@ export interface WorkerOptions extends ConnectionOptions {
   timeout?: Duration | null;
   /** For tasks that set none. Default 20. */
   maxAttempts?: number;
+  /** For tasks that set none. Default: no limit. */
+  maxMemory?: Size | null;
   /** The backoff's first delay. Default `'1s'`. */
   retryBase?: Duration;
   /** The backoff's longest delay. Default `'1h'`. */
@@ -49,6 +53,10 @@ export interface WorkerOptions extends ConnectionOptions {
   loadTimeout?: Duration;
   /** How often to look for jobs whose notification was missed. Default `'1s'`. */
   pollInterval?: Duration;
+  /** Take up new, changed and removed modules as they appear. Default `false`. */
+  watch?: boolean;
+  /** What tasks under `untrusted/` may do beyond the defaults, by a glob of their names. */
+  sandbox?: Record<string, SandboxGrant>;
   /** A pino logger. Default: JSON lines on stdout. */
   logger?: Logger;
   /** Default `'info'`. */
@@ -62,6 +70,7 @@ export const WORKER_CHECKS = {
   queues: listOf(identifier),
   timeout: JOB_CHECKS.timeout,
   maxAttempts: JOB_CHECKS.maxAttempts,
+  maxMemory: orNoLimit(memoryLimit),
   retryBase: duration,
   retryCap: orNoLimit(duration),
   retryOnCrash: boolean,
@@ -72,6 +81,8 @@ export const WORKER_CHECKS = {
   unknownTaskGrace: orNoLimit(duration),
   loadTimeout: durationFrom('1ms'),
   pollInterval: durationFrom('10ms', '1d'),
+  watch: boolean,
+  sandbox: grants,
   logger: objectWith<Logger>('isLevelEnabled', 'a pino logger'),
   logLevel: oneOf([...LOG_LEVELS, 'silent']),
 } satisfies Record<keyof WorkerOptions, Check<unknown>>;
@@ -91,10 +102,13 @@ export function workerSettings(options: WorkerOptions) {
     pollInterval: 1000,
     ...checkOptions(options, WORKER_CHECKS),
   };
-  const { maxAttempts, timeout, retryBase, retryCap, retryOnCrash, retryOnTimeout } = settings;
+  const { maxAttempts, timeout, maxMemory, retryBase, retryCap, retryOnCrash, retryOnTimeout } = settings;
+  requireMeasurableMemory(maxMemory);
   return {
     ...settings,
     runners: resolve(settings.runners),
-    defaults: { maxAttempts, timeout, retryBase, retryCap, retryOnCrash, retryOnTimeout },
+    root: projectRoot(),
+    sandbox: settings.sandbox ?? [],
+    defaults: { maxAttempts, timeout, maxMemory, retryBase, retryCap, retryOnCrash, retryOnTimeout },
   };
 }

@@ -62,7 +62,7 @@ export class Outbox {
 }
 
 function sizeOf(outcome: Outcome): number {
-  let size = OVERHEAD;
+  let size = OVERHEAD + (outcome.output?.length ?? 0);
   if (outcome.kind === 'completed') {
     size += outcome.result.length;
     for (const { payload } of outcome.chained ?? []) size += payload.length + FOR_EACH_JOB;

@@ -1,10 +1,11 @@
 import type { Logger } from 'pino';
 import { Catalog } from '../catalog/catalog.ts';
 import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
-import { describeFailure } from '../job/capture.ts';
+import { unmatchedPatterns } from '../catalog/untrusted/granted.ts';
 import { now } from '../job/clock.ts';
-import type { Failure } from '../job/decide.ts';
-import { DatabaseError, WorkerShutdownError } from '../job/errors.ts';
+import { DatabaseError } from '../job/errors.ts';
+import { isUntrusted } from '../job/grants.ts';
+import { blameSignal, SHUTDOWN } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { Work } from '../pool/work.ts';
@@ -21,6 +22,7 @@ import { Lease } from './lease.ts';
 import { workerLog } from './log.ts';
 import { Loop } from './loop.ts';
 import type { WorkerSettings } from './options.ts';
+import { Reloader } from './reloader.ts';
 import { pause } from './repeat.ts';
 import { lostFailure } from './upkeep/reclaim.ts';
 import { Upkeep } from './upkeep/upkeep.ts';
@@ -29,11 +31,6 @@ import { Upkeep } from './upkeep/upkeep.ts';
 const LAST_SETTLE = 4000;
 const GLANCE = 10;
 const AFTER_FAILURE = 500;
-
-const SHUTDOWN: Failure = {
-  cause: 'shutdown',
-  error: describeFailure(WorkerShutdownError.name, 'The task was still running when its worker had to stop'),
-};
 
 /** A worker's time from start to stop. It wires the parts together, and takes them apart in order. */
 export class Shift {
@@ -49,6 +46,7 @@ export class Shift {
   readonly #lease: Lease;
   readonly #loop: Loop;
   readonly #upkeep: Upkeep;
+  readonly #reloader: Reloader;
   readonly #registered: Promise<void>;
   #drainEndsAt = Infinity;
   #ended: Promise<void> | undefined;
@@ -78,13 +76,23 @@ export class Shift {
     this.#settings = settings;
     this.#connections = connections;
     this.#log = log;
-    this.#catalog = new Catalog(files, settings.defaults, setup, () => this.#loop.wake());
+    this.#catalog = new Catalog(settings, setup, {
+      onChange: () => {
+        this.#pool.stock.keep(this.#catalog.modules);
+        this.#loop.wake();
+      },
+      onOutdated: (names) => {
+        this.#dispatcher.handBackWaiting();
+        if (!names.every(isUntrusted)) this.#pool.renew();
+      },
+      modulesInUse: () => this.#dispatcher.jobs.map(({ module }) => module),
+    });
     this.#pool = new Pool(concurrency, setup, {
       onIdle: () => {
         this.#dispatcher.dispatch();
         this.#loop.wake();
       },
-      onEnded: (job, ending) => this.#loop.settle(job, ending),
+      onEnded: (job, ending) => this.#loop.settle(job, this.#ended ? blameSignal(ending) : ending),
       storeFor: (job) => jobStore(connections.steps, job),
       onPace: (module, pace) => this.#dispatcher.observe(module, pace),
       onUnloadable: (module, problem) => this.#catalog.reportUnloadable(module, problem),
@@ -109,10 +117,18 @@ export class Shift {
       .beat()
       .catch((error) => sqlStateOf(error) && Promise.reject(error))
       .then(() => this.#upkeep.start());
-    this.ready = Promise.all([this.#registered, this.#catalog.load(), this.#pool.warm]).then(
+    this.#reloader = new Reloader(this.#catalog, log, () => this.#upkeep.survey());
+    const loaded = this.#catalog.load(files).then(() => this.#pool.stock.warm());
+    if (settings.watch) this.#reloader.watch();
+    this.ready = Promise.all([this.#registered, loaded, this.#pool.warm]).then(
       () => {
-        const tasks = files.map(({ name }) => name).filter((name) => this.#catalog.get(name));
+        const tasks = this.#catalog.modules.map(({ name }) => name);
         if (files.length === 0) log.warn('There are no task modules in %s', settings.runners);
+        for (const pattern of unmatchedPatterns(
+          files.map(({ name }) => name),
+          settings.sandbox,
+        ))
+          log.warn('The sandbox grant for "%s" matches no task', pattern);
         if (!this.#ended) log.info({ database: database.description, concurrency, tasks }, 'worker started');
       },
       (error) => this.end(true).then(() => Promise.reject(error)),
@@ -122,6 +138,10 @@ export class Shift {
   async idle(): Promise<void> {
     await this.ready;
     while (!this.#ended && !(await this.#isIdle().catch(() => pause(AFTER_FAILURE)))) await pause(GLANCE);
+  }
+
+  reload(): Promise<void> {
+    return this.#reloader.reload();
   }
 
   end(atOnce: boolean): Promise<void> {
@@ -184,7 +204,7 @@ export class Shift {
       // If this fails, the lease runs out by itself.
       if (registration) await resignWorker(this.#connections.main, registration).catch(() => {});
     });
-    await Promise.all([disconnect, this.#pool.close(), this.#catalog.close()]);
+    await Promise.all([disconnect, this.#pool.close(), this.#catalog.close(), this.#reloader.close()]);
     await this.#reaper.close();
     this.#log.info('worker stopped');
   }

@@ -30,8 +30,12 @@ export class Worker {
 
   /** Resolves when this worker runs nothing and can claim nothing, or has been stopped. */
   async idle(): Promise<void> {
-    if (!this.#shift) throw new UsageError('This worker has not been started');
-    await (await this.#shift).idle();
+    await (await this.#started()).idle();
+  }
+
+  /** Loads every module anew, and resolves when each has been tried. Running attempts finish on the old code. */
+  async reload(): Promise<void> {
+    await (await this.#started()).reload();
   }
 
   /** Claims nothing more, waits up to `drain` for running jobs, and kills the rest. `now` skips the wait. */
@@ -43,5 +47,10 @@ export class Worker {
     } finally {
       if (this.#shift === stopping) this.#shift = undefined;
     }
+  }
+
+  #started(): Promise<Shift> {
+    if (!this.#shift) throw new UsageError('This worker has not been started');
+    return this.#shift;
   }
 }

@@ -169,5 +169,5 @@ export function childrenOf(pid: number): number[] {
     }
   };
   const below = read(`/proc/${pid}/task/${pid}/children`).split(' ').filter(Boolean).map(Number);
-  return below.filter((child) => read(`/proc/${child}/cmdline`).includes('child/main.js'));
+  return below.filter((child) => read(`/proc/${child}/cmdline`).includes('child/main.cjs'));
 }

@@ -1,3 +1,4 @@
+import { isatty } from 'node:tty';
 import type { Command } from 'commander';
 import { boolean } from '../../job/check.ts';
 import { now } from '../../job/clock.ts';
@@ -16,8 +17,8 @@ export async function start(command: Command): Promise<void> {
   } = readFlags(command);
   const exitWhenIdle = boolean(once, label('once'));
   const options = await readSettings(command, { values, label });
-  const logger =
-    options.logger ?? (process.stdout.isTTY ? (await import('../readable-log.ts')).readableLog() : undefined);
+  const wasOnTerminal = isatty(1);
+  const logger = options.logger ?? (wasOnTerminal ? (await import('../readable-log.ts')).readableLog() : undefined);
   holdYoungGeneration();
   const worker = new Worker({ ...options, logger });
 
@@ -27,7 +28,9 @@ export async function start(command: Command): Promise<void> {
       firstSignalAt ??= now();
       resolve(worker.stop({ now: now() - firstSignalAt > ECHO }));
     };
-    process.on('SIGTERM', stop).on('SIGINT', stop);
+    // The same signal comes when the worker's terminal is closed.
+    const hangUp = () => (wasOnTerminal && !isatty(1) ? stop() : worker.reload().catch(() => {}));
+    process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', hangUp);
   });
   const finished = async () => {
     await worker.start();

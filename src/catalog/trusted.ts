@@ -1,0 +1,62 @@
+import { join } from 'node:path';
+import { NO_TASK, taskPolicy } from '../job/policy.ts';
+import { requireMeasurableMemory } from '../job/size.ts';
+import { Child } from '../pool/child.ts';
+import { type ChildSetup, silenced, type TaskModule } from '../pool/work.ts';
+import { Compiler } from './compiler.ts';
+import { type TaskFile, untrustedFolders } from './discover.ts';
+import type { CatalogSettings, Loader } from './loader.ts';
+import { realPath } from './paths.ts';
+import { Sources } from './sources.ts';
+
+/** Loads many modules with few children. None of those outlives it: one that has seen old code must not judge new. */
+export class TrustedLoader implements Loader {
+  readonly folder: string;
+  readonly sources = new Sources();
+  readonly #settings: CatalogSettings;
+  readonly #setup: ChildSetup;
+  readonly #children = new Set<Child>();
+  readonly #spare = new Set<Child>();
+  #compiler: Compiler | undefined;
+  #closed = false;
+
+  constructor(folder: string, settings: CatalogSettings, setup: ChildSetup) {
+    this.folder = folder;
+    this.#settings = settings;
+    this.#setup = silenced(setup);
+  }
+
+  async load({ name, file }: TaskFile): Promise<TaskModule> {
+    const { runners, defaults } = this.#settings;
+    this.sources.add(file);
+    this.#compiler ??= new Compiler(
+      this.folder,
+      this.sources,
+      untrustedFolders(runners).map((folder) => realPath(join(runners, folder))),
+    );
+    const module = { name, ...(await this.#compiler.compile(file)), folder: this.folder, policy: NO_TASK };
+    const child = this.#hire();
+    const description = await child.describe(module);
+    if ('problem' in description) throw new Error(description.problem);
+    this.#spare.add(child);
+    const policy = taskPolicy(defaults, description.settings);
+    requireMeasurableMemory(policy.maxMemory);
+    return { ...module, policy };
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const child of this.#children) child.kill();
+    await Promise.all([...this.#children].map(({ gone }) => gone));
+    this.#children.clear();
+    this.#spare.clear();
+  }
+
+  #hire(): Child {
+    if (this.#closed) throw new Error('Its loading was called off');
+    const child = [...this.#spare].find(({ idle }) => idle) ?? new Child(this.#setup, {});
+    this.#spare.delete(child);
+    this.#children.add(child);
+    return child;
+  }
+}

@@ -1,0 +1,61 @@
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { up as ancestorsOf } from 'empathic/walk';
+import { orElse } from '../../job/capture.ts';
+import type { Mount } from '../../pool/sandbox/sandbox.ts';
+import { manifestOf } from '../imports.ts';
+import { isWithin, realPath } from '../paths.ts';
+
+const OWN_ROOT = realpathSync(fileURLToPath(new URL('../../..', import.meta.url)));
+
+/** This package, and the packages that Node would find from the folder `runners`, which is a real path. */
+export function dependencyMounts(runners: string): Mount[] {
+  const mounts = new Map<string, Mount>();
+  const read = (at: string) => mounts.set(at, { kind: 'read', from: realPath(at), at });
+  const isShown = (path: string) => [...mounts.keys()].some((at) => isWithin(at, path));
+
+  const addPackagesFor = (folder: string): void => {
+    for (const parent of ancestorsOf(folder).reverse()) {
+      const packages = join(parent, 'node_modules');
+      if (!isFolder(packages) || isShown(packages)) continue;
+      read(packages);
+      // Build tools keep the application's own compiled code there.
+      const cache = join(packages, '.cache');
+      if (isFolder(cache) && realPath(cache) === join(realPath(packages), '.cache'))
+        mounts.set(cache, { kind: 'hide', at: cache });
+      for (const name of linksIn(packages)) addLinked(name, parent);
+    }
+  };
+
+  /** In a workspace every package is linked, the application included. Only a declared one is a dependency. */
+  const addLinked = (name: string, parent: string): void => {
+    const target = realPath(join(parent, 'node_modules', name));
+    if (target === OWN_ROOT || isWithin(target, runners) || isShown(target) || !existsSync(target)) return;
+    if (!target.includes(`${sep}node_modules${sep}`) && !isDeclared(name, runners)) return;
+    addPackagesFor(dirname(target));
+    if (!isShown(target)) read(target);
+  };
+
+  addPackagesFor(runners);
+  addPackagesFor(OWN_ROOT);
+  for (const own of ['dist', 'package.json']) if (!isShown(join(OWN_ROOT, own))) read(join(OWN_ROOT, own));
+  return [...mounts.values()];
+}
+
+function isFolder(path: string): boolean {
+  return orElse(() => statSync(path).isDirectory(), false);
+}
+
+function linksIn(folder: string): string[] {
+  return orElse(() => readdirSync(folder, { withFileTypes: true }), []).flatMap((entry) => {
+    const { name } = entry;
+    if (name.startsWith('@') && entry.isDirectory()) return linksIn(join(folder, name)).map((own) => `${name}/${own}`);
+    return entry.isSymbolicLink() && !name.startsWith('.') ? [name] : [];
+  });
+}
+
+function isDeclared(name: string, runners: string): boolean {
+  const { dependencies, devDependencies, optionalDependencies } = manifestOf(join(runners, 'any'));
+  return Object.hasOwn({ ...dependencies, ...devDependencies, ...optionalDependencies }, name);
+}

@@ -1,0 +1,72 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import picomatch from 'picomatch';
+import { UsageError } from '../../job/errors.ts';
+import { fixedPartOf } from '../../job/folder-template.ts';
+import type { Grant, Grants } from '../../job/grants.ts';
+import { MB } from '../../job/size.ts';
+import { type Mount, OUTPUT, type Sandbox } from '../../pool/sandbox/sandbox.ts';
+import { isWithin, realPath } from '../paths.ts';
+
+/** Paths and variables add up. Of the other settings, the last pattern that matches wins. */
+export function grantFor(name: string, grants: Grants): Grant {
+  const matching = grants.filter(([pattern]) => picomatch.isMatch(name, pattern)).map(([, grant]) => grant);
+  return Object.assign({}, ...matching, {
+    read: matching.flatMap(({ read = [] }) => read),
+    write: matching.flatMap(({ write = [] }) => write),
+    env: Object.assign({}, ...matching.map(({ env }) => env)),
+  });
+}
+
+export function unmatchedPatterns(names: string[], grants: Grants): string[] {
+  return grants
+    .map(([pattern]) => pattern)
+    .filter((pattern) => !names.some((name) => picomatch.isMatch(name, pattern)));
+}
+
+/** Adds a grant to a sandbox. Throws for one that would let the task change `code`, which runs outside it. */
+export function withGrant(
+  bare: Pick<Sandbox, 'system' | 'mounts' | 'actsAsOwner'>,
+  grant: Grant,
+  root: string,
+  code: string[],
+): Sandbox {
+  const input = grant.input && resolve(root, grant.input);
+  const output = grant.output && resolve(root, grant.output);
+  const mounts = (['read', 'write'] as const).flatMap((kind) =>
+    (grant[kind] ?? []).map((path) => {
+      const at = resolve(root, path);
+      if (!existsSync(at)) throw new UsageError(`It is granted ${at}, which does not exist`);
+      return { kind, from: realPath(at), at };
+    }),
+  );
+  const written = mounts.filter(({ kind }) => kind === 'write').map(({ from }) => from);
+  for (const path of output ? [...written, realPath(resolve(fixedPartOf(output)))] : written) {
+    const overlap = code.find((folder) => isWithin(folder, path) || isWithin(path, folder));
+    if (overlap)
+      throw new UsageError(`Writing to ${path} would let it change the code in ${overlap}. Grant another folder`);
+  }
+  return {
+    ...bare,
+    mounts: [...bare.mounts, ...mounts, ...mounts.flatMap((mount) => hideDatabase(mount, root))],
+    actsAsOwner: bare.actsAsOwner || mounts.length > 0 || input !== undefined,
+    network: grant.network ?? false,
+    env: variablesOf(grant),
+    maxProcesses: grant.maxProcesses ?? 64,
+    tmpSize: grant.tmpSize ?? 256 * MB,
+    input,
+    output: output ? { at: OUTPUT, to: output } : undefined,
+  };
+}
+
+/** A grant of the whole project is not one of the embedded database in it. */
+function hideDatabase({ from, at }: { from: string; at: string }, root: string): Mount[] {
+  const database = realPath(join(root, '.runner'));
+  if (from === database || !isWithin(from, database) || !existsSync(database)) return [];
+  return [{ kind: 'hide', at: join(at, database.slice(from.length)) }];
+}
+
+function variablesOf({ env = {} }: Grant): Record<string, string> {
+  const entries = Object.entries(env).map(([name, value]) => [name, value ?? process.env[name]]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}

@@ -1,0 +1,55 @@
+// What a sandbox shows of the project.
+import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, sep } from 'node:path';
+import { up as findPackage } from 'empathic/package';
+import { glob } from 'tinyglobby';
+import { orElse } from '../../job/capture.ts';
+import type { Mount } from '../../pool/sandbox/sandbox.ts';
+import type { System } from '../../pool/sandbox/system.ts';
+import { manifestOf } from '../imports.ts';
+import { isWithin, realPath } from '../paths.ts';
+
+/** A module's own file, or the folder directly under `untrusted/` that holds it. */
+export interface Unit {
+  mount: Extract<Mount, { from: string }>;
+  /** The module's file, as the sandbox sees it. */
+  entry: string;
+  /** All its files and folders as the worker sees them, but for its own packages. */
+  paths: string[];
+}
+
+export async function unitOf(runners: string, file: string): Promise<Unit> {
+  const steps = relative(runners, file).split(sep);
+  const [untrusted = '', top = ''] = steps;
+  const from = join(realPath(join(runners, untrusted)), top);
+  const options = { dot: true, onlyFiles: false, absolute: true, followSymbolicLinks: false };
+  const below = steps.length > 2 ? await glob('**', { ...options, cwd: from, ignore: ['**/node_modules/**'] }) : [];
+  return {
+    mount: { kind: 'read', from, at: join(realPath(runners), untrusted, top) },
+    entry: join(realPath(runners), ...steps),
+    paths: [from, ...below],
+  };
+}
+
+/** A project that lives among the system's programs is no more visible for that. */
+export function hideProject({ folders }: System, ...project: string[]): Mount[] {
+  return project
+    .filter((at) => folders.some((folder) => at !== folder && isWithin(folder, at)))
+    .map((at) => ({ kind: 'hide', at }));
+}
+
+/** Of the project's package.json, Node needs only the type. The stand-in is kept in `scratch`. */
+export function manifestStandIn(runners: string, scratch: string, shown: Mount[]): Mount[] {
+  const at = findPackage({ cwd: runners });
+  if (!at || manifestOf(at).type !== 'module' || shown.some((mount) => mount.at === at)) return [];
+  const from = join(scratch, 'stand-in', 'package.json');
+  if (!lstatSync(from, { throwIfNoEntry: false })) {
+    mkdirSync(dirname(from));
+    writeFileSync(from, '{ "type": "module" }');
+  }
+  return [{ kind: 'read', from, at }];
+}
+
+export function isReadableByAll(path: string): boolean {
+  return orElse(() => (lstatSync(path).mode & 0o004) !== 0, true);
+}

@@ -1,0 +1,38 @@
+import { fileURLToPath } from 'node:url';
+import { CHILD_CONDITION, type ChildArgument } from '../child/protocol.ts';
+import { readProc } from './proc.ts';
+import { findProgram } from './programs.ts';
+import { MARK_VARIABLE } from './trees.ts';
+import type { ChildSetup } from './work.ts';
+
+export const CHILD_MAIN = fileURLToPath(new URL('../child/main.cjs', import.meta.url));
+
+const PRLIMIT = /^Max resident set +\w+ +unlimited/m.test(readProc('self', 'limits')) && findProgram('prlimit');
+
+/** How to start a child. */
+export interface Launch {
+  command: string[];
+  env: NodeJS.ProcessEnv;
+  /** What the command reads from the descriptors after the protocol's two. */
+  inputs: Uint8Array[];
+}
+
+/** None of the worker's own Node flags is passed on. */
+export function nodeCommand({ inspect }: ChildSetup, argument: ChildArgument): string[] {
+  return [
+    process.execPath,
+    '--trace-sigint',
+    `--conditions=${CHILD_CONDITION}`,
+    ...(inspect === undefined ? [] : [`--inspect-wait=127.0.0.1:${inspect}`]),
+    CHILD_MAIN,
+    JSON.stringify({ ...argument, debug: inspect !== undefined }),
+  ];
+}
+
+export function trustedLaunch(setup: ChildSetup, mark: string, folder: string): Launch {
+  return {
+    command: [...(PRLIMIT ? [PRLIMIT, `--rss=${mark}:`] : []), ...nodeCommand(setup, { folder })],
+    env: { ...process.env, ...setup.env, [MARK_VARIABLE]: mark },
+    inputs: [],
+  };
+}

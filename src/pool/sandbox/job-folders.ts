@@ -1,0 +1,81 @@
+// The folders that are chosen for each sandboxed job.
+import { constants, createReadStream, realpathSync, statSync } from 'node:fs';
+import { chmod, lstat, mkdir, open, opendir } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { describeFailure } from '../../job/capture.ts';
+import type { Failure } from '../../job/decide.ts';
+import { messageOf, PayloadError, ResultError, RunnerError } from '../../job/errors.ts';
+import { fillTemplate, fixedPartOf } from '../../job/folder-template.ts';
+import { formatSize } from '../../job/size.ts';
+import type { Work } from '../work.ts';
+
+const MOST_ENTRIES = 10_000;
+const { O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY } = constants;
+
+export interface JobFolders {
+  input?: string;
+  output?: string;
+}
+
+/** Throws if the payload does not name them, or the input is not there. */
+export function chooseFolders(job: Work): JobFolders {
+  const { input, output } = job.module.sandbox ?? {};
+  return { input: input && inputFolder(input, job), output: output && fillTemplate(output.to, job) };
+}
+
+function inputFolder(template: string, job: Work): string {
+  const chosen = fillTemplate(template, job);
+  if (!statSync(chosen, { throwIfNoEntry: false })?.isDirectory())
+    throw new Error(`There is no input folder ${chosen}`);
+  const fixed = fixedPartOf(template);
+  const real = realpathSync(chosen);
+  // Whoever fills that folder may have left a link in it.
+  if (real === join(realpathSync(fixed), relative(fixed, chosen))) return real;
+  throw new PayloadError(`The input folder ${chosen} is reached through a link`);
+}
+
+/**
+ * Copies what a task has left at `from`, once all its processes are gone. Only plain files and folders leave a sandbox,
+ * so that no link, pipe or set-user-id bit lies in wait for whoever reads them. Sparse files count in full.
+ */
+export async function keepOutput(from: string, to: string, most: number): Promise<void> {
+  const entries: { path: string; isFolder: boolean }[] = [];
+  let size = 0;
+  const list = async (folder: string): Promise<void> => {
+    await chmod(join(from, folder), 0o700);
+    for await (const { name } of await opendir(join(from, folder))) {
+      const path = join(folder, name);
+      const stat = await lstat(join(from, path));
+      if (!stat.isFile() && !stat.isDirectory())
+        throw new ResultError(`The output ${path} is not a plain file or folder`);
+      size += stat.isFile() ? stat.size : 0;
+      if (size > most) throw new ResultError(`The output is larger than the limit of ${formatSize(most)}`);
+      if (entries.push({ path, isFolder: stat.isDirectory() }) > MOST_ENTRIES)
+        throw new ResultError('The output has over 10,000 files and folders');
+      if (stat.isDirectory()) await list(path);
+    }
+  };
+  await list('.');
+  await mkdir(to, { recursive: true });
+  for (const { path, isFolder } of entries) {
+    if (isFolder) await mkdir(join(to, path), { recursive: true });
+    else await copy(join(from, path), join(to, path));
+  }
+}
+
+/** Unlike `copyFile`, it leaves the mode behind. The job is not stored as completed before its files are. */
+async function copy(from: string, to: string): Promise<void> {
+  await chmod(from, 0o600);
+  const target = await open(to, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  await pipeline(createReadStream(from, { highWaterMark: 1024 * 1024 }), target.createWriteStream({ flush: true }));
+}
+
+/** A bad payload or output is final. What the machine refuses may pass. */
+export function folderFailure(error: unknown): Failure {
+  const record = describeFailure(error instanceof RunnerError ? error.name : 'Error', messageOf(error));
+  if (error instanceof PayloadError) return { cause: 'bad-payload', error: record };
+  return error instanceof ResultError
+    ? { cause: 'bad-result', error: record }
+    : { cause: 'error', error: record, match: 'retry' };
+}

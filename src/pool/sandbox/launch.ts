@@ -1,0 +1,94 @@
+import { randomInt } from 'node:crypto';
+import { realpathSync } from 'node:fs';
+import { REPORTS_FD } from '../../child/protocol.ts';
+import { orElse } from '../../job/capture.ts';
+import { type Launch, nodeCommand } from '../launch.ts';
+import type { ChildSetup } from '../work.ts';
+import { INPUT, type Mount, type Sandbox, SCRATCH } from './sandbox.ts';
+import { NETWORK_SETTINGS, SANDBOX_PATH } from './system.ts';
+
+/**
+ * A supervisor's signal to every process must not end bubblewrap, which would take the task with it. The score is set
+ * before anything forks, and cannot be lowered inside.
+ */
+const PRELUDE = `trap '' TERM INT HUP; echo 1000 >/proc/self/oom_score_adj; exec "$@"`;
+/** User ids that neither accounts nor containers are given. */
+const SPARE_IDS = [0x7000_0000, 0x7f00_0000] as const;
+const MOST_OPEN_FILES = 1024;
+
+/** bubblewrap would follow a link that has taken the place of a module since it was found. */
+export function findSwappedMount({ mounts }: Sandbox): string | undefined {
+  return mounts
+    .flatMap((mount) => ('from' in mount ? mount.from : []))
+    .find((from) => orElse(() => realpathSync.native(from), '') !== from);
+}
+
+export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
+  const { system, input, output, maxProcesses } = sandbox;
+  const env = { PATH: SANDBOX_PATH, HOME: SCRATCH, TMPDIR: SCRATCH, LANG: 'C.UTF-8', ...sandbox.env };
+  const identity = identityOf(sandbox);
+  const options = [
+    ...['--die-with-parent', '--new-session', '--unshare-pid', '--unshare-ipc', '--unshare-cgroup-try'],
+    ...['--unshare-uts', '--hostname', 'sandbox', '--seccomp', `${REPORTS_FD + 2}`],
+    ...(sandbox.network ? [] : ['--unshare-net']),
+    ...identity.options,
+    ...filesystemOf(sandbox),
+    ...['--chdir', SCRATCH, '--clearenv'],
+    ...Object.entries(env).flatMap((variable) => ['--setenv', ...variable]),
+  ];
+  return {
+    command: [
+      // Through a pipe, since anyone may read a command line.
+      ...['/bin/sh', '-c', PRELUDE, 'sh', system.bwrap, '--args', `${REPORTS_FD + 1}`, '--'],
+      ...identity.command,
+      ...[system.prlimit, `--nproc=${maxProcesses}`, `--nofile=${MOST_OPEN_FILES}`, '--core=0'],
+      ...nodeCommand(setup, { folder: SCRATCH, sandbox: { input: input && INPUT, output: output?.at } }),
+    ],
+    env: {},
+    inputs: [Buffer.from(`${options.join('\0')}\0`), system.filter],
+  };
+}
+
+/**
+ * A user namespace would leave root's sandbox running as the machine's root, which owns the devices and has no limit on
+ * processes. So there it becomes a user of its own instead.
+ */
+function identityOf({ system, actsAsOwner }: Sandbox): { options: string[]; command: string[] } {
+  if (!system.setpriv) return { options: ['--unshare-user', '--cap-drop', 'ALL'], command: [] };
+  const id = randomInt(...SPARE_IDS);
+  const needed = ['SETUID', 'SETGID', 'SETPCAP', 'DAC_OVERRIDE'];
+  const kept = actsAsOwner ? '-all,+dac_override' : '-all';
+  return {
+    options: ['--cap-drop', 'ALL', ...needed.flatMap((name) => ['--cap-add', `CAP_${name}`])],
+    command: [
+      ...[system.setpriv, `--reuid=${id}`, `--regid=${id}`, '--clear-groups'],
+      ...['inh-caps', 'ambient-caps', 'bounding-set'].map((set) => `--${set}=${kept}`),
+      // Otherwise access(2) would deny what open(2) allows.
+      ...(actsAsOwner ? ['--securebits=+no_setuid_fixup'] : []),
+    ],
+  };
+}
+
+function filesystemOf({ system, mounts, network, tmpSize, input, output }: Sandbox): string[] {
+  const capped = (at: string) => ['--perms', '0777', '--size', `${tmpSize}`, '--tmpfs', at];
+  const hidden = mounts.filter(({ kind }) => kind === 'hide').map(({ at }) => at);
+  const usesTmp = [...mounts.map(({ at }) => at), ...system.mounts].some((path) => `${path}/`.startsWith('/tmp/'));
+  return [
+    ...system.mounts,
+    ...(network ? NETWORK_SETTINGS.flatMap((path) => ['--ro-bind-try', path, path]) : []),
+    ...['--proc', '/proc', '--dev', '/dev'],
+    ...capped(SCRATCH),
+    ...(usesTmp ? [] : ['--symlink', SCRATCH, '/tmp']),
+    // Outer ones first, or they would cover those within them.
+    ...mounts.toSorted((a, b) => a.at.length - b.at.length).flatMap(optionsOf),
+    ...(input ? optionsOf({ kind: 'read', from: input, at: INPUT }) : []),
+    ...(output ? capped(output.at) : []),
+    // Each of these is otherwise writable, and but for /proc holds files in memory with no cap.
+    ...['/', '/dev', '/proc', ...hidden].flatMap((path) => ['--remount-ro', path]),
+  ];
+}
+
+function optionsOf(mount: Mount): string[] {
+  if (mount.kind === 'hide') return ['--tmpfs', mount.at];
+  return [mount.kind === 'read' ? '--ro-bind' : '--bind', mount.from, mount.at];
+}

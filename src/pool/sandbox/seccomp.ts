@@ -1,0 +1,95 @@
+// The system calls that a sandbox is refused, as the classic BPF program that seccomp(2) takes.
+
+/** Each call's number on x64, and on arm64. */
+type Numbers = readonly [x64: number, arm64: number];
+
+/** Reported as absent, since libraries then do without. */
+const ABSENT: Record<string, Numbers> = {
+  // These hold memory that no process's size shows.
+  memfd_create: [319, 279],
+  memfd_secret: [447, 447],
+  shmget: [29, 194],
+  msgget: [68, 186],
+  semget: [64, 190],
+  mq_open: [240, 180],
+  // These reach parts of the kernel that no namespace covers, or that no task needs.
+  add_key: [248, 217],
+  request_key: [249, 218],
+  keyctl: [250, 219],
+  syslog: [103, 116],
+  bpf: [321, 280],
+  perf_event_open: [298, 241],
+  userfaultfd: [323, 282],
+  fanotify_init: [300, 262],
+  io_uring_setup: [425, 425],
+  ptrace: [101, 117],
+  process_vm_readv: [310, 270],
+  process_vm_writev: [311, 271],
+  // In a user namespace of its own, a task could mount. A filter cannot read the flags of clone3.
+  unshare: [272, 97],
+  setns: [308, 268],
+  clone3: [435, 435],
+};
+const CLONE: Numbers = [56, 220];
+const SOCKET: Numbers = [41, 198];
+const SOCKET_PAIR: Numbers = [53, 199];
+
+const CLONE_NEWUSER = 0x1000_0000;
+/** Unix, IPv4, IPv6 and netlink. Some others, such as vsock, ignore network namespaces. */
+const FAMILIES = [1, 2, 10, 16];
+/** Marks a call in x64's other numbering. */
+const X32 = 0x4000_0000;
+
+const ARCHITECTURES: Record<string, { audit: number; column: 0 | 1 }> = {
+  x64: { audit: 0xc000_003e, column: 0 },
+  arm64: { audit: 0xc000_00b7, column: 1 },
+};
+
+/** Where `struct seccomp_data` has each. */
+const FIELDS = { number: 0, architecture: 4, firstArgument: 16 };
+const TESTS = { equals: 0x15, atLeast: 0x35, hasBits: 0x45 };
+const ERRNO = 0x5_0000;
+const VERDICTS = { allow: 0x7fff_0000, absent: ERRNO | 38, forbidden: ERRNO | 1, noSuchFamily: ERRNO | 97 };
+
+type Instruction = [code: number, skipIfTrue: number, skipIfFalse: number, operand: number];
+
+const load = (field: keyof typeof FIELDS): Instruction[] => [[0x20, 0, 0, FIELDS[field]]];
+const verdict = (name: keyof typeof VERDICTS): Instruction[] => [[0x06, 0, 0, VERDICTS[name]]];
+
+/** `body` must end in a verdict. */
+function when(test: keyof typeof TESTS, operand: number, ...body: Instruction[][]): Instruction[] {
+  return [[TESTS[test], 0, body.flat().length, operand], ...body.flat()];
+}
+
+/** Nothing for a processor whose numbers are not known here. */
+export function seccompFilter(arch: string): Uint8Array | undefined {
+  const architecture = ARCHITECTURES[arch];
+  if (!architecture) return undefined;
+  const { audit, column } = architecture;
+  const families = FAMILIES.map((family) => when('equals', family, verdict('allow')));
+  const program = [
+    when(
+      'equals',
+      audit,
+      load('number'),
+      when('atLeast', X32, verdict('absent')),
+      ...Object.values(ABSENT).map((call) => when('equals', call[column], verdict('absent'))),
+      ...[SOCKET, SOCKET_PAIR].map((call) =>
+        when('equals', call[column], load('firstArgument'), ...families, verdict('noSuchFamily')),
+      ),
+      when(
+        'equals',
+        CLONE[column],
+        load('firstArgument'),
+        when('hasBits', CLONE_NEWUSER, verdict('forbidden')),
+        verdict('allow'),
+      ),
+      verdict('allow'),
+    ),
+    verdict('absent'),
+  ];
+  const words = [load('architecture'), ...program]
+    .flat()
+    .flatMap(([code, ifTrue, ifFalse, operand]) => [code | (ifTrue << 16) | (ifFalse << 24), operand]);
+  return new Uint8Array(Uint32Array.from(words).buffer);
+}

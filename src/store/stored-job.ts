@@ -1,0 +1,46 @@
+// What a replay reads. It writes nothing.
+import type { JobStore } from '../job/host.ts';
+import type { JobSettings } from '../job/options.ts';
+import type { JudgedClaim } from '../job/outcome.ts';
+import type { Policy } from '../job/policy.ts';
+import type { Database } from './database.ts';
+import { jobStore } from './job-store.ts';
+import { noSuchJob } from './read-jobs.ts';
+import type { Session } from './session.ts';
+
+export interface StoredJob {
+  task: string;
+  token: number;
+  attempt: number;
+  options: JobSettings | null;
+  /** Its task's, on the worker that last announced it. */
+  policy: Policy | null;
+  /** JSON text. */
+  payload: string;
+}
+
+export async function getStoredJob(session: Session, id: string): Promise<StoredJob> {
+  const [row] = await session.query(
+    `select json_build_object('task', task, 'token', token, 'attempt', attempt, 'options', options, 'policy', policy), payload
+     from runner.jobs left join runner.tasks on name = task where id = $1`,
+    [id],
+  );
+  if (!row) throw noSuchJob(id);
+  return { ...JSON.parse(row[0] as string), payload: row[1] };
+}
+
+/** Stored steps are read, and new ones are forgotten. */
+export function readOnlyStore(database: Database, claim: JudgedClaim): JobStore {
+  return {
+    readStep: jobStore(database, claim).readStep,
+    saveStep: async () => {},
+    // Reading a history also ends the sleeps that are over.
+    history: (cursor) =>
+      database.transaction(async (session) => {
+        await session.query('savepoint unchanged');
+        const page = await jobStore(session, claim).history(cursor);
+        await session.query('rollback to unchanged');
+        return page;
+      }),
+  };
+}

@@ -1,0 +1,54 @@
+import type { Logger } from 'pino';
+import type { Catalog } from '../catalog/catalog.ts';
+import { messageOf } from '../job/errors.ts';
+import { TroubleLog } from './log.ts';
+import { repeat } from './repeat.ts';
+
+const WATCH_INTERVAL = 250;
+/** Of the worker's time, however many files there are. */
+const WATCH_SHARE = 0.02;
+
+/** Keeps the catalog up with the runners folder. It polls, which also works through volumes, links and renames. */
+export class Reloader {
+  readonly #catalog: Catalog;
+  readonly #log: Logger;
+  readonly #survey: () => Promise<void>;
+  readonly #over = new AbortController();
+  #watching: Promise<void> | undefined;
+
+  /** `survey` finds the jobs that were waiting for a new task. */
+  constructor(catalog: Catalog, log: Logger, survey: () => Promise<void>) {
+    this.#catalog = catalog;
+    this.#log = log;
+    this.#survey = survey;
+  }
+
+  watch(): void {
+    const look = async () => {
+      const change = await this.#catalog.refresh('changes');
+      // Not awaited: a module that hangs while loading must not hide the edit that mends it.
+      if (change) void this.#finish(change.loaded);
+    };
+    const interval = (took: number) => Math.min(Math.max(WATCH_INTERVAL, took / WATCH_SHARE), WATCH_INTERVAL * 8);
+    this.#watching = repeat(look, interval, new TroubleLog(this.#log, 'Watching for changes'), this.#over.signal);
+  }
+
+  async reload(): Promise<void> {
+    const change = await this.#catalog.refresh('everything').catch((error) => {
+      this.#log.error('The modules were not reloaded. %s', messageOf(error));
+      throw error;
+    });
+    await this.#finish(change?.loaded);
+  }
+
+  async close(): Promise<void> {
+    this.#over.abort();
+    await this.#watching;
+  }
+
+  async #finish(loaded: Promise<void> | undefined): Promise<void> {
+    await Promise.all([loaded, this.#survey().catch(() => {})]);
+    if (this.#over.signal.aborted) return;
+    this.#log.info({ tasks: this.#catalog.modules.map(({ name }) => name) }, 'modules reloaded');
+  }
+}
