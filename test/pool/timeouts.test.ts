@@ -79,6 +79,7 @@ for (const [ending, body] of [
       note('pids', spawn('sleep', ['60']).pid);
       note('pids', spawn('sleep', ['60'], { detached: true, stdio: 'ignore' }).pid);
       note('pids', Number(execSync('setsid sleep 60 >/dev/null 2>&1 & echo $!')));
+      note('pids', Number(execSync('env -i setsid sleep 60 >/dev/null 2>&1 & echo $!')));
       ${body}
     }`;
     app.write(
@@ -90,7 +91,7 @@ for (const [ending, body] of [
     );
     await app.worker();
     await app.run('parent');
-    assert.deepEqual(app.notes('pids').map(isAlive), [false, false, false]);
+    assert.deepEqual(app.notes('pids').map(isAlive), [false, false, false, false]);
   });
 }
 

@@ -13,7 +13,7 @@ for (const signal of ['SIGTERM', 'SIGINT']) {
     const [first, second] = [await app.add('held'), await app.add('held')];
     const [child] = await app.noted('pid');
     process.kill(-worker.pid, signal);
-    process.kill(child, signal);
+    process.kill(child, 'SIGTERM');
     await worker.said('worker stopping');
     app.open('go');
     assert.equal((await worker.exited).exitCode, 0);
@@ -23,6 +23,17 @@ for (const signal of ['SIGTERM', 'SIGINT']) {
     assert.deepEqual(await app.sql('select from runner.workers'), []);
   });
 }
+
+test('SIGINT to every process at once ends the running attempt as a shutdown, not as a crash', async (t) => {
+  const app = project(t, { held: HELD });
+  const worker = await app.workerProcess();
+  const id = await app.add('held');
+  const [child] = await app.noted('pid');
+  for (const pid of [worker.pid, child]) process.kill(pid, 'SIGINT');
+  assert.equal((await worker.exited).exitCode, 0);
+  const { status, error } = await app.queue.get(id);
+  assert.deepEqual([status, error.cause], ['retrying', 'shutdown']);
+});
 
 test('what is left after the drain is killed, counts as an attempt, and is due again at once', async (t) => {
   const app = project(t, { held: HELD });

@@ -32,9 +32,9 @@ export async function unitOf(runners: string, file: string): Promise<Unit> {
 }
 
 /** A project that lives among the system's programs is no more visible for that. */
-export function hideProject({ folders }: System, ...project: string[]): Mount[] {
+export function hideProject({ paths }: System, ...project: string[]): Mount[] {
   return project
-    .filter((at) => folders.some((folder) => at !== folder && isWithin(folder, at)))
+    .filter((at) => paths.some((folder) => at !== folder && isWithin(folder, at)))
     .map((at) => ({ kind: 'hide', at }));
 }
 

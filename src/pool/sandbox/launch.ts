@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
-import { realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { REPORTS_FD } from '../../child/protocol.ts';
 import { orElse } from '../../job/capture.ts';
 import { type Launch, nodeCommand } from '../launch.ts';
@@ -72,10 +73,11 @@ function identityOf({ system, actsAsOwner }: Sandbox): { options: string[]; comm
 function filesystemOf({ system, mounts, network, tmpSize, input, output }: Sandbox): string[] {
   const capped = (at: string) => ['--perms', '0777', '--size', `${tmpSize}`, '--tmpfs', at];
   const hidden = mounts.filter(({ kind }) => kind === 'hide').map(({ at }) => at);
-  const usesTmp = [...mounts.map(({ at }) => at), ...system.mounts].some((path) => `${path}/`.startsWith('/tmp/'));
+  const shown = [...system.paths, ...(network ? NETWORK_SETTINGS.filter(existsSync) : [])];
+  const usesTmp = [...mounts.map(({ at }) => at), ...shown].some((path) => `${path}/`.startsWith('/tmp/'));
   return [
-    ...system.mounts,
-    ...(network ? NETWORK_SETTINGS.flatMap((path) => ['--ro-bind-try', path, path]) : []),
+    ...system.links.flatMap(({ to, at }) => ['--symlink', to, at]),
+    ...shown.flatMap((path) => optionsOf({ kind: 'read', from: path, at: path })),
     ...['--proc', '/proc', '--dev', '/dev'],
     ...capped(SCRATCH),
     ...(usesTmp ? [] : ['--symlink', SCRATCH, '/tmp']),
@@ -89,6 +91,8 @@ function filesystemOf({ system, mounts, network, tmpSize, input, output }: Sandb
 }
 
 function optionsOf(mount: Mount): string[] {
-  if (mount.kind === 'hide') return ['--tmpfs', mount.at];
-  return [mount.kind === 'read' ? '--ro-bind' : '--bind', mount.from, mount.at];
+  // The folders that bubblewrap makes on its own to hold a mount are closed to other users.
+  const parent = ['--dir', dirname(mount.at)];
+  if (mount.kind === 'hide') return [...parent, '--tmpfs', mount.at];
+  return [...parent, mount.kind === 'read' ? '--ro-bind' : '--bind', mount.from, mount.at];
 }

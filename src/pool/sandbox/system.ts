@@ -28,9 +28,9 @@ export interface System {
   prlimit: string;
   /** Only for a worker that is the machine's root, and not a container's. */
   setpriv?: string;
-  folders: string[];
-  /** As bubblewrap's arguments. */
-  mounts: string[];
+  /** Of Node, and of the system's programs and fonts. */
+  paths: string[];
+  links: { at: string; to: string }[];
 }
 
 /** Throws, with what to install, where there can be no sandbox. */
@@ -48,17 +48,13 @@ export function findSystem(): System {
   const links = present.filter((path) => lstatSync(path).isSymbolicLink());
   const folders = present.filter((path) => !links.includes(path));
   const node = nodeFiles().filter((path) => !folders.some((folder) => `${path}/`.startsWith(`${folder}/`)));
-  const mounts = [
-    ...links.flatMap((path) => ['--symlink', readlinkSync(path), path]),
-    ...[...folders, ...SETTINGS.filter(existsSync), ...node].flatMap((path) => ['--ro-bind', path, path]),
-  ];
   return {
     bwrap,
     filter,
     prlimit: utility('prlimit'),
     setpriv: isRoot ? utility('setpriv') : undefined,
-    folders,
-    mounts,
+    paths: [...folders, ...SETTINGS.filter(existsSync), ...node],
+    links: links.map((at) => ({ at, to: readlinkSync(at) })),
   };
 }
 
