@@ -138,8 +138,11 @@ export function project(t: TestContext, tasks: Record<string, string> = {}, data
     },
 
     /** `runner start` in a process group of its own. */
-    async workerProcess(flags: string[] = [], { nodeFlags = [], ...options }: Options & { nodeFlags?: string[] } = {}) {
-      const subprocess = node([...nodeFlags, CLI, 'start', '--concurrency', '1', ...flags], {
+    async workerProcess(
+      flags: string[] = [],
+      { nodeFlags = [], cli = CLI, ...options }: Options & { nodeFlags?: string[]; cli?: string } = {},
+    ) {
+      const subprocess = node([...nodeFlags, cli, 'start', '--concurrency', '1', ...flags], {
         detached: true,
         ...options,
       });

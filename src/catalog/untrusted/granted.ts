@@ -1,6 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import picomatch from 'picomatch';
+import { orElse } from '../../job/capture.ts';
 import { UsageError } from '../../job/errors.ts';
 import { fixedPartOf } from '../../job/folder-template.ts';
 import type { Grant, Grants } from '../../job/grants.ts';
@@ -62,7 +63,10 @@ export function withGrant(
 /** A grant of the whole project is not one of the embedded database in it. */
 function hideDatabase({ from, at }: { from: string; at: string }, root: string): Mount[] {
   const database = realPath(join(root, '.runner'));
-  if (from === database || !isWithin(from, database) || !existsSync(database)) return [];
+  if (from === database || !isWithin(from, database)) return [];
+  // Only a folder that is there can be covered, and the database may be started later.
+  orElse(() => mkdirSync(database, { mode: 0o700 }), undefined);
+  if (!existsSync(database)) return [];
   return [{ kind: 'hide', at: join(at, database.slice(from.length)) }];
 }
 
