@@ -32,7 +32,8 @@ async function measure(measurement: Measurement): Promise<number> {
   const servers = { databaseUrl: postgres.url.replace(/postgres$/, 'bench'), redisPort };
   const { stdout } = await execa(process.execPath, ['measure.ts', JSON.stringify({ measurement, servers })], {
     cwd: import.meta.dirname,
-    env: { BENCH_NOTES: mkdtempSync(join(scratch, 'notes-')) },
+    // Extra certificates would slow the start of every Node but a sandbox's.
+    env: { BENCH_NOTES: mkdtempSync(join(scratch, 'notes-')), NODE_EXTRA_CA_CERTS: undefined },
     stderr: 'inherit',
   });
   return Number(stdout.split('\n').at(-1));

@@ -9,6 +9,8 @@ export type Target = { title: string; ours: Measurement; against?: Measurement &
 const plain: Measurement = { case: 'drain', contender: 'pg-runner', jobs: 30_000 };
 const rerunnable: Measurement = { case: 'drain', contender: 'pg-runner, retryOnCrash', jobs: 200_000 };
 const own = (name: Measurement['case'], jobs: number): Measurement => ({ case: name, contender: 'pg-runner', jobs });
+const forkStart = { ...own('fork start', 50), title: 'forking a bare Node' };
+const forkRate = { ...own('fork rate', 500), title: 'forking bare Nodes, 8 at a time' };
 
 export const TARGETS: Target[] = [
   { title: 'Default options', ours: plain, against: { ...plain, contender: 'BullMQ sandboxed, Postgres' }, atLeast: 4 },
@@ -78,5 +80,16 @@ export const TARGETS: Target[] = [
     ours: own('prune', 1_000_000),
     against: { ...rerunnable, title: 'running with `retryOnCrash`' },
     atLeast: 1,
+  },
+  { title: 'Busy loops, deadline to process gone, p99', ours: own('kill', 300), atMost: 150 },
+  { title: 'Enqueue to start, `fresh`', ours: own('fresh start', 50), against: forkStart, atMost: 0.2 },
+  { title: 'Enqueue to start, sandboxed', ours: own('sandboxed start', 50), against: forkStart, atMost: 0.2 },
+  { title: 'Sustained, `fresh`', ours: own('fresh rate', 500), against: forkRate, atLeast: 0.7 },
+  { title: 'Sustained, sandboxed', ours: own('sandboxed rate', 500), against: forkRate, atLeast: 0.6 },
+  {
+    title: 'A CPU-bound task',
+    ours: own('crunch in a task', 100),
+    against: { ...own('crunch in a script', 100), title: 'a plain script' },
+    atMost: 1.05,
   },
 ];

@@ -1,4 +1,5 @@
 import type { ContenderName } from '../contenders/index.ts';
+import { crunchInScript, crunchInTask, forkRate, forkStart, killTime, rateOf, startOf } from './isolation.ts';
 import { childMemory, workerMemory } from './memory.ts';
 import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
 import { drain, enqueue, latency } from './speed.ts';
@@ -14,6 +15,15 @@ export const CASES = {
   prune: { run: prune, unit: 'jobs/s' },
   'worker memory': { run: workerMemory, unit: 'MB' },
   'child memory': { run: childMemory, unit: 'MB' },
+  kill: { run: killTime, unit: 'ms' },
+  'fresh start': { run: startOf('fresh'), unit: 'ms' },
+  'sandboxed start': { run: startOf('untrusted/sandboxed'), unit: 'ms' },
+  'fork start': { run: forkStart, unit: 'ms' },
+  'fresh rate': { run: rateOf('fresh'), unit: 'jobs/s' },
+  'sandboxed rate': { run: rateOf('untrusted/sandboxed'), unit: 'jobs/s' },
+  'fork rate': { run: forkRate, unit: 'jobs/s' },
+  'crunch in a task': { run: crunchInTask, unit: 'ms' },
+  'crunch in a script': { run: crunchInScript, unit: 'ms' },
 };
 
 export interface Measurement {

@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { CONCURRENCY, type Contender, type Servers } from '../contenders/contender.ts';
+import type { Contender, Servers } from '../contenders/contender.ts';
 import { checkEachRanOnce, lastJobHasStarted, until } from './notes.ts';
 import { fill } from './speed.ts';
+import { withWorkerProcess } from './worker-process.ts';
 
-const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
 
 function megabytes(pid: number | undefined, field: 'VmHWM' | 'VmRSS'): number {
@@ -16,15 +16,12 @@ function megabytes(pid: number | undefined, field: 'VmHWM' | 'VmRSS'): number {
 /** Runs `count` jobs with `runner start`, its logging on, and measures before the worker stops. */
 async function afterJobs(contender: Contender, count: number, servers: Servers, measure: (pid: number) => number) {
   await fill(contender, count);
-  const flags = ['--database-url', servers.databaseUrl, '--runners', RUNNERS, '--concurrency', `${CONCURRENCY}`];
-  const worker = execa(process.execPath, [CLI, 'start', ...flags], { stdout: 'ignore', stderr: 'inherit' });
-  await until(lastJobHasStarted, 50);
-  await until(contender.isSettled, 50);
-  await checkEachRanOnce(count);
-  const figure = measure(worker.pid as number);
-  worker.kill('SIGTERM');
-  await worker;
-  return figure;
+  return withWorkerProcess(servers, RUNNERS, [], async (pid) => {
+    await until(lastJobHasStarted, 50);
+    await until(contender.isSettled, 50);
+    await checkEachRanOnce(count);
+    return measure(pid);
+  });
 }
 
 /** The worker's peak resident megabytes. */
