@@ -64,7 +64,7 @@ export function forkStart(_: Contender, count: number): Promise<number> {
 export function rateOf(task: string) {
   return withQueue(async (queue, count) => {
     const added = await queue.addMany(Array.from({ length: count }, () => ({ task })));
-    await Promise.all(added.slice(-CONCURRENCY * 2).map(({ id }) => queue.result(id)));
+    for (const { id } of added.slice(-CONCURRENCY * 2).reverse()) await queue.result(id);
     const jobs = await queue.list({ task, limit: count });
     if (jobs.some(({ status, attempt }) => status !== 'completed' || attempt !== 1)) throw new Error('A job failed');
     const took = Math.max(...jobs.map(({ finishedAt, createdAt }) => Number(finishedAt) - Number(createdAt)));

@@ -88,7 +88,7 @@ function prelude(format: Format, file: string): string {
   const place = `url: ${url}, filename: ${JSON.stringify(file)}, dirname: ${JSON.stringify(dirname(file))}`;
   const anchor = `const __anchor = (name) => /^\\.\\.?\\//.test(name) ? new URL(name, ${url}).href : name;`;
   return format === 'esm'
-    ? `import { createRequire as __createRequire } from "node:module"; const require = __createRequire(${url}); ${anchor} ` +
+    ? `const require = globalThis.process.getBuiltinModule("node:module").createRequire(${url}); ${anchor} ` +
         `const __source = { ${place}, resolve: (name) => import.meta.resolve(__anchor(name)) };`
     : `"use strict"; require = require("node:module").createRequire(${url}); ${anchor} const __source = { ${place} };`;
 }

@@ -1,42 +1,43 @@
-// A step of the build. Loading some forty modules would take a child longer than Node takes to start, so its own code
-// and its view of this package are one file each.
+// A step of the build. Loading some fifty modules would take a child longer than Node takes to start, so its own code
+// and this package's exports are one script, of which a task's `import 'pg-runner'` gets the copy that is running.
 import { writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type BuildOptions, build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 
-const shared: BuildOptions = {
-  absWorkingDir: fileURLToPath(new URL('..', import.meta.url)),
-  bundle: true,
-  platform: 'node',
-  target: 'node20.19',
-  // Errors are matched by their class names.
-  keepNames: true,
+const dist = fileURLToPath(new URL('..', import.meta.url));
+const write = (name: string, code: string) => writeFileSync(new URL(name, import.meta.url), code);
+
+const leaveOutLateImports: Plugin = {
+  name: 'leave-out-late-imports',
+  setup(plugin) {
+    plugin.onResolve({ filter: /\/(client|shift)\.js$/ }, ({ path, resolveDir }) => ({
+      path: `../${basename(resolveDir)}/${basename(path)}`,
+      external: true,
+    }));
+  },
 };
 
-await build({ ...shared, entryPoints: ['child/main.js'], format: 'cjs', outfile: 'child/main.cjs' });
-
 const { outputFiles } = await build({
-  ...shared,
-  entryPoints: ['index.js'],
-  format: 'esm',
+  absWorkingDir: dist,
+  bundle: true,
+  format: 'cjs',
+  platform: 'node',
+  target: 'node20.19',
+  stdin: {
+    contents: `exports.api = () => require('./index.js');
+      exports.serve = (argument) => require('./child/serve.js').serve(argument);`,
+    resolveDir: dist,
+  },
+  // Errors are matched by their class names.
+  keepNames: true,
+  plugins: [leaveOutLateImports],
   write: false,
-  plugins: [
-    {
-      name: 'leave-out-late-imports',
-      setup(plugin) {
-        plugin.onResolve({ filter: /\/(client|shift)\.js$/ }, ({ path, resolveDir }) => ({
-          path: `../${resolveDir.split(/[/\\]/).at(-1)}/${path.slice(2)}`,
-          external: true,
-        }));
-      },
-    },
-  ],
 });
+// A script has no `import()` of its own.
+const library = outputFiles[0]?.text.replaceAll('await import(', 'await __import(');
+write('library.js', `(function (require, __import, exports = {}) { ${library}\nreturn exports; })`);
 
-// An `import` of one of Node's modules reads every export, and so loads whatever those load lazily.
-const contents = (outputFiles[0]?.text ?? '').replace(
-  /^import (.*) from ("node:\w+");$/gm,
-  (_, names: string, module: string) =>
-    `const ${names.replaceAll(' as ', ': ')} = process.getBuiltinModule(${module});`,
-);
-writeFileSync(new URL('package.js', import.meta.url), contents);
+const names = Object.keys(await import(new URL('../index.js', import.meta.url).href));
+const main = "process.getBuiltinModule('node:module').createRequire(import.meta.url)('./main.cjs')";
+write('package.js', `export const { ${names.join(', ')} } = ${main}.api();\n`);

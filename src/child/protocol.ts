@@ -69,6 +69,8 @@ export const CHILD_CONDITION = 'pg-runner-child';
 export interface ChildArgument extends Pick<Host, 'sandbox'> {
   /** Its own, which goes when it does. */
   folder: string;
+  /** Where its own compiled code may be. */
+  bytecode: string;
   /** Pause in the debugger before each job. */
   debug?: boolean;
 }

@@ -20,7 +20,7 @@ export interface ErrorRecord {
 const MAX_TEXT = 8192;
 const MAX_STACK = 16_384;
 /** Every stack from a task ends the same way, below the task's own frames. */
-const OUR_FRAMES = /\n +at (?:async )?runAttempt \([^\n]*(?:job.attempt\.[jt]s|child.main\.cjs)[\s\S]*/;
+const OUR_FRAMES = /\n +at (?:async )?runAttempt \([^\n]*(?:job.attempt\.[jt]s|child.library\.js)[\s\S]*/;
 const MAX_CAUSES = 10;
 const MAX_MEMBERS = 50;
 const MAX_DEPTH = 5;

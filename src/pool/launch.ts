@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CHILD_CONDITION, type ChildArgument } from '../child/protocol.ts';
 import { readProc } from './proc.ts';
@@ -29,9 +30,16 @@ export function nodeCommand({ inspect }: ChildSetup, argument: ChildArgument): s
   ];
 }
 
+export function bytecodeOf({ reaper }: ChildSetup): string {
+  return join(reaper.scratch, 'bytecode');
+}
+
 export function trustedLaunch(setup: ChildSetup, mark: string, folder: string): Launch {
   return {
-    command: [...(PRLIMIT ? [PRLIMIT, `--rss=${mark}:`] : []), ...nodeCommand(setup, { folder })],
+    command: [
+      ...(PRLIMIT ? [PRLIMIT, `--rss=${mark}:`] : []),
+      ...nodeCommand(setup, { folder, bytecode: bytecodeOf(setup) }),
+    ],
     env: { ...process.env, ...setup.env, [MARK_VARIABLE]: mark },
     inputs: [],
   };

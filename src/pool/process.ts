@@ -24,6 +24,7 @@ import type { ChildSetup } from './work.ts';
 const LAST_WORDS_TIMEOUT = 250;
 /** Far above any real limit on resident size. */
 const LEAST_MARK = 2 ** 52;
+const SIGNALS = Object.entries(constants.signals);
 
 export interface Exit {
   signal?: string;
@@ -173,8 +174,8 @@ export class ChildProcess {
   #exitOf(exitCode: number, killedBy: string | null): Exit {
     if (this.#offence) return { how: `broke the protocol (${this.#offence}) and was killed` };
     // bubblewrap reports a signal as a shell does.
-    const [relayed] = Object.entries(constants.signals).find(([, number]) => number === exitCode - 128) ?? [];
-    const signal = killedBy ?? (this.#sandboxed ? relayed : undefined);
+    const signal =
+      killedBy ?? (this.#sandboxed ? SIGNALS.find(([, number]) => number === exitCode - 128)?.[0] : undefined);
     return signal ? { signal, how: `was killed by ${signal}` } : { exitCode, how: `exited with code ${exitCode}` };
   }
 

@@ -1,6 +1,8 @@
 import type { Failure } from '../job/decide.ts';
 import type { Ending } from '../job/outcome.ts';
 import type { ChildListener } from './child.ts';
+import { errand } from './errand.ts';
+import { bytecodeOf } from './launch.ts';
 import { chooseFolders, folderFailure, type JobFolders } from './sandbox/job-folders.ts';
 import { SingleUseChild } from './single-use.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
@@ -8,6 +10,7 @@ import type { ChildSetup, TaskModule, Work } from './work.ts';
 /** Starting a process holds up the worker, so the job that has just begun goes first. */
 const RESTOCK_DELAY = 10;
 const LEAST_ROOM = 8;
+const BYTECODE_TASK = new URL('../child/bytecode-task.js', import.meta.url);
 
 export type StockListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'>;
 
@@ -23,6 +26,7 @@ export class Stock {
   readonly #running = new Map<Work, SingleUseChild | undefined>();
   readonly #runs = new Set<Promise<void>>();
   #modules = new Set<TaskModule>();
+  #hasBytecode = false;
 
   constructor(slots: number, setup: ChildSetup, listener: StockListener) {
     this.#slots = slots;
@@ -47,6 +51,7 @@ export class Stock {
   /** Sets the modules to keep spares of. A sandbox's input is mounted as it starts, so such a one cannot be a spare. */
   keep(modules: TaskModule[]): void {
     const before = this.#modules;
+    if (modules.some(({ policy }) => policy.fresh)) this.#makeBytecode();
     this.#modules = new Set(modules.filter(({ policy, sandbox }) => policy.fresh && !sandbox?.input));
     for (const spare of this.#spares) if (!this.#modules.has(spare.module)) this.#discard(spare);
     for (const module of this.#modules) if (!before.has(module) && this.#spares.size < this.#room) this.#add(module);
@@ -105,6 +110,14 @@ export class Stock {
       }
       this.#add(module);
     }
+  }
+
+  /** Children do without it until it is there. */
+  #makeBytecode(): void {
+    if (this.#hasBytecode) return;
+    const job = errand(BYTECODE_TASK, bytecodeOf(this.#setup), { timeout: this.#setup.loadTimeout });
+    this.#hasBytecode = true;
+    void this.#start(job.module).run(job, undefined);
   }
 
   #sparesOf(module: TaskModule): SingleUseChild[] {

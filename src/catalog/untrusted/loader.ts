@@ -1,12 +1,12 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { dir as findFolder } from 'empathic/find';
 import type { ModuleRef } from '../../child/protocol.ts';
 import { confine, sandboxLimits } from '../../job/confine.ts';
 import { TaskException } from '../../job/exception.ts';
-import { NO_TASK, type Policy } from '../../job/policy.ts';
+import { NO_TASK } from '../../job/policy.ts';
 import { MB } from '../../job/size.ts';
+import { errand } from '../../pool/errand.ts';
 import type { Mount, Sandbox } from '../../pool/sandbox/sandbox.ts';
 import { findSystem } from '../../pool/sandbox/system.ts';
 import { SingleUseChild } from '../../pool/single-use.ts';
@@ -19,7 +19,7 @@ import { dependencyMounts } from './dependencies.ts';
 import { grantFor, withGrant } from './granted.ts';
 import { hideProject, isReadableByAll, manifestStandIn, type Unit, unitOf } from './view.ts';
 
-const COMPILE_TASK = fileURLToPath(new URL('compile-task.js', import.meta.url));
+const COMPILE_TASK = new URL('compile-task.js', import.meta.url);
 const COMPILED = '/compiled';
 const TYPESCRIPT = /(?<!\.d)\.([cm]?ts|[tj]sx)$/i;
 /** The compiler starts a few threads for each core. */
@@ -84,10 +84,8 @@ export class UntrustedLoader implements Loader {
     const { maxProcesses, maxMemory } = COMPILER_LIMITS;
     const output = { at: COMPILED, to: this.folder };
     const sandbox = { ...granted, actsAsOwner: true, network: false, env: {}, maxProcesses, output };
-    const policy: Policy = { ...NO_TASK, maxMemory, timeout: this.#setup.loadTimeout, fresh: true };
-    const module = { name: 'compile', entry: COMPILE_TASK, compiled: false, policy, sandbox };
-    const job = { id: '1', token: 1, attempt: 1, module, policy, payload: JSON.stringify(entry) };
-    const { ending, problem } = await this.#start(module).run(job, undefined, this.folder);
+    const job = errand(COMPILE_TASK, entry, { maxMemory, timeout: this.#setup.loadTimeout }, sandbox);
+    const { ending, problem } = await this.#start(job.module).run(job, undefined, this.folder);
     if (ending.kind === 'failed') throw new Error(String(new TaskException(ending.failure.error)));
     if (ending.kind !== 'completed') throw new Error(problem);
     const packages = findFolder('node_modules', { cwd: runners });

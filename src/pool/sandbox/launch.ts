@@ -3,7 +3,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { REPORTS_FD } from '../../child/protocol.ts';
 import { orElse } from '../../job/capture.ts';
-import { type Launch, nodeCommand } from '../launch.ts';
+import { bytecodeOf, type Launch, nodeCommand } from '../launch.ts';
 import type { ChildSetup } from '../work.ts';
 import { INPUT, type Mount, type Sandbox, SCRATCH } from './sandbox.ts';
 import { NETWORK_SETTINGS, SANDBOX_PATH } from './system.ts';
@@ -16,6 +16,7 @@ const PRELUDE = `trap '' TERM INT HUP; echo 1000 >/proc/self/oom_score_adj; exec
 /** User ids that neither accounts nor containers are given. */
 const SPARE_IDS = [0x7000_0000, 0x7f00_0000] as const;
 const MOST_OPEN_FILES = 1024;
+const BYTECODE = '/.bytecode';
 
 /** bubblewrap would follow a link that has taken the place of a module since it was found. */
 export function findSwappedMount({ mounts }: Sandbox): string | undefined {
@@ -33,6 +34,7 @@ export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
     ...['--unshare-uts', '--hostname', 'sandbox', '--seccomp', `${REPORTS_FD + 2}`],
     ...(sandbox.network ? [] : ['--unshare-net']),
     ...identity.options,
+    ...['--ro-bind-try', bytecodeOf(setup), BYTECODE],
     ...filesystemOf(sandbox),
     ...['--chdir', SCRATCH, '--clearenv'],
     ...Object.entries(env).flatMap((variable) => ['--setenv', ...variable]),
@@ -43,7 +45,11 @@ export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
       ...['/bin/sh', '-c', PRELUDE, 'sh', system.bwrap, '--args', `${REPORTS_FD + 1}`, '--'],
       ...identity.command,
       ...[system.prlimit, `--nproc=${maxProcesses}`, `--nofile=${MOST_OPEN_FILES}`, '--core=0'],
-      ...nodeCommand(setup, { folder: SCRATCH, sandbox: { input: input && INPUT, output: output?.at } }),
+      ...nodeCommand(setup, {
+        folder: SCRATCH,
+        bytecode: BYTECODE,
+        sandbox: { input: input && INPUT, output: output?.at },
+      }),
     ],
     env: {},
     inputs: [Buffer.from(`${options.join('\0')}\0`), system.filter],

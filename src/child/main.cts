@@ -1,0 +1,13 @@
+// A child's entry point. It runs `library.js`, from bytecode if the worker has some.
+const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
+const { Script } = process.getBuiltinModule('node:vm');
+
+// Taken out, so that a task which parses the command line finds it empty. A task's thread or subprocess has none.
+const argument = require.main === module ? JSON.parse(process.argv.pop() as string) : undefined;
+const filename = `${__dirname}/library.js`;
+const cachedData = argument && existsSync(argument.bytecode) ? readFileSync(argument.bytecode) : undefined;
+const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
+const { api, serve } = script.runInThisContext()(require, (name: string) => import(name));
+
+module.exports = { api, script };
+if (argument) serve(argument);
