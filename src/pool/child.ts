@@ -312,11 +312,10 @@ export class Child {
   #onDeadline(batch: Batch): void {
     const { loadTimeout, killGrace } = this.#setup;
     if (!batch.running) return this.#giveUpOn(batch, failures.loadHung(loadTimeout));
+    const failure = failures.timeoutFailure(batch.running.policy.timeout as number, this.#previousJobId, this.#stray);
     this.gauge.sample();
-    this.kill(
-      failures.timeoutFailure(batch.running.policy.timeout as number, this.#previousJobId, this.#stray),
-      killGrace,
-    );
+    // The grace counts from the deadline, though a worker that has come late to that leaves the task half of it.
+    this.kill(failure, Math.max(batch.deadline(loadTimeout) + killGrace - now(), killGrace / 2));
   }
 
   #setAlarm(): void {

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
-import { now } from '../job/clock.ts';
+import { nextTurn, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
 import { Child, type ChildListener } from './child.ts';
 import { Stock } from './stock.ts';
@@ -28,6 +28,7 @@ export class Pool {
   readonly #rawWriters = new WeakSet<TaskModule>();
   readonly #closing = new AbortController();
   readonly #slots: Promise<void>[];
+  #lastTurn = Promise.resolve();
   /** Resolves when each slot's first child is ready, or has failed to start. */
   readonly warm: Promise<void>;
 
@@ -99,7 +100,10 @@ export class Pool {
   }
 
   /** Resolves once the child is ready or gone. */
-  #spawn(): Promise<{ child?: Child; bornAt: number }> {
+  async #spawn(): Promise<{ child?: Child; bornAt: number }> {
+    // Starting a process blocks the worker until that gets a core. Deadlines are looked at between one and the next.
+    this.#lastTurn = this.#lastTurn.then(nextTurn).then(nextTurn);
+    await this.#lastTurn;
     const bornAt = now();
     return new Promise((resolve) => {
       if (this.#closing.signal.aborted) return resolve({ bornAt });
