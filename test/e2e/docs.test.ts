@@ -3,6 +3,8 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { TestQueue } from 'pg-runner/testing';
+import { needsLinux, needsProgram } from '../support/needs.ts';
+import { pdfOf } from '../support/pdf.ts';
 import { project, ROOT } from '../support/project.ts';
 
 const read = (page) => readFileSync(join(ROOT, page), 'utf8');
@@ -107,4 +109,18 @@ test('the example test passes', async (t) => {
   ]);
   assert.equal(exitCode, 0, stdout);
   assert.match(stdout, /^ok 1 - a job that fails once is retried$/m);
+});
+
+test('the example of a memory cap stops a large job only', needsLinux, async (t) => {
+  const app = examples(t, 'docs/isolation.md');
+  await app.worker();
+  assert.equal((await app.run('thumbnail', { pixels: 1e6 })).result, 4e6);
+  assert.equal((await app.run('thumbnail', { pixels: 1e8 })).error.type, 'OutOfMemoryError');
+});
+
+test('the example of a sandbox converts a PDF', needsProgram('bwrap', 'pdftotext'), async (t) => {
+  const app = examples(t, 'docs/sandbox.md', { 'uploads/a1/in.pdf': pdfOf('Hello') });
+  await app.workerProcess();
+  const { id } = await app.run('untrusted/pdf/to-text', { upload: 'a1' });
+  assert.equal(readFileSync(app.path(`texts/${id}/out.txt`), 'utf8').trim(), 'Hello');
 });

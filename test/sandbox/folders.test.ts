@@ -7,14 +7,11 @@ import { project } from '../support/project.ts';
 
 const needsSandbox = needsProgram('bwrap');
 
-test(
-  'a sandboxed task converts a PDF with pdftotext',
-  needsSandbox.skip ? needsSandbox : needsProgram('pdftotext'),
-  async (t) => {
-    const app = project(t);
-    app.write(
-      'runners/untrusted/pdf/to-text.ts',
-      `import { execFileSync } from 'node:child_process';
+test('a sandboxed task converts a PDF with pdftotext', needsProgram('bwrap', 'pdftotext'), async (t) => {
+  const app = project(t);
+  app.write(
+    'runners/untrusted/pdf/to-text.ts',
+    `import { execFileSync } from 'node:child_process';
     import { readdirSync } from 'node:fs';
     import { task } from 'pg-runner';
     import { z } from 'zod';
@@ -26,20 +23,19 @@ test(
         return readdirSync(inputDir + '/..').filter((name) => name === 'other');
       },
     });`,
-    );
-    app.write('runners/untrusted/pdf/_names.ts', "export const NAME: string = 'out.txt';");
-    app.write(
-      'runner.config.ts',
-      "export default { sandbox: { 'untrusted/pdf/*': { input: 'uploads/{payload.upload}', output: 'texts/{jobId}' } } };",
-    );
-    app.write('uploads/mine/in.pdf', pdfOf('Hello from the sandbox'));
-    app.write('uploads/other/in.pdf', pdfOf('Not yours'));
-    await app.workerProcess();
-    const { id, result, errors } = await app.run('untrusted/pdf/to-text', { upload: 'mine' });
-    assert.deepEqual([errors.map(String), result], [[], []]);
-    assert.equal(readFileSync(app.path(`texts/${id}/out.txt`), 'utf8').trim(), 'Hello from the sandbox');
-  },
-);
+  );
+  app.write('runners/untrusted/pdf/_names.ts', "export const NAME: string = 'out.txt';");
+  app.write(
+    'runner.config.ts',
+    "export default { sandbox: { 'untrusted/pdf/*': { input: 'uploads/{payload.upload}', output: 'texts/{jobId}' } } };",
+  );
+  app.write('uploads/mine/in.pdf', pdfOf('Hello from the sandbox'));
+  app.write('uploads/other/in.pdf', pdfOf('Not yours'));
+  await app.workerProcess();
+  const { id, result, errors } = await app.run('untrusted/pdf/to-text', { upload: 'mine' });
+  assert.deepEqual([errors.map(String), result], [[], []]);
+  assert.equal(readFileSync(app.path(`texts/${id}/out.txt`), 'utf8').trim(), 'Hello from the sandbox');
+});
 
 async function evaluating(t) {
   const app = project(t);

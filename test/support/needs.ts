@@ -11,6 +11,6 @@ export function findProgram(name: string): string | undefined {
     .find(existsSync);
 }
 
-export function needsProgram(name: string) {
-  return { skip: !findProgram(name) && `needs ${name}` };
+export function needsProgram(...names: string[]) {
+  return { skip: !names.every(findProgram) && `needs ${names.join(' and ')}` };
 }
