@@ -9,7 +9,7 @@ create type runner.status as enum (
 create table runner.jobs (
   id           bigint generated always as identity primary key with (fillfactor = 30),
   created_at   timestamptz not null,
-  -- Null while a workflow has nothing to resume for.
+  -- Null while a workflow has nothing to resume for, and while a job is parked.
   run_at       timestamptz,
   -- Inherited at enqueue, for when neither the job's options nor its task's set one. Null falls back to the defaults.
   ttl          double precision,
@@ -30,10 +30,14 @@ create table runner.jobs (
   finished_at  timestamptz,
   expires_at   timestamptz,
   parent_id    bigint,
-  -- Only those given at enqueue, and for a workflow's step, that workflow's id.
+  -- Only those given at enqueue, and for a workflow's step, that workflow's id. A limit gives the key '' to a job with none.
   options      jsonb,
   payload      text not null,
-  result       text
+  result       text,
+  progress     text,
+  -- Its own run_at, while its key's limit holds it back.
+  parked_at    timestamptz,
+  unique_key   uuid
 ) with (
   autovacuum_vacuum_scale_factor = 0.05,
   autovacuum_vacuum_threshold = 10000,
@@ -52,6 +56,22 @@ create index jobs_lanes on runner.jobs (task, queue, priority, run_at, id)
 create index jobs_running on runner.jobs (worker_id) where status = 'running';
 create index jobs_expiring on runner.jobs (expires_at) where expires_at is not null;
 create index jobs_unsuccessful on runner.jobs (id) where status in ('failed', 'crashed', 'cancelled');
+create unique index jobs_unique on runner.jobs (unique_key) where unique_key is not null and finished_at is null;
+
+create function runner.key_of(options jsonb) returns text
+language sql immutable as $$
+  select options ->> 'key'
+$$;
+
+-- A plain test of status would offer the planner the index of every running job.
+create function runner.slots_held(status runner.status) returns integer
+language sql immutable as $$
+  select case when status = 'running' then 1 else 0 end
+$$;
+
+create index jobs_keys on runner.jobs (
+  task, runner.slots_held(status), runner.key_of(options), queue, priority, coalesce(parked_at, run_at), id
+) where options ? 'key' and finished_at is null;
 
 -- One row for each failed attempt. It has no foreign key, which would cost every pruned job a lookup.
 create table runner.failures (
@@ -141,6 +161,42 @@ create table runner.tasks (
   policy  jsonb,
   problem text,
   seen_at timestamptz not null
+);
+
+-- Whoever claims under a task's limits, or takes one of its keyed jobs out of the running, first writes its row here.
+create table runner.limit_locks (
+  task    text collate "C" primary key,
+  -- A worker waits for one of its slots.
+  stalled boolean not null default false
+);
+
+-- The starts that still count towards a rate limit. `before` numbers them, so that a window's total is two lookups.
+create table runner.starts (
+  task       text collate "C" not null,
+  key        text collate "C" not null,
+  expires_at timestamptz not null,
+  before     bigint not null,
+  count      integer not null,
+  primary key (task, key, expires_at, before)
+);
+
+create index starts_expiring on runner.starts (expires_at);
+
+-- The running jobs that are to be cancelled.
+create table runner.cancellations (
+  job_id bigint primary key,
+  token  integer not null
+);
+
+create table runner.paused_queues (
+  name text collate "C" primary key
+);
+
+-- Every tick of a task's schedule up to `ticked_at` has had its job.
+create table runner.schedules (
+  task      text collate "C" primary key,
+  signature text not null,
+  ticked_at timestamptz not null
 );
 
 create table runner.defaults (

@@ -6,15 +6,64 @@ language sql volatile as $$
   )::text
 $$;
 
+-- Tells every worker, at the commit. Returns the notice.
+create function runner.announce(notice text) returns text
+language plpgsql volatile as $$
+begin
+  perform pg_notify('runner', notice);
+  return notice;
+end
+$$;
+
 -- Whatever makes a job wait in a lane calls this, once for each lane, with a place at or before that job's.
 -- Returns what it announces.
 create function runner.wake_lane(task text, queue text, priority smallint, run_at timestamptz, id bigint) returns text
 language plpgsql volatile as $$
-declare
-  head constant text := runner.lane_head(task, queue, priority, run_at, id);
 begin
-  perform pg_notify('runner', head);
-  return head;
+  return runner.announce(runner.lane_head(task, queue, priority, run_at, id));
+end
+$$;
+
+-- jsonb refuses U+0000 and lone surrogates, so their escapes become text. Backslashes are doubled to stay distinct.
+create function runner.comparable(json_text text) returns jsonb
+language sql immutable as $$
+  select regexp_replace(json_text, E'\\\\(?:(\\\\)|(u0000|ud[89a-f]..))', E'\\\\\\\\\\1\\1\\2', 'gi')::jsonb
+$$;
+
+-- `given` is a job's `unique` option: true for its payload, or a key.
+create function runner.unique_key(task text, given jsonb, payload text) returns uuid
+language sql stable strict as $$
+  select left(encode(sha256(convert_to(jsonb_build_array(
+    task, given, case when given = 'true' then runner.comparable(payload) end
+  )::text, 'UTF8')), 'hex'), 32)::uuid
+$$;
+
+-- Stores those of `jobs` whose unique keys are free. Returns, for each, its own id or that of the job which holds its key.
+create function runner.add_unique_jobs(jobs runner.jobs[]) returns bigint[]
+language plpgsql volatile
+set enable_seqscan = off
+as $$
+declare
+  ids bigint[];
+begin
+  -- It goes round again for a key whose holder has finished between the two statements.
+  loop
+    -- In the order of their keys, so that two batches cannot deadlock.
+    insert into runner.jobs overriding system value
+    select (job).* from (select unnest(jobs) as job, unnest(ids) as id) as given
+    where given.id is null order by (job).unique_key, (job).id
+    on conflict (unique_key) where unique_key is not null and finished_at is null do nothing;
+
+    ids := array(
+      select coalesce(
+        given.id, (select id from runner.jobs where id = (job).id),
+        (select id from runner.jobs where unique_key = (job).unique_key and finished_at is null)
+      )
+      from (select unnest(jobs) as job, unnest(ids) as id) as given
+    );
+    exit when array_position(ids, null) is null;
+  end loop;
+  return ids;
 end
 $$;
 
@@ -37,8 +86,12 @@ declare
   priorities smallint[];
   run_ats timestamptz[];
   option_sets jsonb[];
+  uniques jsonb[];
   envelope jsonb;
   ids bigint[];
+  first_id bigint;
+  job runner.jobs;
+  jobs runner.jobs[];
 begin
   for i in 1 .. jsonb_array_length(envelopes) loop
     envelope := envelopes -> (i - 1);
@@ -49,24 +102,43 @@ begin
       (envelope ->> 'runAt')::timestamptz, created + runner.ms((envelope -> 'delay')::double precision), created
     );
     option_sets[i] := envelope -> 'options';
+    if envelope ? 'unique' then
+      uniques[i] := envelope -> 'unique';
+    end if;
   end loop;
 
-  with added as (
-    insert into runner.jobs (created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, payload)
-    select created, coalesce(parent_ttl, (select ttl from runner.defaults)),
-      coalesce(parent_error_ttl, (select coalesce(error_ttl, ttl) from runner.defaults)), parent,
-      tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
-    from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
-    returning id
-  )
-  select array_agg(id) into ids from added;
+  if uniques is null then
+    with added as (
+      insert into runner.jobs (created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, payload)
+      select created, coalesce(parent_ttl, (select ttl from runner.defaults)),
+        coalesce(parent_error_ttl, (select coalesce(error_ttl, ttl) from runner.defaults)), parent,
+        tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
+      from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
+      returning id
+    )
+    select array_agg(id) into ids from added;
+    first_id := ids[1];
+  else
+    select created, coalesce(parent_ttl, ttl), coalesce(parent_error_ttl, error_ttl, ttl), parent, 'pending', 0, 0, 1
+    into job.created_at, job.ttl, job.error_ttl, job.parent_id, job.status, job.attempt, job.token, job.round
+    from runner.defaults;
+    for job.id, job.task, job.queue, job.priority, job.run_at, job.options, job.payload, job.unique_key in
+      select nextval('runner.jobs_id_seq'), tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick],
+        payload, runner.unique_key(tasks[pick], uniques[pick], payload)
+      from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
+    loop
+      jobs := jobs || job;
+    end loop;
+    ids := runner.add_unique_jobs(jobs);
+    first_id := (jobs[1]).id;
+  end if;
 
   if cardinality(tasks) = 1 then
     -- An assignment needs no plan, which a lone job's latency shows.
-    heads := array[runner.wake_lane(tasks[1], queues[1], priorities[1], run_ats[1], ids[1])];
+    heads := array[runner.wake_lane(tasks[1], queues[1], priorities[1], run_ats[1], first_id)];
   else
     heads := array(
-      select runner.wake_lane(task, queue, priority, min(run_at), ids[1])
+      select runner.wake_lane(task, queue, priority, min(run_at), first_id)
       from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
       group by task, queue, priority
     );

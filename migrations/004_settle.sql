@@ -10,10 +10,23 @@ language sql immutable as $$
   select case when status = 'running' then token end
 $$;
 
--- Call it before the jobs are settled. `lines` has one for each: id, token and output, split by tabs.
+create function runner.store_progress(job_id bigint, claim_token integer, value text) returns void
+language plpgsql volatile
+set enable_seqscan = off
+as $$
+begin
+  update runner.jobs set progress = value where id = job_id and runner.live_token(status, token) = claim_token;
+end
+$$;
+
+-- Call it before the jobs are settled. `lines` has one for each: id, token, output and last progress, split by tabs.
 create function runner.store_outputs(lines text) returns void
 language plpgsql volatile as $$
 begin
+  perform runner.store_progress(field[1]::bigint, field[2]::integer, field[4])
+  from unnest(string_to_array(lines, E'\n')) as line, string_to_array(line, E'\t') as field
+  where right(line, 1) <> E'\t';
+
   insert into runner.outputs (job_id, token, round, attempt, output)
   select job.id, job.token, job.round, job.attempt, given.output
   from (
@@ -21,6 +34,7 @@ begin
     from unnest(string_to_array(lines, E'\n')) as line
   ) as given (id, token, output)
   join runner.jobs as job on job.id between given.id and given.id and runner.live_token(job.status, job.token) = given.token
+  where given.output <> ''
   on conflict do nothing;
 end
 $$;
@@ -109,7 +123,7 @@ begin
 end
 $$;
 
--- Hands back jobs that never started, unspent and in their old places. `claims` is [{id, token}].
+-- Hands back jobs unspent: in their old places, or for later if they have snoozed. `claims` is [{id, token, delay}].
 -- Returns the lanes that it has woken.
 create function runner.release_jobs(claims jsonb) returns text[]
 language plpgsql volatile as $$
@@ -118,10 +132,11 @@ declare
 begin
   with released as (
     update runner.jobs as job
-    set status = case when job.attempt > 1 then 'retrying' else 'pending' end::runner.status,
+    set status = case when job.attempt > 1 and claim.delay is null then 'retrying' else 'pending' end::runner.status,
+      run_at = coalesce(now() + runner.ms(claim.delay), job.run_at),
       attempt = job.attempt - 1,
       started_at = case when job.attempt > 1 then job.started_at end
-    from jsonb_to_recordset(claims) as claim (id bigint, token integer)
+    from jsonb_to_recordset(claims) as claim (id bigint, token integer, delay double precision)
     where job.id between claim.id and claim.id and runner.live_token(job.status, job.token) = claim.token
     returning job.id, job.task, job.queue, job.priority, job.run_at
   )

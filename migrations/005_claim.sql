@@ -1,8 +1,51 @@
+-- Returns a line for each job, after a newline: id, token, attempt, options and payload, split by tabs.
+create function runner.start_jobs(worker integer, locked tid[], task_max_attempts integer) returns text
+language plpgsql volatile as $$
+declare
+  lines text;
+begin
+  with running as (
+    update runner.jobs
+    set status = 'running', worker_id = worker, token = token + 1,
+      -- A workflow that resumes is still in the same attempt.
+      attempt = case when status = 'waiting' then attempt else attempt + 1 end,
+      started_at = case when status = 'waiting' then started_at else now() end,
+      max_attempts = coalesce((options -> 'maxAttempts')::integer, task_max_attempts)
+    where ctid = any (locked)
+    returning id, token, attempt, options, payload, run_at
+  )
+  select string_agg(
+    concat(E'\n', id, E'\t', token, E'\t', attempt, E'\t', options, E'\t', replace(payload, E'\n', ' ')),
+    '' order by run_at, id
+  )
+  into lines from running;
+  return coalesce(lines, '');
+end
+$$;
+
+-- The lane's head at or after a place, or the JSON null.
+create function runner.head_from(
+  lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint
+) returns text
+language plpgsql volatile as $$
+declare
+  head text;
+begin
+  select runner.lane_head(task, queue, priority, run_at, id) into head
+  from runner.jobs
+  where status in ('pending', 'retrying', 'waiting') and run_at is not null
+    and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
+  order by run_at, id
+  limit 1;
+  return coalesce(head, 'null');
+end
+$$;
+
 -- Claims from one lane: up to `slots` jobs for idle children, then up to `ahead` more for as long as they may wait
 -- in the worker. The search starts at the place given, past the dead index entries of the jobs claimed before.
 --
 -- Returns lines of text. The first is [blocked, head]: whether it stopped at a job that needs a slot, and the lane's
--- new head or null. Each further line is a job: id, token, attempt, options and payload, split by tabs.
+-- new head or null. The jobs follow, as start_jobs gives them.
 create function runner.claim_jobs(
   worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
   slots integer, ahead integer, task_max_attempts integer
@@ -54,30 +97,7 @@ begin
     from_id := 0;
   end if;
 
-  with running as (
-    update runner.jobs
-    set status = 'running', worker_id = worker, token = token + 1,
-      -- A workflow that resumes is still in the same attempt.
-      attempt = case when status = 'waiting' then attempt else attempt + 1 end,
-      started_at = case when status = 'waiting' then started_at else now() end,
-      max_attempts = coalesce((options -> 'maxAttempts')::integer, task_max_attempts)
-    where ctid = any (locked[:taken])
-    returning id, token, attempt, options, payload, run_at
-  )
-  select '[' || blocked || ',' || coalesce((
-      select runner.lane_head(task, queue, priority, run_at, id)
-      from runner.jobs
-      where status in ('pending', 'retrying', 'waiting') and run_at is not null
-        and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
-      order by run_at, id
-      limit 1
-    ), 'null') || ']' || coalesce(string_agg(
-      concat(E'\n', id, E'\t', token, E'\t', attempt, E'\t', options, E'\t', replace(payload, E'\n', ' ')),
-      '' order by run_at, id
-    ), '')
-  into reply
-  from running;
-
-  return reply;
+  reply := runner.start_jobs(worker, locked[:taken], task_max_attempts);
+  return '[' || blocked || ',' || runner.head_from(lane_task, lane_queue, lane_priority, from_run_at, from_id) || ']' || reply;
 end
 $$;

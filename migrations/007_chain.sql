@@ -18,13 +18,17 @@ language sql volatile as $$
 $$;
 
 -- Returns the lanes that it has woken.
-create function runner.chain_jobs(sequel jsonb, payloads text) returns text[]
+create function runner.chain_jobs(sequel jsonb, payloads text, completes boolean) returns text[]
 language plpgsql volatile as $$
 declare
   parent constant runner.jobs := runner.fenced(sequel);
 begin
   if parent.id is null or payloads = '' then
     return '{}';
+  end if;
+  -- It is completing in this commit, so a job that chains its own successor must not be taken for that one's duplicate.
+  if parent.unique_key is not null and completes then
+    update runner.jobs set finished_at = now() where id = parent.id;
   end if;
   return (select heads from runner.add_children(parent, sequel, (sequel ->> 'picks')::integer[], payloads));
 end
@@ -43,7 +47,7 @@ begin
   end if;
   insert into runner.steps (job_id, name, result) values (job.id, step_name, step_result) on conflict do nothing;
   if found then
-    perform runner.chain_jobs(sequel, payloads);
+    perform runner.chain_jobs(sequel, payloads, false);
   end if;
   return true;
 end

@@ -65,6 +65,11 @@ begin
   if workflow.id is null then
     return heads;
   end if;
+  -- Its steps have been cancelled already, and new ones would escape that.
+  if exists (select from runner.cancellations where job_id = workflow.id and token = workflow.token) then
+    update runner.jobs set status = 'waiting' where id = workflow.id;
+    return heads;
+  end if;
   insert into runner.workflows (job_id, seen, outstanding)
   values (workflow.id, (sequel -> 'seen')::integer, (sequel -> 'outstanding')::integer)
   on conflict (job_id) do update set seen = excluded.seen, outstanding = excluded.outstanding;

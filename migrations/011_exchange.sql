@@ -1,9 +1,10 @@
 -- A worker's whole turn in one commit: settle what has ended, then claim. Null arguments mean nothing of that kind.
 -- `sequels` are the jobs that completed ones have chained, and the workflows that must wait. `step_ids` are the
--- settled jobs that are steps, and `workflow_ids` every workflow that either concerns.
--- `lanes` is [[task, queue, priority, run_at, id, slots, ahead, max attempts]].
+-- settled jobs that are steps, and `workflow_ids` every workflow that either concerns. `keyed_ids` are those with a key.
+-- `lanes` is [[task, queue, priority, run_at, id, slots, ahead, max attempts, limits]], and `limited` their tasks that
+-- have limits.
 --
--- The first row lists the lanes that settling has woken, so that a worker which gets no notifications still finds the
+-- The first row lists the notices that settling has sent, so that a worker which gets no notifications still finds the
 -- jobs that it has added or put back. Then comes one row for each of `lanes`.
 --
 -- The settings keep a plan that was cached while the table was empty from scanning it once it is large.
@@ -11,8 +12,8 @@ create function runner.exchange(
   done_ids bigint[], done_tokens integer[], done_ttls double precision[], results text,
   decisions jsonb, errors text,
   released jsonb, outputs text,
-  sequels jsonb, sequel_payloads text[], workflow_ids bigint[], step_ids bigint[],
-  worker integer, worker_epoch integer, lanes jsonb
+  sequels jsonb, sequel_payloads text[], workflow_ids bigint[], step_ids bigint[], keyed_ids bigint[],
+  worker integer, worker_epoch integer, lanes jsonb, limited text[]
 ) returns setof text
 language plpgsql volatile
 set plan_cache_mode = force_generic_plan
@@ -25,7 +26,11 @@ as $$
 declare
   woken text[] := '{}';
   lane jsonb;
+  paused text[];
 begin
+  if keyed_ids is not null or limited is not null then
+    perform runner.lock_limits(keyed_ids, limited);
+  end if;
   if workflow_ids is not null then
     -- All at once and in order, so that two workers cannot deadlock.
     perform from runner.workflows where job_id = any (workflow_ids) order by job_id for no key update;
@@ -36,7 +41,7 @@ begin
   for i in 1 .. coalesce(jsonb_array_length(sequels), 0) loop
     woken := woken || case
       when sequels -> (i - 1) ? 'calls' then runner.suspend_workflow(sequels -> (i - 1), sequel_payloads[i])
-      else runner.chain_jobs(sequels -> (i - 1), sequel_payloads[i])
+      else runner.chain_jobs(sequels -> (i - 1), sequel_payloads[i], true)
     end;
   end loop;
   if done_ids is not null then
@@ -48,6 +53,19 @@ begin
   if released is not null then
     woken := woken || runner.release_jobs(released);
   end if;
+  if coalesce(decisions, released, sequels) is not null then
+    if exists (select from runner.cancellations) then
+      perform runner.close_cancelled(array(
+        select job_id
+        from jsonb_to_recordset(coalesce(decisions, '[]') || coalesce(released, '[]') || coalesce(sequels, '[]'))
+          as settled (id bigint, token integer)
+        join runner.cancellations as asked on asked.job_id = settled.id and asked.token = settled.token
+      ));
+    end if;
+  end if;
+  if keyed_ids is not null then
+    woken := woken || runner.free_keys(keyed_ids);
+  end if;
   if step_ids is not null then
     woken := woken || runner.finish_steps(step_ids);
   end if;
@@ -58,17 +76,27 @@ begin
 
   -- The lock holds off a change of epoch until this commits. So once a worker has moved to a new epoch, or its lease
   -- has been revoked, no claim that was still on its way can land.
-  perform from runner.workers where id = worker and epoch = worker_epoch and expires_at > now() for key share;
+  select array(select name from runner.paused_queues) into paused
+  from runner.workers where id = worker and epoch = worker_epoch and expires_at > now() for key share;
   if not found then
     return;
   end if;
 
   for i in 0 .. jsonb_array_length(lanes) - 1 loop
     lane := lanes -> i;
-    return next runner.claim_jobs(
-      worker, lane ->> 0, lane ->> 1, (lane -> 2)::smallint, runner.from_micros((lane -> 3)::bigint),
-      (lane -> 4)::bigint, (lane -> 5)::integer, (lane -> 6)::integer, (lane -> 7)::integer
-    );
+    if lane ->> 1 = any (paused) then
+      return next '[false,null]';
+    elsif lane ->> 8 is null then
+      return next runner.claim_jobs(
+        worker, lane ->> 0, lane ->> 1, (lane -> 2)::smallint, runner.from_micros((lane -> 3)::bigint),
+        (lane -> 4)::bigint, (lane -> 5)::integer, (lane -> 6)::integer, (lane -> 7)::integer
+      );
+    else
+      return next runner.claim_limited(
+        worker, lane ->> 0, lane ->> 1, (lane -> 2)::smallint, runner.from_micros((lane -> 3)::bigint),
+        (lane -> 4)::bigint, (lane -> 5)::integer, lane -> 8, (lane -> 7)::integer
+      );
+    end if;
   end loop;
 end
 $$;

@@ -6,9 +6,11 @@ export {
   Queue,
   type RetryOptions,
 } from './client/queue.ts';
+export type { CronOptions } from './job/cron.ts';
 export {
   DatabaseError,
   DiscoveryError,
+  JobCancelledError,
   JobNotFoundError,
   JobStateError,
   NoRetryError,
@@ -35,8 +37,10 @@ export type {
   Job,
   JobStatus,
   LateOutcome,
+  QueueInfo,
   StatusFilter,
 } from './job/job.ts';
+export type { ConcurrencyOptions, RateLimitOptions } from './job/limits.ts';
 export type { ErrorPattern } from './job/match.ts';
 export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options.ts';
 export type { Size } from './job/size.ts';
@@ -45,5 +49,6 @@ export type { Duration } from './job/time.ts';
 export { type Workflow, type WorkflowContext, type WorkflowDefinition, workflow } from './job/workflow.ts';
 export type { JobFilter } from './store/filter.ts';
 export type { ConnectionOptions } from './store/target.ts';
+export type { CompletedEvent, FailedEvent, JobEvents } from './worker/events.ts';
 export type { WorkerOptions } from './worker/options.ts';
 export { Worker } from './worker/worker.ts';

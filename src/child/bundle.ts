@@ -31,12 +31,13 @@ const { outputFiles } = await build({
   },
   // Errors are matched by their class names.
   keepNames: true,
+  define: { 'import.meta.url': '__filename' },
   plugins: [leaveOutLateImports],
   write: false,
 });
 // A script has no `import()` of its own.
 const library = outputFiles[0]?.text.replaceAll('await import(', 'await __import(');
-write('library.js', `(function (require, __import, exports = {}) { ${library}\nreturn exports; })`);
+write('library.js', `(function (require, __filename, __import, exports = {}) { ${library}\nreturn exports; })`);
 
 const names = Object.keys(await import(new URL('../index.js', import.meta.url).href));
 const main = "process.getBuiltinModule('node:module').createRequire(import.meta.url)('./main.cjs')";

@@ -43,6 +43,7 @@ export class ChildHost implements Host {
         for (const job of chained) report(attachmentFrame({ job }));
         await this.#ask({ about: 'saveStep', name }, result);
       },
+      saveProgress: async (json) => report(`${Report.Progressed}${json}\n`),
       history: async (cursor) => (await this.#ask({ about: 'history', cursor })) as string,
     };
   }

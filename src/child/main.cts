@@ -7,7 +7,7 @@ const argument = require.main === module ? JSON.parse(process.argv.pop() as stri
 const filename = `${__dirname}/library.js`;
 const cachedData = argument && existsSync(argument.bytecode) ? readFileSync(argument.bytecode) : undefined;
 const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
-const { api, serve } = script.runInThisContext()(require, (name: string) => import(name));
+const { api, serve } = script.runInThisContext()(require, filename, (name: string) => import(name));
 
 module.exports = { api, script };
 if (argument) serve(argument);

@@ -42,6 +42,10 @@ export const Report = {
   Completed: 'c',
   /** A `Suspension`, without its calls. */
   Suspended: 'w',
+  /** The milliseconds until it is to run again. */
+  Snoozed: 'z',
+  /** The JSON of the running job's progress. */
+  Progressed: 'v',
   /** An `Attachment`, then a tab and its payload. The next `Completed`, `Suspended` or `Asked` commits it. */
   Attached: 'a',
   /** A numbered `Question`, then a tab and any text that goes with it. */

@@ -123,6 +123,8 @@ function framesOf(ending: AttemptEnding): string {
       return `${ending.chained?.map((job) => attachmentFrame({ job })).join('') ?? ''}${Report.Completed}${ending.result}\n`;
     case 'failed':
       return frame(Report.Failed, ending.failure);
+    case 'snoozed':
+      return frame(Report.Snoozed, ending.delay);
     case 'suspended': {
       const { calls, ...rest } = ending.suspension;
       return calls.map(attachmentFrame).join('') + frame(Report.Suspended, rest);

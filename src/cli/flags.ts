@@ -40,6 +40,8 @@ export const ENQUEUE_FLAGS: Flag[] = [
   ['--run-at <date>', 'run it at a date, with its zone'],
   ['--queue <name>', 'its queue (default: default)'],
   ['--priority <n>', 'lower runs first (default: 0)'],
+  ['--unique [key]', 'add nothing while a job of this task with the same payload, or with this key, is unfinished'],
+  ['--key <key>', "the tenant or account that the task's limits count by"],
   ['--max-attempts <n>', 'runs in total'],
   ['--retry-delay <a,b>', 'one delay, or one for each retry'],
   ['--timeout <limit>', 'a duration, or none'],
@@ -51,6 +53,7 @@ export const FILTER_FLAGS: Flag[] = [
   ['--status <status>', 'a status, or dead for failed and crashed'],
   ['--task <name>', 'only this task'],
   ['--queue <name>', 'only this queue'],
+  ['--key <key>', 'only this key'],
 ];
 
 /** By a flag's placeholder, its text in the form that the library takes. What does not fit is left for it to refuse. */

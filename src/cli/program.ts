@@ -42,7 +42,7 @@ export function createProgram(): Command {
   );
   addFlags(printsData(enqueue), ENQUEUE_FLAGS);
 
-  const jobs = program.command('jobs').description('list, inspect, retry and purge jobs');
+  const jobs = program.command('jobs').description('list, inspect, retry, cancel and purge jobs');
   const list = define(
     jobs,
     'list',
@@ -90,6 +90,13 @@ export function createProgram(): Command {
     ['--force', 'allow a completed job to run again'],
   ]);
 
+  const cancel = define(
+    jobs,
+    'cancel [ids...]',
+    'cancel unfinished jobs, by id or by --status',
+    async () => (await import('./commands/jobs-change.ts')).cancel,
+  );
+  addFlags(printsData(cancel), FILTER_FLAGS);
   const purge = define(
     jobs,
     'purge [ids...]',
@@ -122,6 +129,23 @@ export function createProgram(): Command {
     'make a name unknown, so that its jobs fail rather than wait',
     async () => (await import('./commands/tasks.ts')).forget,
   );
+
+  const loadQueues = () => import('./commands/queues.ts');
+  const queues = printsData(
+    define(
+      program,
+      'queues',
+      'list the queues that are paused or have unfinished jobs',
+      async () => (await loadQueues()).queues,
+    ),
+  );
+  define(
+    queues,
+    'pause <name>',
+    "keep every worker from starting this queue's jobs",
+    async () => (await loadQueues()).pause,
+  );
+  define(queues, 'resume <name>', 'undo a pause', async () => (await loadQueues()).resume);
 
   const stats = define(
     program,

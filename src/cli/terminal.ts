@@ -34,13 +34,14 @@ export function plural(count: number, noun: string): string {
 
 /** Shows how far long work has come: in place on a terminal, and otherwise on a new line now and then. '' ends it. */
 export function progress(): (message: string) => void {
-  let lastAt = Date.now();
+  let shown = '';
+  let shownAt = Date.now();
   return (message) => {
-    if (process.stderr.isTTY) {
-      process.stderr.write(`\r\x1b[K${message}`);
-    } else if (message !== '' && Date.now() - lastAt >= 1000) {
-      lastAt = Date.now();
-      say(message);
-    }
+    const isTerminal = process.stderr.isTTY;
+    if (message === shown || (!isTerminal && (message === '' || Date.now() - shownAt < 1000))) return;
+    [shown, shownAt] = [message, Date.now()];
+    // A line that wrapped could not be overwritten.
+    if (isTerminal) process.stderr.write(`\r\x1b[K${harmless(message).slice(0, (process.stderr.columns || 80) - 1)}`);
+    else say(message);
   };
 }

@@ -1,21 +1,26 @@
 import { JobStateError } from '../job/errors.ts';
 import { STATUSES, type StatusFilter } from '../job/job.ts';
 import type { Moment } from '../job/time.ts';
+import { cancelJobs } from '../store/cancel-jobs.ts';
 import { purgeJobs } from '../store/delete-jobs.ts';
 import type { JobFilter } from '../store/filter.ts';
-import { listIds } from '../store/read-jobs.ts';
+import { listIds, uniqueRivalOf } from '../store/read-jobs.ts';
 import { retryJobs } from '../store/retry-jobs.ts';
-import type { Session } from '../store/session.ts';
+import { type Session, sqlStateOf } from '../store/session.ts';
 
 const BATCH = 5000;
 
 /** Called after each batch, with the number of jobs changed so far. */
 export type OnProgress = (changed: number) => void;
 
-/** Something done to finished jobs. */
+/** Something done to jobs by hand. */
 export interface Change {
+  /** For a filter that gives none. */
+  status: StatusFilter;
   /** Why it cannot be done to a job with this status, if it cannot. */
   refusal(status: StatusFilter): string | undefined;
+  /** What else may keep it from one job. */
+  obstacle?(session: Session, id: string): Promise<string | undefined>;
   /** Gives how many of `ids` it has changed. */
   apply(session: Session, ids: string[]): Promise<number>;
 }
@@ -28,14 +33,41 @@ export function retrying(at: Moment, force: boolean): Change {
       : undefined;
   };
   const allowed = STATUSES.filter((status) => refusal(status) === undefined);
-  return { refusal, apply: (session, ids) => retryJobs(session, ids, allowed, at) };
+  return {
+    status: 'dead',
+    refusal,
+    async obstacle(session, id) {
+      const rival = await uniqueRivalOf(session, id);
+      return rival && `Job ${rival} is unfinished, and has the same unique key`;
+    },
+    apply: (session, ids) => retryJobs(session, ids, allowed, at),
+  };
 }
 
+const UNFINISHED = ['pending', 'running', 'waiting', 'retrying'];
+
+export const CANCELLING: Change = {
+  status: 'pending',
+  refusal: (status) => (UNFINISHED.includes(status) ? undefined : 'Only an unfinished job can be cancelled'),
+  apply: cancelJobs,
+};
+
 export const PURGING: Change = {
-  refusal: (status) =>
-    ['pending', 'running', 'waiting', 'retrying'].includes(status) ? 'Only a finished job can be purged' : undefined,
+  status: 'dead',
+  refusal: (status) => (UNFINISHED.includes(status) ? 'Only a finished job can be purged' : undefined),
   apply: purgeJobs,
 };
+
+/** A deadlock, or a unique key that was taken at that very moment. */
+const LOST_RACE = ['40P01', '23505'];
+
+export function applyChange(session: Session, change: Change, ids: string[]): Promise<number> {
+  return change
+    .apply(session, ids)
+    .catch((error) =>
+      LOST_RACE.includes(sqlStateOf(error) ?? '') ? applyChange(session, change, ids) : Promise.reject(error),
+    );
+}
 
 /** Goes from newest to oldest, so a job that is retried and fails again meanwhile is not met twice. */
 export async function changeAll(
@@ -44,13 +76,13 @@ export async function changeAll(
   given: JobFilter,
   onProgress?: OnProgress,
 ): Promise<number> {
-  const filter = { ...given, status: given.status ?? 'dead' };
+  const filter = { ...given, status: given.status ?? change.status };
   const refusal = change.refusal(filter.status);
   if (refusal) throw new JobStateError(`Those jobs are ${filter.status}. ${refusal}`);
   for (let changed = 0; ; ) {
     const ids = await listIds(session, filter, BATCH);
     if (ids.length === 0) return changed;
-    changed += await change.apply(session, ids);
+    changed += await applyChange(session, change, ids);
     filter.before = ids.at(-1);
     onProgress?.(changed);
   }

@@ -1,7 +1,7 @@
 import type { ClientBase } from 'pg';
 import { now } from '../job/clock.ts';
-import { JobStateError, UsageError } from '../job/errors.ts';
-import type { AttemptOutput, Job, JobStatus } from '../job/job.ts';
+import { JobCancelledError, JobStateError, UsageError } from '../job/errors.ts';
+import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
 import { laterJob, laterMoment } from '../job/later.ts';
 import type { NewJob } from '../job/new-job.ts';
 import { formatDuration, type Moment } from '../job/time.ts';
@@ -9,10 +9,11 @@ import { addJobs } from '../store/add-jobs.ts';
 import { Database } from '../store/database.ts';
 import { type Retention, retentionDefaults } from '../store/defaults.ts';
 import type { JobFilter } from '../store/filter.ts';
+import { listQueues, setPaused } from '../store/queues.ts';
 import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
 import { Adder } from './adder.ts';
-import { type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
+import { applyChange, CANCELLING, type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
 import { Waiter } from './waiter.ts';
 
 const CONNECTIONS = 10;
@@ -87,14 +88,15 @@ export class Client {
   async result(id: string, timeout: number | null): Promise<unknown> {
     const { status, result, error } = await this.finished(id, timeout);
     if (status === 'completed') return result;
+    if (status === 'cancelled') throw new JobCancelledError(`Job ${id} was cancelled`);
     throw error?.toError() ?? new JobStateError(`Job ${id} is ${status}`);
   }
 
   /** Throws the reason if the job is missing, or its status does not allow the change. */
   async changeOne(change: Change, id: string): Promise<void> {
-    while ((await change.apply(this.database, [id])) === 0) {
+    while ((await applyChange(this.database, change, [id])) === 0) {
       const { status } = await this.require(id);
-      const refusal = change.refusal(status);
+      const refusal = change.refusal(status) ?? (await change.obstacle?.(this.database, id));
       // With no reason left, its status has changed in between.
       if (refusal) throw new JobStateError(`Job ${id} is ${status}. ${refusal}`);
     }
@@ -107,6 +109,25 @@ export class Client {
 
   retryAll(filter: JobFilter, at: Moment, force: boolean, onProgress?: OnProgress): Promise<number> {
     return changeAll(this.database, retrying(laterMoment(at, this.#skew()), force), filter, onProgress);
+  }
+
+  async cancel(id: string): Promise<Job> {
+    const before = await this.require(id);
+    await this.changeOne(CANCELLING, id);
+    // With a short `errorTtl` it may be gone already.
+    return (await this.get(id)) ?? { ...before, status: 'cancelled' };
+  }
+
+  cancelAll(filter: JobFilter, onProgress?: OnProgress): Promise<number> {
+    return changeAll(this.database, CANCELLING, filter, onProgress);
+  }
+
+  setPaused(name: string, paused: boolean): Promise<boolean> {
+    return setPaused(this.database, name, paused);
+  }
+
+  queues(): Promise<QueueInfo[]> {
+    return listQueues(this.database);
   }
 
   purge(which: string | JobFilter, onProgress?: OnProgress): Promise<number> {

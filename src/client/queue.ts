@@ -1,7 +1,7 @@
 import type { ClientBase } from 'pg';
-import { boolean, callable, checkOptions, integer, jobId, objectWith, refuse } from '../job/check.ts';
+import { boolean, callable, checkOptions, identifier, integer, jobId, objectWith, refuse } from '../job/check.ts';
 import { messageOf, RunnerError } from '../job/errors.ts';
-import type { AttemptOutput, Job, JobStatus } from '../job/job.ts';
+import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
 import { encodeEnvelope, encodePayload, type NewJob } from '../job/new-job.ts';
 import { type EnqueueOptions, JOB_CHECKS } from '../job/options.ts';
 import { type Duration, duration, moment, orNoLimit } from '../job/time.ts';
@@ -50,12 +50,14 @@ export class Queue {
     this.#target = resolveTarget(checkOptions(options, CONNECTION_CHECKS));
   }
 
-  /** Resolves once the job is committed, or once it is written in the caller's transaction. */
+  /** Resolves once the job is committed, or once it is written in the caller's transaction. A duplicate gives the id of the job that stands for it. */
   async add(task: string, payload?: unknown, options: AddOptions = {}): Promise<{ id: string }> {
     const { client, rest } = splitClient(options);
     const job = { envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) };
     const connected = await this.connect();
-    return { id: client ? ((await connected.addMany([job], client))[0] as string) : await connected.add(job) };
+    // A unique job may have to wait for another's transaction, and must not hold up the calls that it would go with.
+    if (!client && !rest.unique) return { id: await connected.add(job) };
+    return { id: (await connected.addMany([job], client))[0] as string };
   }
 
   /** Stores all of the jobs or none, and gives their ids in order. */
@@ -102,11 +104,33 @@ export class Queue {
   /** Deletes one finished job, or in batches all that match. The status is `dead` unless given. Gives how many. */
   async purge(which: JobId | JobFilter, options: BulkOptions = {}): Promise<number> {
     const { onProgress } = checkOptions(options, BULK_CHECKS);
-    const checked = typeof which === 'object' ? checkOptions(which, FILTER_CHECKS) : jobId(which, 'id');
-    // Leaving out a filter that was meant to be given would delete more than was meant.
-    for (const [key, value] of Object.entries(which))
-      if (value === undefined) refuse(key, 'given a value or left out', value);
+    const checked = typeof which === 'object' ? strictFilter(which) : jobId(which, 'id');
     return (await this.connect()).purge(checked, onProgress);
+  }
+
+  /** Cancels a job, and a workflow's unfinished steps. One that is running stays so until its processes are gone. */
+  async cancel(id: JobId): Promise<Job> {
+    return (await this.connect()).cancel(jobId(id, 'id'));
+  }
+
+  /** Cancels every job that matches, in batches. The status is `pending` unless given. Gives how many. */
+  async cancelAll(filter: JobFilter, options: BulkOptions = {}): Promise<number> {
+    const { onProgress } = checkOptions(options, BULK_CHECKS);
+    return (await this.connect()).cancelAll(strictFilter(filter), onProgress);
+  }
+
+  /** Keeps every worker from starting the jobs of a queue. Those that are running go on. */
+  async pause(queue = 'default'): Promise<void> {
+    await (await this.connect()).setPaused(identifier(queue, 'queue'), true);
+  }
+
+  async resume(queue = 'default'): Promise<void> {
+    await (await this.connect()).setPaused(identifier(queue, 'queue'), false);
+  }
+
+  /** The queues that are paused or have unfinished jobs. */
+  async queues(): Promise<QueueInfo[]> {
+    return (await this.connect()).queues();
   }
 
   /** Changes the retention that jobs enqueued from now on inherit, as far as given, and gives it. */
@@ -117,8 +141,9 @@ export class Queue {
   }
 
   /** A count for each status. */
-  async stats(filter: Pick<JobFilter, 'task' | 'queue'> = {}): Promise<Record<JobStatus, number>> {
-    return (await this.connect()).stats(checkOptions(filter, { task: FILTER_CHECKS.task, queue: FILTER_CHECKS.queue }));
+  async stats(filter: Pick<JobFilter, 'task' | 'queue' | 'key'> = {}): Promise<Record<JobStatus, number>> {
+    const { task, queue, key } = FILTER_CHECKS;
+    return (await this.connect()).stats(checkOptions(filter, { task, queue, key }));
   }
 
   /** Finishes the `add` calls under way, then disconnects. A pool that you gave is left open. */
@@ -135,6 +160,14 @@ export class Queue {
     // Imported late: every task module imports this package, and a child must not load pg.
     return new (await import('./client.ts')).Client(this.#target);
   }
+}
+
+/** Leaving out a filter that was meant to be given would take in more jobs than was meant. */
+function strictFilter(filter: JobFilter): JobFilter {
+  const checked = checkOptions(filter, FILTER_CHECKS);
+  for (const [key, value] of Object.entries(filter))
+    if (value === undefined) refuse(key, 'given a value or left out', value);
+  return checked;
 }
 
 function splitClient(options: AddOptions): { client: AddOptions['client']; rest: EnqueueOptions } {

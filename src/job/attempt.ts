@@ -45,7 +45,8 @@ export async function runAttempt(
       const result = await task.run(payload, context);
       const steps = Context.stepsUnderWay(context);
       if (steps) await steps;
-      return completed(result, Context.close(context));
+      const chained = Context.close(context);
+      return snoozed(context) ?? completed(result, chained);
     }
 
     // Imported late, so that a child which runs no workflow does not load the hashing that they need.
@@ -61,7 +62,7 @@ export async function runAttempt(
   } catch (thrown) {
     await Context.stepsUnderWay(context);
     Context.close(context);
-    return { kind: 'failed', failure: failureFrom(thrown, task) };
+    return snoozed(context) ?? { kind: 'failed', failure: failureFrom(thrown, task) };
   }
 }
 
@@ -70,6 +71,12 @@ export function failureFrom(thrown: unknown, task: Pick<CheckedTask, 'retryOn' |
   // A step's result that cannot be stored is as final as the job's own.
   const isBadStep = orElse(() => thrown instanceof ResultError, false);
   return isBadStep ? { cause: 'bad-result', error } : { cause: 'error', error, match: matchError(thrown, task) };
+}
+
+/** It holds even if the task has caught what `ctx.snooze` threw. */
+function snoozed(context: Context): AttemptEnding | undefined {
+  const delay = Context.snoozedFor(context);
+  return delay === undefined ? undefined : { kind: 'snoozed', delay };
 }
 
 function completed(value: unknown, chained: ChainedJob[] | undefined): AttemptEnding {

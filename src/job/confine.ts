@@ -19,6 +19,8 @@ export function sandboxLimits(worker: PolicyDefaults, grant: Grant): PolicyDefau
 /** A sandboxed task's own options count only where they tighten its limits. Names those that do not. */
 export function confine(limits: PolicyDefaults, own: TaskSettings): { policy: Policy; ignored: string[] } {
   if (own.isWorkflow) throw new UsageError('A module under untrusted/ cannot be a workflow');
+  if (own.cron)
+    throw new UsageError('A module under untrusted/ cannot have a schedule. Enqueue it from a task that has');
   const ignored: (keyof TaskSettings)[] = [
     ...CEILINGS.filter((key) => own[key] !== undefined && (own[key] ?? Infinity) > (limits[key] ?? Infinity)),
     ...(own.retryOnTimeout && !limits.retryOnTimeout ? (['retryOnTimeout'] as const) : []),

@@ -1,8 +1,13 @@
 import { NoRetryError } from './errors.ts';
 import type { Host, JobOrder, JobStore } from './host.ts';
+import { encodeProgress, Trickle } from './progress.ts';
 import type { ChainedJob } from './sequel.ts';
 import { Steps } from './steps.ts';
 import type { TaskContext, TaskLogger } from './task.ts';
+import { duration } from './time.ts';
+
+/** A busy loop runs no timer, so a few values in a row are all sent. */
+const PROGRESS = { interval: 25, burst: 20 };
 
 /** What a task sees of its attempt. Most tasks use little of it, so the costly parts are made on first use. */
 export class Context implements TaskContext {
@@ -17,6 +22,8 @@ export class Context implements TaskContext {
   #log: TaskLogger | undefined;
   #tmpDir: string | undefined;
   #steps: Steps | undefined;
+  #progress: Trickle | undefined;
+  #snoozedFor: number | undefined;
   #over = false;
 
   constructor(task: string, job: JobOrder, host: Host) {
@@ -47,8 +54,14 @@ export class Context implements TaskContext {
 
   /** Ends the attempt, and gives the jobs that it has chained. */
   static close(context: Context): ChainedJob[] | undefined {
+    const unsent = context.#progress?.stop();
+    if (unsent !== undefined) void Context.store(context).saveProgress(unsent);
     context.#over = true;
     return context.#steps?.chained;
+  }
+
+  static snoozedFor(context: Context): number | undefined {
+    return context.#snoozedFor;
   }
 
   get signal(): AbortSignal {
@@ -72,6 +85,27 @@ export class Context implements TaskContext {
 
   get outputDir(): string {
     return this.#granted('output');
+  }
+
+  get progress(): TaskContext['progress'] {
+    return (value) => {
+      const json = encodeProgress(value);
+      this.#progress ??= new Trickle(
+        (sent) => void Context.store(this).saveProgress(sent),
+        PROGRESS.interval,
+        PROGRESS.burst,
+      );
+      if (!this.#over) this.#progress.set(json);
+    };
+  }
+
+  get snooze(): TaskContext['snooze'] {
+    return (length) => {
+      if (this.#host.sandbox)
+        throw new NoRetryError('A sandboxed task cannot snooze, which would let it run without end');
+      this.#snoozedFor = duration(length, 'ctx.snooze');
+      throw new Error('The job has snoozed. This error only ends its run, so call ctx.snooze where the task awaits it');
+    };
   }
 
   get enqueue(): TaskContext['enqueue'] {

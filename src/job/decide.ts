@@ -8,7 +8,8 @@ import { type Policy, retryDelayOf } from './policy.ts';
 export type Failure =
   { cause: 'error'; error: ErrorRecord; match: Match } | { cause: Exclude<FailureCause, 'error'>; error: ErrorRecord };
 
-export type Decision = { status: 'retrying'; delay: number[] | Backoff } | { status: 'failed' | 'crashed' };
+export type Decision =
+  { status: 'retrying'; delay: number[] | Backoff } | { status: 'failed' | 'crashed' | 'cancelled' };
 
 /** The one retry decision. The database turns its `delay` into a time. */
 export function decide(failure: Failure, attempt: number, policy: Policy): Decision {
@@ -16,6 +17,7 @@ export function decide(failure: Failure, attempt: number, policy: Policy): Decis
   if (attempt < policy.maxAttempts && deservesRetry(failure, policy)) {
     return { status: 'retrying', delay: cause === 'shutdown' ? [0] : retryDelayOf(policy) };
   }
+  if (cause === 'cancelled') return { status: cause };
   return { status: ['crash', 'memory', 'lost'].includes(cause) ? 'crashed' : 'failed' };
 }
 
@@ -24,6 +26,7 @@ function deservesRetry(failure: Failure, { matches, retryOnCrash, retryOnTimeout
     case 'bad-payload':
     case 'bad-result':
     case 'unknown-task':
+    case 'cancelled':
       return false;
     case 'crash':
     case 'lost':

@@ -59,6 +59,9 @@ export class OutOfMemoryError extends WorkerCrashedError {
 /** The attempt was still running when the worker's drain time ran out. */
 export class WorkerShutdownError extends RunnerError {}
 
+/** The job was cancelled. */
+export class JobCancelledError extends RunnerError {}
+
 /** No worker has ever found a module for the job's task. */
 export class UnknownTaskError extends RunnerError {}
 
@@ -105,6 +108,7 @@ export const ERROR_CLASSES = {
   WorkerCrashedError,
   OutOfMemoryError,
   WorkerShutdownError,
+  JobCancelledError,
   UnknownTaskError,
   PayloadError,
   ResultError,

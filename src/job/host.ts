@@ -14,6 +14,7 @@ export interface JobStore {
   /** The result's JSON, if the step is stored. */
   readStep(name: string): Promise<string | undefined>;
   saveStep(name: string, result: string, chained: ChainedJob[]): Promise<void>;
+  saveProgress(json: string): Promise<void>;
   /** A page of history, as the database's `workflow_history` gives it. */
   history(cursor: HistoryCursor): Promise<string>;
 }

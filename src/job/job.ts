@@ -17,7 +17,16 @@ export type JobStatus = (typeof STATUSES)[number];
 export type StatusFilter = JobStatus | 'dead';
 
 export type FailureCause =
-  'error' | 'timeout' | 'crash' | 'memory' | 'lost' | 'shutdown' | 'unknown-task' | 'bad-payload' | 'bad-result';
+  | 'error'
+  | 'timeout'
+  | 'crash'
+  | 'memory'
+  | 'lost'
+  | 'shutdown'
+  | 'cancelled'
+  | 'unknown-task'
+  | 'bad-payload'
+  | 'bad-result';
 
 /** How an attempt really ended, reported by its worker after the job had been reclaimed. */
 export type LateOutcome =
@@ -51,9 +60,12 @@ export interface Job {
   task: string;
   queue: string;
   priority: number;
+  key: string | null;
   status: JobStatus;
   payload: unknown;
   result: unknown;
+  /** The last value given to `ctx.progress`. */
+  progress: unknown;
   /** The last attempt's error; `null` once completed. */
   error: AttemptError | null;
   /** Attempts started in this round. */
@@ -68,4 +80,14 @@ export interface Job {
   expiresAt: Date | null;
   /** Every failed attempt, oldest first, kept across manual retries. */
   errors: AttemptError[];
+}
+
+/** The counts are of unfinished jobs. */
+export interface QueueInfo {
+  name: string;
+  paused: boolean;
+  due: number;
+  /** For later, or until a workflow's steps have finished. */
+  scheduled: number;
+  running: number;
 }

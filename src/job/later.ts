@@ -15,6 +15,7 @@ export function laterJob<Job extends NewJob>(job: Job, skew: number): Job {
 
 export function laterEnding(ending: Ending, skew: number): Ending {
   if (ending.kind === 'completed') return { ...ending, chained: ending.chained?.map((job) => laterJob(job, skew)) };
+  if (ending.kind === 'snoozed') return { ...ending, delay: ending.delay + skew };
   if (ending.kind !== 'suspended') return ending;
   const calls = ending.suspension.calls.map((call) =>
     'job' in call ? { ...call, job: laterJob(call.job, skew) } : { ...call, sleep: call.sleep + skew },

@@ -11,7 +11,7 @@ export interface NewJob {
 }
 
 export function encodeEnvelope(task: unknown, given: unknown = {}, label?: (key: string) => string): string {
-  const { queue, priority, delay, runAt, ...options } = checkOptions(given, ENQUEUE_CHECKS, label);
+  const { queue, priority, delay, runAt, unique, ...options } = checkOptions(given, ENQUEUE_CHECKS, label);
   if (delay !== undefined && runAt !== undefined) throw new UsageError('Give a delay or a time to run at, not both');
   return JSON.stringify({
     task: identifier(task, 'task'),
@@ -19,6 +19,7 @@ export function encodeEnvelope(task: unknown, given: unknown = {}, label?: (key:
     priority,
     delay,
     runAt,
+    unique: unique || undefined,
     options: Object.keys(options).length > 0 ? options : undefined,
   });
 }

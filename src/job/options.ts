@@ -33,6 +33,10 @@ export interface EnqueueOptions extends JobOptions {
   delay?: Duration;
   /** A `Date`, or ISO text with its zone. */
   runAt?: Date | string;
+  /** While a job of this task with the same payload, or with this key, is unfinished, that job stands for this one. */
+  unique?: boolean | string;
+  /** The tenant or account that a task's `perKey` limits count by. */
+  key?: string;
 }
 
 const factor: Check<number> = (value, name) =>
@@ -73,6 +77,8 @@ export const JOB_CHECKS = {
 export type JobSettings = Checked<typeof JOB_CHECKS> & {
   /** On a step, the id of its workflow. */
   workflow?: string;
+  /** Empty on a job that has none, once a limit has counted it. */
+  key?: string;
 };
 
 export const ENQUEUE_CHECKS = {
@@ -81,4 +87,6 @@ export const ENQUEUE_CHECKS = {
   priority: integer(-32768, 32767),
   delay: duration,
   runAt: date,
+  unique: (value, name) => (typeof value === 'boolean' ? value : identifier(value, name)),
+  key: identifier,
 } satisfies Record<keyof EnqueueOptions, Check<unknown>>;

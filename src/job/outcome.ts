@@ -7,10 +7,13 @@ export type Ending = (
   | { kind: 'completed'; result: string; chained?: ChainedJob[] }
   | { kind: 'failed'; failure: Failure; usage?: Usage }
   | { kind: 'suspended'; suspension: Suspension }
+  | { kind: 'snoozed'; delay: number }
   | { kind: 'unstarted' }
 ) & {
   /** The end of what it printed and logged. */
   output?: string;
+  /** The JSON of its last progress. */
+  progress?: string;
 };
 
 /** In milliseconds and bytes. */
@@ -25,36 +28,29 @@ export interface Claim {
   token: number;
 }
 
+export function among(claims: Claim[]): (claim: Claim) => boolean {
+  const keyOf = ({ id, token }: Claim) => `${id}/${token}`;
+  const keys = new Set(claims.map(keyOf));
+  return (claim) => keys.has(keyOf(claim));
+}
+
 export interface JudgedClaim extends Claim {
+  task: string;
   attempt: number;
   policy: Policy;
 }
 
 /** What is written to settle a claim. */
-export type Outcome = Claim &
-  (
-    | (Extract<Ending, { kind: 'completed' | 'suspended' }> & { policy: Policy })
-    | (Extract<Ending, { kind: 'failed' }> & { decision: Decision; policy: Policy })
-    | Extract<Ending, { kind: 'unstarted' }>
-  );
+export type Outcome = JudgedClaim &
+  (Exclude<Ending, { kind: 'failed' }> | (Extract<Ending, { kind: 'failed' }> & { decision: Decision }));
 
-export function outcomeOf({ id, token, attempt, policy }: JudgedClaim, ending: Ending): Outcome {
-  switch (ending.kind) {
-    case 'completed':
-      return {
-        kind: 'completed',
-        id,
-        token,
-        policy,
-        result: ending.result,
-        chained: ending.chained,
-        output: ending.output,
-      };
-    case 'failed':
-      return { ...ending, id, token, policy, decision: decide(ending.failure, attempt, policy) };
-    case 'suspended':
-      return { ...ending, id, token, policy };
-    case 'unstarted':
-      return { ...ending, id, token };
+export function outcomeOf({ id, token, task, attempt, policy }: JudgedClaim, ending: Ending): Outcome {
+  if (ending.kind === 'completed') {
+    // Spelled out, which is faster than a spread.
+    const { kind, result, chained, output, progress } = ending;
+    return { kind, id, token, task, attempt, policy, result, chained, output, progress };
   }
+  const claim = { id, token, task, attempt, policy };
+  if (ending.kind !== 'failed') return { ...ending, ...claim };
+  return { ...ending, ...claim, decision: decide(ending.failure, attempt, policy) };
 }

@@ -1,10 +1,13 @@
+import type { Schedule } from './cron.ts';
 import { OutOfMemoryError, TaskTimeoutError, WorkerCrashedError, WorkerShutdownError } from './errors.ts';
+import type { Limits } from './limits.ts';
 import { type Match, matchError } from './match.ts';
 import type { Backoff, JobSettings } from './options.ts';
 import type { CheckedTask } from './task.ts';
 
 /** A task's own options as plain data, which is how a child reports them. */
-export interface TaskSettings extends JobSettings {
+export interface TaskSettings extends JobSettings, Limits {
+  cron?: Schedule;
   retryOnTimeout?: boolean;
   retryOnCrash?: boolean;
   maxMemory?: number | null;

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { nextTurn } from './clock.ts';
-import { ReplayError, StepFailedError } from './errors.ts';
+import { ReplayError, StepFailedError, UsageError } from './errors.ts';
 import { TaskException } from './exception.ts';
 import { fieldsOf } from './fields.ts';
 import type { HistoryCursor, JobStore } from './host.ts';
 import { mutable } from './logger.ts';
+import type { EnqueueOptions } from './options.ts';
 import { type Call, ChainBudget, type ChainedJob, chainedJob, type Suspension } from './sequel.ts';
 import type { TaskContext } from './task.ts';
 import { duration } from './time.ts';
@@ -58,6 +59,8 @@ export class Replay {
       log: mutable(log, () => this.#replaying),
       run: (name, payload, options) => {
         const job = chainedJob(name, payload, options);
+        if ((options as EnqueueOptions | undefined)?.unique)
+          throw new UsageError('A step cannot be unique: its job belongs to this workflow alone');
         return this.#call(`${name} ${createHash('sha1').update(job.payload).digest('base64url').slice(0, 16)}`, {
           job,
         });

@@ -1,11 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { boolean, type Check, type Checked, callable, checkOptions, listOf, refuse } from './check.ts';
+import { type CronOptions, cron } from './cron.ts';
 import { UsageError } from './errors.ts';
 import type { Decoded } from './json.ts';
+import { type ConcurrencyOptions, concurrency, type RateLimitOptions, rateLimit } from './limits.ts';
 import type { ErrorPattern } from './match.ts';
 import { type EnqueueOptions, JOB_CHECKS, type JobOptions } from './options.ts';
 import { memoryLimit, type Size } from './size.ts';
-import { orNoLimit } from './time.ts';
+import { type Duration, orNoLimit } from './time.ts';
 
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
@@ -32,6 +34,10 @@ export interface TaskContext {
   readonly inputDir: string;
   /** In a sandbox that is granted `output`, a folder whose files are kept if the attempt completes. */
   readonly outputDir: string;
+  /** Shows how far it has come, as any small JSON value. A number is a percentage. */
+  readonly progress: (value: unknown) => void;
+  /** Ends this run by throwing, and starts the job again after `duration`. It spends no attempt. */
+  readonly snooze: (duration: Duration) => never;
   /** Chains a job. It is stored with this job's success, or with the enclosing step's result, and otherwise never. */
   readonly enqueue: (task: string, payload?: unknown, options?: EnqueueOptions) => void;
   /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
@@ -55,6 +61,12 @@ export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Pay
   maxMemory?: Size | null;
   /** Each attempt gets a process that no job has used. Default `false`. */
   fresh?: boolean;
+  /** How many of its jobs may run at once, across all workers. */
+  concurrency?: number | ConcurrencyOptions;
+  /** How many of its attempts may start in a time, across all workers. */
+  rateLimit?: RateLimitOptions;
+  /** Makes a job at each tick. */
+  cron?: string | CronOptions;
   run(payload: Payload, ctx: TaskContext): Result | Promise<Result>;
 }
 
@@ -81,6 +93,9 @@ const TASK_CHECKS = {
   retryOnCrash: boolean,
   maxMemory: orNoLimit(memoryLimit),
   fresh: boolean,
+  concurrency,
+  rateLimit,
+  cron,
   run: handler,
 } satisfies Record<keyof TaskDefinition, Check<unknown>>;
 

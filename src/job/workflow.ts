@@ -1,4 +1,5 @@
 import { UsageError } from './errors.ts';
+import { type Limits, limitsOf } from './limits.ts';
 import type { EnqueueOptions } from './options.ts';
 import { checkTask, type TaskDefinition, type TaskLogger, WORKFLOW } from './task.ts';
 import type { Duration } from './time.ts';
@@ -9,12 +10,12 @@ export interface WorkflowContext {
   /** Silent while code that has run before is replayed. */
   readonly log: TaskLogger;
   /** Runs a task, or another workflow, as a job of its own. Rejects with a `StepFailedError` if that job ends dead. */
-  run<Result = unknown>(task: string, payload?: unknown, options?: EnqueueOptions): Promise<Result>;
+  run<Result = unknown>(task: string, payload?: unknown, options?: Omit<EnqueueOptions, 'unique'>): Promise<Result>;
   sleep(duration: Duration): Promise<void>;
 }
 
 export interface WorkflowDefinition<Payload = unknown, Result = unknown, Input = Payload>
-  extends Omit<TaskDefinition<Payload, Result, Input>, 'run' | 'retryOnCrash'> {
+  extends Omit<TaskDefinition<Payload, Result, Input>, 'run' | 'retryOnCrash' | keyof Limits> {
   /** Is run again from the top to resume, so it must make the same calls each time, and await nothing else. */
   run(payload: Payload, wf: WorkflowContext): Result | Promise<Result>;
 }
@@ -29,7 +30,11 @@ export type Workflow<Payload = unknown, Result = unknown, Input = Payload> = Omi
 export function workflow<Payload = unknown, Result = unknown, Input = Payload>(
   definition: WorkflowDefinition<Payload, Result, Input>,
 ): Workflow<Payload, Result, Input> {
-  if (checkTask(definition).retryOnCrash === false) {
+  const checked = checkTask(definition);
+  if (limitsOf(checked)) {
+    throw new UsageError('A workflow holds no slot while it waits, so it takes no limit. Put that on its steps');
+  }
+  if (checked.retryOnCrash === false) {
     throw new UsageError('A workflow is always retried after a crash, since its own code only replays');
   }
   const options = typeof definition === 'function' ? { run: definition } : definition;

@@ -190,6 +190,10 @@ export class Child {
         const suspension = { ...reports.readSuspension(line), calls: this.#attachments.takeCalls() };
         return this.#end(batch, { kind: 'suspended', suspension });
       }
+      case Report.Snoozed:
+        return this.#end(batch, { kind: 'snoozed', delay: reports.readSnooze(line) });
+      case Report.Progressed:
+        return this.#postMortem.markProgress(reports.readProgress(line), () => this.#storeOf(batch));
       case Report.Attached:
         return this.#attachments.add(reports.readAttachment(line));
       case Report.Asked:
@@ -218,10 +222,15 @@ export class Child {
     this.#becomeIdle();
   }
 
+  #storeOf({ running }: Batch): JobStore {
+    const store = running && this.#listener.storeFor?.(running);
+    if (!store) throw new Error('it spoke on behalf of no job');
+    return store;
+  }
+
   #onAsked(batch: Batch, line: string): void {
     const job = batch.running;
-    const store = job && this.#listener.storeFor?.(job);
-    if (!store) throw new Error('it asked on behalf of no job');
+    const store = this.#storeOf(batch);
     const isRunning = () => this.#batch?.running === job;
     void this.#requests
       .answer(reports.readAsked(line), this.#attachments.takeJobs() ?? [], store, isRunning)

@@ -7,5 +7,5 @@ import type { Work } from './work.ts';
 export function errand(file: URL, payload: unknown, limits: Partial<Policy>, sandbox?: Sandbox): Work {
   const policy = { ...NO_TASK, ...limits, fresh: true };
   const module = { name: 'errand', entry: fileURLToPath(file), compiled: false, policy, sandbox };
-  return { id: '1', token: 1, attempt: 1, module, policy, payload: JSON.stringify(payload) };
+  return { id: '1', token: 1, task: module.name, attempt: 1, module, policy, payload: JSON.stringify(payload) };
 }

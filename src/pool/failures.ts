@@ -1,6 +1,12 @@
 import { describeFailure, type ErrorRecord } from '../job/capture.ts';
 import type { Failure } from '../job/decide.ts';
-import { OutOfMemoryError, TaskTimeoutError, WorkerCrashedError, WorkerShutdownError } from '../job/errors.ts';
+import {
+  JobCancelledError,
+  OutOfMemoryError,
+  TaskTimeoutError,
+  WorkerCrashedError,
+  WorkerShutdownError,
+} from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
 import type { Ending } from '../job/outcome.ts';
 import { formatSize } from '../job/size.ts';
@@ -46,6 +52,11 @@ export function crashFailure(
 export const SHUTDOWN: Failure = {
   cause: 'shutdown',
   error: describeFailure(WorkerShutdownError.name, 'The task was still running when its worker had to stop'),
+};
+
+export const CANCELLED: Failure = {
+  cause: 'cancelled',
+  error: describeFailure(JobCancelledError.name, 'The job was cancelled while it was running'),
 };
 
 /** For a worker that is stopping. A child cannot ignore SIGINT, which a supervisor may have sent to every process. */

@@ -78,6 +78,13 @@ export class Pool {
     this.stock.interrupt(matches, failure, grace);
   }
 
+  /** Like `interrupt`, but it spares a child that has other jobs too, which may have moved on to one of those. */
+  interruptAlone(matches: (job: Work) => boolean, failure: Failure, grace: number): void {
+    for (const child of this.#children)
+      if (child.jobs.length === 1 && child.jobs.some(matches)) child.kill(failure, grace);
+    this.stock.interrupt(matches, failure, grace);
+  }
+
   async close(): Promise<void> {
     this.#closing.abort();
     for (const child of this.#children) child.kill();

@@ -2,10 +2,12 @@ import type { Printed } from '../child/protocol.ts';
 import { withFrames } from '../job/capture.ts';
 import { nextTurn, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
+import type { JobStore } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
 import type { MemoryGauge } from './gauge.ts';
 import type { ChildOutput } from './output.ts';
+import { ProgressWriter } from './progress.ts';
 import { splitStuckStack } from './stuck-stack.ts';
 import type { TaskModule, Work } from './work.ts';
 
@@ -18,6 +20,7 @@ export class PostMortem {
   readonly #output: ChildOutput;
   readonly #gauge: MemoryGauge;
   readonly #raw: Printed[] = [];
+  #progress: ProgressWriter | undefined;
   #startedAt = 0;
   #endedAt: number | undefined;
   /** What has gone to stderr since the child was asked for its stack. */
@@ -33,6 +36,11 @@ export class PostMortem {
     this.#output.attempt = this.origin;
     this.#startedAt = now();
     this.#endedAt = undefined;
+  }
+
+  markProgress(json: string, storeOf: () => JobStore): void {
+    this.#progress ??= new ProgressWriter(storeOf());
+    this.#progress.set(json);
   }
 
   markEnd(): void {
@@ -64,6 +72,8 @@ export class PostMortem {
   complete(ending: Ending): Ending {
     this.flush();
     ending.output = this.#output.endAttempt();
+    ending.progress = this.#progress?.close();
+    this.#progress = undefined;
     if (ending.kind === 'failed') {
       const duration = Math.round(((this.#endedAt ?? now()) - this.#startedAt) * 100) / 100;
       ending.usage = { duration, peakMemory: this.#gauge.peak || undefined };

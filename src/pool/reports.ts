@@ -2,14 +2,17 @@
 import type { Attachment, Printed, Stray } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/capture.ts';
 import { boolean, type Check, identifier, integer, listOf, oneOf, refuse } from '../job/check.ts';
+import type { Schedule } from '../job/cron.ts';
 import type { Failure } from '../job/decide.ts';
 import { fieldsOf } from '../job/fields.ts';
 import type { HistoryCursor } from '../job/host.ts';
+import { limit } from '../job/limits.ts';
 import type { Logged, Origin } from '../job/logger.ts';
 import { MATCHES } from '../job/match.ts';
 import { encodeEnvelope } from '../job/new-job.ts';
 import { type Backoff, JOB_CHECKS, jitter } from '../job/options.ts';
 import type { TaskSettings } from '../job/policy.ts';
+import { LARGEST_PROGRESS } from '../job/progress.ts';
 import type { Suspension } from '../job/sequel.ts';
 import { LOG_LEVELS } from '../job/task.ts';
 import { MAX_DURATION } from '../job/time.ts';
@@ -104,7 +107,7 @@ const backoff = shape<Partial<Backoff>>({
   jitter: orUnset(jitter),
 });
 
-const settings = shape<Omit<TaskSettings, 'workflow'>>({
+const settings = shape<Omit<TaskSettings, 'workflow' | 'key'>>({
   maxAttempts: orUnset(JOB_CHECKS.maxAttempts),
   retryDelay: orUnset((given, name) =>
     Array.isArray(given) && given.length > 0 ? listOf(milliseconds)(given, name) : backoff(given, name),
@@ -116,6 +119,9 @@ const settings = shape<Omit<TaskSettings, 'workflow'>>({
   retryOnCrash: orUnset(boolean),
   maxMemory: orUnset(between(1, Number.MAX_SAFE_INTEGER), null),
   fresh: orUnset(boolean),
+  concurrency: orUnset(shape({ limit, perKey: boolean })),
+  rateLimit: orUnset(shape({ limit, per: between(1, MAX_DURATION), perKey: boolean })),
+  cron: orUnset(shape<Schedule>({ schedule: string, timeZone: string, payload: string, queue: orUnset(identifier) })),
   isWorkflow: orUnset(boolean),
   matches: shape({ timeout: match, crash: match, memory: match, shutdown: match }),
 });
@@ -134,6 +140,13 @@ function value(text: string): string {
 export function readResult(frame: string): string {
   return value(frame.slice(1));
 }
+
+export function readProgress(frame: string): string {
+  if (frame.length > LARGEST_PROGRESS + 1) throw new RangeError('its progress is over the size limit');
+  return JSON.stringify(JSON.parse(frame.slice(1)));
+}
+
+export const readSnooze = reader(milliseconds);
 
 const count = integer(0, 2 ** 31 - 1);
 const cursor = shape<HistoryCursor>({ round: count, calls: count, seen: count });

@@ -1,8 +1,10 @@
 import { fieldsOf } from '../job/fields.ts';
+import type { Limits } from '../job/limits.ts';
 import type { JobSettings } from '../job/options.ts';
 import type { Claim, Outcome } from '../job/outcome.ts';
 import { explicitTtl } from '../job/policy.ts';
 import { type LaneHead, type LaneHeadJson, toLaneHead } from './lane.ts';
+import { type Notice, toNotice } from './notices.ts';
 import { chainOf, type Sequel, suspensionOf } from './sequels.ts';
 import type { Session } from './session.ts';
 import type { Registration } from './workers.ts';
@@ -15,6 +17,7 @@ export interface ClaimRequest {
   ahead: number;
   /** The task's, for jobs that do not set their own. */
   maxAttempts: number;
+  limits?: Limits;
 }
 
 export interface ClaimedJob extends Claim {
@@ -30,11 +33,13 @@ export interface ClaimReply {
   head: LaneHead | null;
   /** The job at the head may not be claimed ahead. */
   blocked: boolean;
+  /** In milliseconds: how long its task's limit keeps the lane from giving more, unless a slot is freed. */
+  stall?: number;
 }
 
 export interface ExchangeReply {
-  /** The lanes into which jobs were added or put back. */
-  woken: LaneHead[];
+  /** Those that settling has sent. */
+  notices: Notice[];
   /** One for each request, or none at all if the lease is not in force. */
   claims: ClaimReply[];
 }
@@ -46,25 +51,32 @@ export async function exchange(
   worker?: Registration,
   requests: readonly ClaimRequest[] = [],
 ): Promise<ExchangeReply> {
-  const lanes = requests.map(({ head, slots, ahead, maxAttempts }) => [
+  const lanes = requests.map(({ head, slots, ahead, maxAttempts, limits }) => [
     ...[head.task, head.queue, head.priority, head.runAt, head.id],
-    ...[slots, ahead, maxAttempts],
+    ...[slots, ahead, maxAttempts, limits],
   ]);
+  const limited = requests.filter(({ limits }) => limits).map(({ head }) => head.task);
+  const keyed = outcomes.filter(({ policy }) => policy.key !== undefined).map(({ id }) => id);
   const rows = await session.query(
-    'select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)',
+    'select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)',
     [
       ...completions(outcomes.filter((outcome) => outcome.kind === 'completed')),
       ...failures(outcomes.filter((outcome) => outcome.kind === 'failed')),
-      jsonOrNull(outcomes.filter((outcome) => outcome.kind === 'unstarted')),
+      releases(outcomes),
       outputs(outcomes),
       ...sequels(outcomes),
+      orNull(keyed),
       worker?.id,
       worker?.epoch,
       jsonOrNull(lanes),
+      orNull(limited),
     ],
   );
-  const [woken, ...claims] = rows.map(([text]) => text as string);
-  return { woken: (JSON.parse(woken as string) as LaneHeadJson[]).map(toLaneHead), claims: claims.map(parseReply) };
+  const [notices, ...claims] = rows.map(([text]) => text as string);
+  return {
+    notices: (JSON.parse(notices as string) as unknown[]).flatMap((json) => toNotice(json) ?? []),
+    claims: claims.map(parseReply),
+  };
 }
 
 function completions(done: Extract<Outcome, { kind: 'completed' }>[]): (string | null)[] {
@@ -90,10 +102,21 @@ function failures(failed: Extract<Outcome, { kind: 'failed' }>[]): (string | nul
   return [jsonOrNull(decisions), failed.map(({ failure }) => JSON.stringify(failure.error)).join('\n')];
 }
 
+function releases(outcomes: readonly Outcome[]): string | null {
+  const released = outcomes.filter((outcome) => outcome.kind === 'unstarted' || outcome.kind === 'snoozed');
+  return jsonOrNull(
+    released.map((outcome) => ({
+      id: outcome.id,
+      token: outcome.token,
+      delay: 'delay' in outcome ? outcome.delay : undefined,
+    })),
+  );
+}
+
 function outputs(outcomes: readonly Outcome[]): string | null {
   const lines = outcomes
-    .filter(({ output }) => output)
-    .map(({ id, token, output }) => [id, token, JSON.stringify(output)].join('\t'));
+    .filter(({ output, progress }) => output || progress)
+    .map(({ id, token, output, progress }) => [id, token, output && JSON.stringify(output), progress].join('\t'));
   return lines.join('\n') || null;
 }
 
@@ -105,15 +128,19 @@ function sequels(outcomes: readonly Outcome[]): unknown[] {
     if (outcome.kind === 'suspended') {
       all.push(suspensionOf(outcome, outcome.suspension));
       workflows.add(outcome.id);
-    } else if (outcome.kind !== 'unstarted') {
-      if (outcome.kind === 'completed' && outcome.chained?.length) all.push(chainOf(outcome, outcome.chained));
-      if (outcome.policy.workflow === undefined) continue;
-      workflows.add(outcome.policy.workflow);
-      steps.push(outcome.id);
     }
+    if (outcome.kind === 'completed' && outcome.chained?.length) all.push(chainOf(outcome, outcome.chained));
+    // However its turn has ended, a step may have been cancelled meanwhile.
+    if (outcome.policy.workflow === undefined) continue;
+    workflows.add(outcome.policy.workflow);
+    steps.push(outcome.id);
   }
   const arrays = [all.map(({ payloads }) => payloads), [...workflows], steps];
-  return [jsonOrNull(all.map(({ json }) => json)), ...arrays.map((array) => (array.length > 0 ? array : null))];
+  return [jsonOrNull(all.map(({ json }) => json)), ...arrays.map(orNull)];
+}
+
+function orNull(list: string[]): string[] | null {
+  return list.length > 0 ? list : null;
 }
 
 function jsonOrNull(list: unknown[]): string | null {
@@ -122,8 +149,8 @@ function jsonOrNull(list: unknown[]): string | null {
 
 function parseReply(reply: string): ClaimReply {
   const [first, ...lines] = reply.split('\n');
-  const [blocked, head] = JSON.parse(first as string) as [boolean, LaneHeadJson | null];
-  return { blocked, head: head && toLaneHead(head), jobs: lines.map(parseJob) };
+  const [blocked, head, stall] = JSON.parse(first as string) as [boolean, LaneHeadJson | null, number?];
+  return { blocked, stall, head: head && toLaneHead(head), jobs: lines.map(parseJob) };
 }
 
 function parseJob(line: string): ClaimedJob {

@@ -15,6 +15,9 @@ export function jobStore(session: Session, claim: JudgedClaim): JobStore {
       if ((await queryValue(session, 'select * from runner.save_step($1, $2, $3, $4)', values)) === 't') return;
       throw new JobStateError(`Job ${claim.id} has been reclaimed, so its step "${name}" was not stored`);
     },
+    async saveProgress(json) {
+      await session.query('select * from runner.store_progress($1, $2, $3)', [claim.id, claim.token, json]);
+    },
     async history({ round, calls, seen }) {
       const values = [claim.id, round, calls, seen];
       return (await queryValue(session, 'select * from runner.workflow_history($1, $2, $3, $4)', values)) as string;

@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { orElse } from '../job/capture.ts';
 import type { Database } from './database.ts';
-import { type LaneHead, toLaneHead } from './lane.ts';
+import { type Notice, toNotice } from './notices.ts';
 import { sessionOn } from './session.ts';
 
-export interface LaneListener {
+export interface NoticeListener {
   /** Called once the connection listens. Whatever was announced before then has been missed. */
   onListening(): void;
-  onHead(head: LaneHead): void;
+  onNotice(notice: Notice): void;
 }
 
 /**
- * Listens for lanes that gain a job, until `signal` aborts. Rejects when the connection breaks, or fails to answer
+ * Listens until `signal` aborts. Rejects when the connection breaks, or fails to answer
  * within `patience`: a connection that only listens would never notice that it has been cut off.
  */
-export async function listenToLanes(
+export async function listenToNotices(
   database: Database,
-  listener: LaneListener,
+  listener: NoticeListener,
   patience: number,
   signal: AbortSignal,
 ): Promise<void> {
@@ -27,9 +27,8 @@ export async function listenToLanes(
   signal.addEventListener('abort', stop);
   client.on('error', stop);
   client.on('notification', ({ payload = '' }) => {
-    // Anyone may notify on a channel.
-    const head = orElse(() => toLaneHead(JSON.parse(payload)), undefined);
-    if (head && [head.priority, head.runAt, head.id, head.dueAt].every(Number.isFinite)) listener.onHead(head);
+    const notice = orElse(() => toNotice(JSON.parse(payload)), undefined);
+    if (notice) listener.onNotice(notice);
   });
   try {
     await session.query(`listen "${database.schema}"`);

@@ -10,7 +10,7 @@ export interface RevokedWorker {
   policies: Record<string, Policy>;
 }
 
-export interface LostJob extends Claim {
+export interface HeldJob extends Claim {
   task: string;
   attempt: number;
   options: JobSettings | null;
@@ -27,7 +27,7 @@ export function revokeExpiredLeases(session: Session, inTouchFor: number): Promi
   );
 }
 
-export function jobsHeldBy(session: Session, { id }: RevokedWorker): Promise<LostJob[]> {
+export function jobsHeldBy(session: Session, { id }: { id: number }): Promise<HeldJob[]> {
   return queryJson(
     session,
     `select json_build_object('id', id::text, 'token', token, 'task', task, 'attempt', attempt, 'options', options)

@@ -10,9 +10,10 @@ import {
   type LateOutcome,
   STATUSES,
 } from '../job/job.ts';
+import type { Outcome } from '../job/outcome.ts';
 import { POLICY_DEFAULTS } from '../job/policy.ts';
 import { type JobFilter, whereClause } from './filter.ts';
-import type { Row, Session } from './session.ts';
+import { queryValue, type Row, type Session } from './session.ts';
 
 const OUTPUT = '(select output from runner.outputs where job_id = failure.job_id and token = failure.token)';
 
@@ -23,14 +24,14 @@ const selectJobs = (output: string) => `
         max_attempts, (options -> 'maxAttempts')::integer,
         (select (policy -> 'maxAttempts')::integer from runner.tasks where name = job.task)
       ),
-      'parentId', parent_id::text, 'createdAt', created_at, 'runAt', coalesce(run_at, started_at),
-      'startedAt', started_at,
+      'parentId', parent_id::text, 'createdAt', created_at, 'runAt', coalesce(parked_at, run_at, started_at),
+      'startedAt', started_at, 'key', nullif(runner.key_of(options), ''),
       'finishedAt', finished_at, 'expiresAt', expires_at,
       'errors', (
         select json_agg(entry order by token)
         from (select *, ${output} as output from runner.failures as failure where job_id = job.id) as entry
       )
-    ), payload, result
+    ), payload, result, progress
   from runner.jobs as job`;
 
 export function noSuchJob(id: string): Error {
@@ -74,6 +75,31 @@ export async function unfinishedAmong(session: Session, ids: string[]): Promise<
   return new Set(rows.flat());
 }
 
+/** The outcomes that came after their jobs were reclaimed, or that a cancel has turned into its own. */
+export async function overruledAmong(session: Session, outcomes: Outcome[]): Promise<Set<Outcome>> {
+  const rows = await session.query(
+    `select place from unnest($1::bigint[], $2::integer[]) with ordinality as claim (id, token, place)
+     where (select late_at is not null from runner.failures where job_id = claim.id and token = claim.token)
+       or (select status = 'cancelled' and token = claim.token from runner.jobs where id = claim.id)`,
+    [outcomes.map(({ id }) => id), outcomes.map(({ token }) => token)],
+  );
+  return new Set(rows.map(([place]) => outcomes[Number(place) - 1] as Outcome));
+}
+
+/** The other job that is unfinished and has this one's unique key. */
+export function uniqueRivalOf(session: Session, id: string): Promise<string | undefined> {
+  return queryValue(
+    session,
+    `select id from runner.jobs
+     where unique_key = (select unique_key from runner.jobs where id = $1) and finished_at is null and id <> $1`,
+    [id],
+  );
+}
+
+export async function progressOf(session: Session, id: string): Promise<unknown> {
+  return decode(await queryValue(session, 'select progress from runner.jobs where id = $1', [id]));
+}
+
 export async function countJobs(session: Session, filter: JobFilter): Promise<Record<JobStatus, number>> {
   const { sql, values } = whereClause(filter);
   const rows = await session.query(`select status, count(*) from runner.jobs where ${sql} group by status`, values);
@@ -95,14 +121,14 @@ interface FailureRow {
   late_error: string | null;
 }
 
-type JobRow = Pick<Job, 'id' | 'task' | 'queue' | 'priority' | 'status' | 'attempt' | 'parentId'> &
+type JobRow = Pick<Job, 'id' | 'task' | 'queue' | 'priority' | 'key' | 'status' | 'attempt' | 'parentId'> &
   Record<'createdAt' | 'runAt', string> &
   Record<'startedAt' | 'finishedAt' | 'expiresAt', string | null> & {
     maxAttempts: number | null;
     errors: FailureRow[] | null;
   };
 
-function toJob([json, payload, result]: Row): Job {
+function toJob([json, payload, result, progress]: Row): Job {
   const row = JSON.parse(json as string) as JobRow;
   const errors = (row.errors ?? []).map(toAttemptError);
   return {
@@ -110,9 +136,11 @@ function toJob([json, payload, result]: Row): Job {
     task: row.task,
     queue: row.queue,
     priority: row.priority,
+    key: row.key,
     status: row.status,
     payload: decode(payload),
     result: decode(result),
+    progress: decode(progress),
     error: row.status === 'completed' ? null : (errors.at(-1) ?? null),
     attempt: row.attempt,
     retryCount: Math.max(row.attempt - 1, 0),

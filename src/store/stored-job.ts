@@ -34,6 +34,7 @@ export function readOnlyStore(database: Database, claim: JudgedClaim): JobStore 
   return {
     readStep: jobStore(database, claim).readStep,
     saveStep: async () => {},
+    saveProgress: async () => {},
     // Reading a history also ends the sleeps that are over.
     history: (cursor) =>
       database.transaction(async (session) => {

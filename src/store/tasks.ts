@@ -9,15 +9,22 @@ export async function announceTasks(session: Session, { id }: Registration, task
   await session.query(
     `with given as (
        select * from jsonb_to_recordset($2) as given (name text, file text, policy jsonb, problem text)
+     ), changed as (
+       select name from given join runner.tasks as task using (name)
+       where given.policy is not null and (given.policy -> 'concurrency', given.policy -> 'rateLimit')
+         is distinct from (task.policy -> 'concurrency', task.policy -> 'rateLimit')
+       order by name
      ), known as (
        insert into runner.tasks as task (name, file, policy, problem, seen_at)
        select name, file, policy, problem, now() from given order by name
        on conflict (name) do update
        set file = excluded.file, policy = coalesce(excluded.policy, task.policy), problem = excluded.problem, seen_at = now()
+     ), registered as (
+       update runner.workers
+       set policies = policies || coalesce((select jsonb_object_agg(name, policy) from given where policy is not null), '{}')
+       where id = $1
      )
-     update runner.workers
-     set policies = policies || coalesce((select jsonb_object_agg(name, policy) from given where policy is not null), '{}')
-     where id = $1`,
+     select runner.unpark_task(name) from changed`,
     [id, JSON.stringify(storable)],
   );
 }

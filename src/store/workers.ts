@@ -1,6 +1,5 @@
 import { hostname } from 'node:os';
-import type { Claim } from '../job/outcome.ts';
-import { queryJson, queryValue, type Session } from './session.ts';
+import { queryValue, type Session } from './session.ts';
 
 export interface Registration {
   id: number;
@@ -27,14 +26,9 @@ export async function renewLease(session: Session, { id }: Registration): Promis
   return renewed.length > 0;
 }
 
-/** Moves to the epoch given, then lists everything that the database takes this worker to hold. */
-export async function recountClaims(session: Session, { id, epoch }: Registration): Promise<Claim[]> {
+/** From then on, no claim that names an earlier epoch can land. */
+export async function moveToEpoch(session: Session, { id, epoch }: Registration): Promise<void> {
   await session.query('update runner.workers set epoch = $2 where id = $1 and epoch < $2', [id, epoch]);
-  return queryJson(
-    session,
-    "select json_build_object('id', id::text, 'token', token) from runner.jobs where status = 'running' and worker_id = $1",
-    [id],
-  );
 }
 
 /** Gives the lease up. The row stays for as long as a job is running under it, so that it can be reclaimed. */

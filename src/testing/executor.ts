@@ -6,6 +6,10 @@ import type { TaskModule, Work } from '../pool/work.ts';
 export interface Executor {
   /** Nothing for an unknown task. Throws for one whose module does not load. */
   find(name: string): Promise<TaskModule | undefined>;
+  /** All those that load. */
+  modules(): Promise<TaskModule[]>;
   run(work: Work, store: JobStore): Promise<Ending>;
+  /** Stops the attempt that is running, which then ends as cancelled. */
+  cancel(): void;
   close(): Promise<void>;
 }

@@ -5,6 +5,7 @@ import { importDefault, taskFromExport } from '../child/import.ts';
 import { runAttempt } from '../job/attempt.ts';
 import { Alarm, now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
+import type { Failure } from '../job/decide.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
 import { isUntrusted } from '../job/grants.ts';
@@ -13,9 +14,10 @@ import { taskLogger } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
 import { type PolicyDefaults, settingsOf, taskPolicy } from '../job/policy.ts';
 import type { CheckedTask } from '../job/task.ts';
-import { timeoutFailure } from '../pool/failures.ts';
+import { CANCELLED, timeoutFailure } from '../pool/failures.ts';
 import { makeScratch, removeFolder } from '../pool/folders.ts';
 import { ChildOutput } from '../pool/output.ts';
+import { ProgressWriter } from '../pool/progress.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
 import type { Executor } from './executor.ts';
 
@@ -26,6 +28,7 @@ export class InProcess implements Executor {
   readonly #defaults: PolicyDefaults;
   readonly #output: ChildOutput;
   #files: Promise<TaskFile[]> | undefined;
+  #abandon: ((failure: Failure) => void) | undefined;
   #scratch: string | undefined;
   #compiler: Compiler | undefined;
 
@@ -43,15 +46,27 @@ export class InProcess implements Executor {
     return { name, entry: name, compiled: false, policy: taskPolicy(this.#defaults, settingsOf(task)) };
   }
 
+  async modules(): Promise<TaskModule[]> {
+    const names = new Set([...this.#tasks.keys(), ...(await this.#listFiles()).map(({ name }) => name)]);
+    return (await Promise.all([...names].map((name) => this.find(name).catch(() => undefined)))).flatMap(
+      (found) => found ?? [],
+    );
+  }
+
+  cancel(): void {
+    this.#abandon?.(CANCELLED);
+  }
+
   async run(work: Work, store: JobStore): Promise<Ending> {
     const { name } = work.module;
     const timeout = work.policy.timeout ?? Infinity;
     const folders: string[] = [];
+    const progress = new ProgressWriter(store);
     const context = new Context(
       name,
       { ...work, maxAttempts: work.policy.maxAttempts },
       {
-        store: () => store,
+        store: () => ({ ...store, saveProgress: async (json) => progress.set(json) }),
         logger: (task, { id }) => taskLogger({ jobId: id, task }, (line) => this.#output.log(line)),
         makeTmpDir: () => folders[folders.push(makeScratch()) - 1] as string,
       },
@@ -59,8 +74,9 @@ export class InProcess implements Executor {
     const deadline = now() + timeout;
     let alarm: Alarm | undefined;
     const ending = await Promise.race([
-      new Promise<undefined>((resolve) => {
-        alarm = Alarm.at(deadline, () => resolve(undefined));
+      new Promise<Failure>((resolve) => {
+        this.#abandon = resolve;
+        alarm = Alarm.at(deadline, () => resolve(timeoutFailure(timeout)));
       }),
       // No run is kept, so every resumption shows whether a workflow replays.
       runAttempt(this.#tasks.get(name) as CheckedTask, work.payload, context, new Map()),
@@ -69,21 +85,24 @@ export class InProcess implements Executor {
     // Code that held the thread past its deadline would have been killed.
     const inTime = now() < deadline;
     await Promise.all(folders.map(removeFolder));
-    if (ending && inTime) return ending;
-    const failure = timeoutFailure(timeout);
+    if ('kind' in ending && inTime) return { ...ending, progress: progress.close() };
+    const failure = 'kind' in ending ? timeoutFailure(timeout) : ending;
     Context.close(context);
     Context.abort(context, new TaskException(failure.error).toError());
-    return { kind: 'failed', failure };
+    return { kind: 'failed', failure, progress: progress.close() };
   }
 
   async close(): Promise<void> {
     if (this.#scratch) await removeFolder(this.#scratch);
   }
 
+  #listFiles(): Promise<TaskFile[]> {
+    this.#files ??= this.#runners === undefined ? Promise.resolve([]) : discoverTasks(this.#runners);
+    return this.#files;
+  }
+
   async #load(name: string): Promise<CheckedTask | undefined> {
-    if (this.#runners === undefined) return undefined;
-    this.#files ??= discoverTasks(this.#runners);
-    const file = (await this.#files).find((found) => found.name === name)?.file;
+    const file = (await this.#listFiles()).find((found) => found.name === name)?.file;
     if (!file) return undefined;
     try {
       if (isUntrusted(name)) throw new Error('A module under untrusted/ only runs in a sandbox. Use isolate: true');

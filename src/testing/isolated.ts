@@ -4,6 +4,7 @@ import { discoverTasks } from '../catalog/discover.ts';
 import { DiscoveryError } from '../job/errors.ts';
 import type { JobStore } from '../job/host.ts';
 import type { Ending } from '../job/outcome.ts';
+import { CANCELLED } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
@@ -15,6 +16,7 @@ export class Isolated implements Executor {
   readonly #reaper = new Reaper();
   readonly #catalog: Catalog;
   readonly #pool: Pool;
+  readonly #killGrace: number;
   #running: { store: JobStore; end(ending: Ending): void } | undefined;
   #onIdle: (() => void) | undefined;
 
@@ -28,6 +30,7 @@ export class Isolated implements Executor {
   private constructor(settings: WorkerSettings, log: Logger) {
     const { loadTimeout, killGrace } = settings;
     const setup = { reaper: this.#reaper, log, loadTimeout, killGrace };
+    this.#killGrace = killGrace;
     this.#catalog = new Catalog(settings, setup);
     this.#pool = new Pool(1, setup, {
       onIdle: () => this.#onIdle?.(),
@@ -42,6 +45,14 @@ export class Isolated implements Executor {
     const report = this.#catalog.reports.find((found) => found.name === name);
     if (report?.problem) throw new DiscoveryError(`${report.file} does not load. ${report.problem}`);
     return this.#catalog.get(name);
+  }
+
+  async modules(): Promise<TaskModule[]> {
+    return this.#catalog.modules;
+  }
+
+  cancel(): void {
+    this.#pool.interrupt(() => true, CANCELLED, this.#killGrace);
   }
 
   async run(work: Work, store: JobStore): Promise<Ending> {

@@ -1,3 +1,4 @@
+import type { Limits } from '../job/limits.ts';
 import { type LaneHead, type LaneHeadJson, toLaneHead } from '../store/lane.ts';
 import { queryValue, type Session } from '../store/session.ts';
 
@@ -21,6 +22,7 @@ export async function nextTurn(session: Session, skew: number, reach: number): P
            else extract(epoch from run_at - now())::float8 * 1000 end as skew
        from runner.jobs as job
        where status in ('pending', 'retrying', 'waiting') and run_at is not null
+         and queue not in (select name from runner.paused_queues)
      ), chosen as (
        select * from candidate where skew <= $2
        order by greatest(skew, $1), status = 'retrying' and run_at > now(), priority, run_at, id limit 1
@@ -37,8 +39,34 @@ export async function nextTurn(session: Session, skew: number, reach: number): P
   return { head: toLaneHead(head), skew: needed };
 }
 
+/** Counts the turn's start towards a rate limit. If that has none left, the jobs under it are put off until it has. */
+export async function spendStart(
+  session: Session,
+  { head, skew }: Turn,
+  rateLimit: Limits['rateLimit'],
+): Promise<boolean> {
+  const spent = await queryValue(
+    session,
+    `with given as (
+       select task, case when $3 then coalesce(runner.key_of(options), '') end as key, now() + runner.ms($4) as moment
+       from runner.jobs where id = $1
+     ), allowed as (
+       select * from given, runner.allowance(task, key, $2, moment)
+     ), put_off as (
+       update runner.jobs as job set run_at = next_start_at + interval '1 ms', status = 'pending'
+       from allowed
+       where starts = 0 and job.task = allowed.task and (status = 'retrying' or status = 'pending' and run_at <= moment)
+         and (key is null or key = coalesce(runner.key_of(options), ''))
+     )
+     select 1 from allowed, runner.count_starts(task, key, $2, moment, least(starts, 1)) where starts > 0`,
+    [head.id, JSON.stringify({ rateLimit }), rateLimit?.perKey, skew],
+  );
+  return spent !== undefined;
+}
+
 export async function clearJobs(session: Session): Promise<void> {
   await session.query(
-    'truncate runner.jobs, runner.failures, runner.outputs, runner.steps, runner.workflows, runner.calls',
+    `truncate runner.jobs, runner.failures, runner.outputs, runner.steps, runner.workflows, runner.calls, runner.starts,
+       runner.cancellations, runner.paused_queues`,
   );
 }

@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { pino } from 'pino';
+import { type Logger, pino } from 'pino';
 import { Client } from '../client/client.ts';
-import { Queue } from '../client/queue.ts';
+import { type BulkOptions, type JobId, Queue } from '../client/queue.ts';
 import { boolean, type Check, checkOptions, identifier, refuse } from '../job/check.ts';
+import { nextTick, tickJob } from '../job/cron.ts';
 import { messageOf, UsageError } from '../job/errors.ts';
 import type { Job } from '../job/job.ts';
 import { type CheckedTask, checkTask, type TaskDefinition } from '../job/task.ts';
 import { type Duration, moment } from '../job/time.ts';
 import type { Workflow } from '../job/workflow.ts';
+import type { JobFilter } from '../store/filter.ts';
+import { type JobEvents, type JobListener, Listeners } from '../worker/events.ts';
 import { WORKER_CHECKS, type WorkerOptions, workerSettings } from '../worker/options.ts';
 import type { Executor } from './executor.ts';
 import { InProcess } from './in-process.ts';
@@ -69,6 +72,8 @@ export class TestQueue extends Queue {
   /** What tasks have written to `ctx.log`. With `isolate`, what they have printed too. */
   readonly logs: TestLogLine[] = [];
   readonly #startExecutor: () => Promise<Executor>;
+  readonly #listeners = new Listeners();
+  readonly #log: Logger;
   #executor: Promise<Executor> | undefined;
   #processor: Processor | undefined;
 
@@ -81,8 +86,20 @@ export class TestQueue extends Queue {
     const settings = workerSettings(shared);
     const runners = options.tasks && !options.runners ? undefined : settings.runners;
     const log = pino({ level: 'trace', base: undefined }, { write: (line) => void this.logs.push(JSON.parse(line)) });
+    this.#log = log;
     this.#startExecutor = async () =>
       isolate ? Isolated.start(settings, log) : new InProcess(given, runners, settings.defaults, log);
+  }
+
+  /** As on a `Worker`. */
+  on<Name extends keyof JobEvents>(name: Name, listener: JobListener<Name>): this {
+    this.#listeners.add(name, listener);
+    return this;
+  }
+
+  off<Name extends keyof JobEvents>(name: Name, listener: JobListener<Name>): this {
+    this.#listeners.remove(name, listener);
+    return this;
   }
 
   /** How many jobs have not finished. */
@@ -106,13 +123,32 @@ export class TestQueue extends Queue {
   async processScheduled(at: Date | Duration): Promise<Job[]> {
     const { runAt, delay = 0 } = moment(at, 'at');
     const processor = await this.#ready();
-    const reach = runAt ? Date.parse(runAt) - Date.now() : processor.skew + delay;
-    const snapshots = await this.#processUpTo(reach);
-    processor.skew = Math.max(processor.skew, reach);
-    return snapshots;
+    const began = Date.now();
+    const reach = runAt ? Date.parse(runAt) - began : processor.skew + delay;
+    const schedules = (await processor.executor.modules()).flatMap(({ name, policy: { cron } }) =>
+      cron ? { job: tickJob(name, cron), cron, at: nextTick(cron, began + processor.skew) } : [],
+    );
+    const snapshots: Job[] = [];
+    for (;;) {
+      const [first] = schedules.sort((a, b) => a.at - b.at);
+      const until = Math.min((first?.at ?? Infinity) - began, reach);
+      snapshots.push(...(await this.#processUpTo(until)));
+      processor.skew = Math.max(processor.skew, until);
+      if (!first || first.at - began > reach) return snapshots;
+      await (await this.connect()).add(first.job);
+      first.at = nextTick(first.cron, first.at);
+    }
   }
 
-  /** Deletes every job and log line, and sets the clock back. */
+  override async cancel(id: JobId): Promise<Job> {
+    return super.cancel(id).finally(() => this.#processor?.noteCancellations());
+  }
+
+  override async cancelAll(filter: JobFilter, options?: BulkOptions): Promise<number> {
+    return super.cancelAll(filter, options).finally(() => this.#processor?.noteCancellations());
+  }
+
+  /** Deletes every job and log line, resumes every queue, and sets the clock back. */
   async clear(): Promise<void> {
     await clearJobs((await this.connect()).database);
     this.logs.length = 0;
@@ -135,7 +171,7 @@ export class TestQueue extends Queue {
   async #ready(): Promise<Processor> {
     this.#executor ??= this.#startExecutor();
     const [{ database }, executor] = await Promise.all([this.connect(), this.#executor]);
-    this.#processor ??= new Processor(database, executor);
+    this.#processor ??= new Processor(database, executor, (outcome) => this.#listeners.tell(outcome, this.#log));
     return this.#processor;
   }
 
@@ -146,7 +182,7 @@ export class TestQueue extends Queue {
       const turn = await processor.step(reach);
       if (!turn) return snapshots;
       // A workflow that goes back to waiting is still in the same attempt.
-      if (turn.ending.kind === 'completed' || turn.ending.kind === 'failed')
+      if (turn.ending.kind !== 'suspended' && turn.ending.kind !== 'unstarted')
         snapshots.push((await this.get(turn.id)) as Job);
     }
     throw new UsageError('Jobs were still due after 100,000 turns. Does a task chain itself without end?');

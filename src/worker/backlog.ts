@@ -1,4 +1,5 @@
 import { now } from '../job/clock.ts';
+import { limitsOf } from '../job/limits.ts';
 import type { TaskModule } from '../pool/work.ts';
 import type { ClaimReply, ClaimRequest } from '../store/exchange.ts';
 import type { Lane, LaneHead } from '../store/lane.ts';
@@ -18,6 +19,8 @@ interface KnownLane {
   head: LaneHead;
   /** A bound on claiming ahead, which drops to nothing at a job that may not wait and then grows back. */
   reach: number;
+  /** Its task's limit lets nothing be claimed before this time. */
+  stalledUntil: number;
 }
 
 /**
@@ -29,6 +32,10 @@ export class Backlog {
   readonly #moduleFor: (task: string) => TaskModule | undefined;
   /** Kept apart until the next plan, so that the reply to a claim in flight cannot overwrite newer news. */
   readonly #news = new Map<string, LaneHead>();
+  readonly #freed = new Set<string>();
+  /** When each queue last got a slot that another wanted too. */
+  readonly #turns = new Map<string, number>();
+  #lastTurn = 0;
 
   /** `moduleFor` gives nothing for a task whose module does not load now. */
   constructor(moduleFor: (task: string) => TaskModule | undefined) {
@@ -40,67 +47,108 @@ export class Backlog {
     this.#news.set(key, earlier(head, this.#news.get(key)));
   }
 
+  /** A task that was at its concurrency limit may have a slot again. */
+  free(task: string): void {
+    this.#freed.add(task);
+  }
+
   get hasDue(): boolean {
-    return this.#bestDue().length > 0;
+    return this.#dueByQueue().size > 0;
   }
 
   firstDueAfter(time: number): number {
     let first = Infinity;
-    for (const { head } of this.#current()) {
-      if (head.dueAt > time && head.dueAt < first && this.#moduleFor(head.task)) first = head.dueAt;
+    for (const { head, stalledUntil } of this.#current()) {
+      const dueAt = Math.max(head.dueAt, stalledUntil);
+      if (dueAt > time && dueAt < first && this.#moduleFor(head.task)) first = dueAt;
     }
     return first;
   }
 
-  /** What to claim next: from the lanes of the best priority that are due, oldest first, sharing the idle children. */
+  /**
+   * What to claim next. The queues share the idle children, taking turns at any left over. Within one, the lanes of the
+   * best priority that are due share them, oldest first.
+   */
   plan({ slots, ahead }: Capacity): PlannedClaim[] {
-    const lanes = this.#bestDue().sort((a, b) => compare(a.head, b.head));
+    const queues = [...this.#dueByQueue()].sort(([a], [b]) => (this.#turns.get(a) ?? 0) - (this.#turns.get(b) ?? 0));
+    const laneCount = queues.reduce((count, [, lanes]) => count + lanes.length, 0);
+    const roomOf = ({ head, reach }: KnownLane) =>
+      reach === 0 ? undefined : ahead(this.#moduleFor(head.task) as TaskModule);
+    const needingSlots = queues.filter(([, lanes]) => lanes.some((lane) => roomOf(lane) === undefined));
     const claims: PlannedClaim[] = [];
-    // Claiming ahead for a younger lane would keep the children from ever being idle for an older one.
-    let olderNeedsSlot = false;
-    for (const [rank, { head, reach }] of lanes.entries()) {
-      const module = this.#moduleFor(head.task) as TaskModule;
-      const share = Math.floor(slots / lanes.length) + (rank < slots % lanes.length ? 1 : 0);
-      const room = ahead(module);
-      olderNeedsSlot ||= reach === 0 || room === undefined;
-      const extra = olderNeedsSlot ? 0 : Math.min(reach, Math.floor((room ?? 0) / lanes.length));
-      if (share + extra > 0)
-        claims.push({ head, module, slots: share, ahead: extra, maxAttempts: module.policy.maxAttempts });
+    for (const [turn, [queue, lanes]] of queues.entries()) {
+      const queueSlots = shareOf(slots, queues.length, turn);
+      if (queueSlots > 0 && queues.length > 1) this.#turns.set(queue, ++this.#lastTurn);
+      // Claiming ahead would keep the children from ever being idle for another queue, or for an older lane.
+      let otherNeedsSlot = needingSlots.some(([other]) => other !== queue);
+      for (const [rank, lane] of lanes.sort((a, b) => compare(a.head, b.head)).entries()) {
+        const module = this.#moduleFor(lane.head.task) as TaskModule;
+        const { policy } = module;
+        const share = shareOf(queueSlots, lanes.length, rank);
+        const room = roomOf(lane);
+        otherNeedsSlot ||= room === undefined;
+        const extra = otherNeedsSlot ? 0 : Math.min(lane.reach, Math.floor((room ?? 0) / laneCount));
+        if (share + extra === 0) continue;
+        claims.push({
+          head: lane.head,
+          module,
+          slots: share,
+          ahead: extra,
+          maxAttempts: policy.maxAttempts,
+          limits: limitsOf(policy),
+        });
+      }
     }
     return claims;
   }
 
-  learn(claim: ClaimRequest, { head, blocked }: ClaimReply): void {
+  learn(claim: ClaimRequest, { head, blocked, stall }: ClaimReply): void {
     const key = keyOf(claim.head);
     const reach = blocked ? 0 : (this.#lanes.get(key)?.reach ?? 0) * 4 + 8;
-    if (head) this.#lanes.set(key, { head, reach });
+    if (head) this.#lanes.set(key, { head, reach, stalledUntil: stall === undefined ? 0 : now() + stall });
     else this.#lanes.delete(key);
+    if (this.#lanes.size === 0) this.#turns.clear();
   }
 
-  #bestDue(): KnownLane[] {
+  /** For each queue, the due lanes of its best priority. */
+  #dueByQueue(): Map<string, KnownLane[]> {
     const time = now();
     // Each `dueAt` is late by the time its news took to arrive. Once one lane is due, so is every older one.
     let dueUpTo = -1;
     for (const { head } of this.#current()) if (head.dueAt <= time && head.runAt > dueUpTo) dueUpTo = head.runAt;
-    let best: KnownLane[] = [];
-    let priority = Infinity;
+    const due = new Map<string, KnownLane[]>();
     for (const lane of this.#lanes.values()) {
       const { head } = lane;
-      if (head.priority > priority || head.runAt > dueUpTo || !this.#moduleFor(head.task)) continue;
-      if (head.priority < priority) [best, priority] = [[], head.priority];
-      best.push(lane);
+      const best = due.get(head.queue);
+      const priority = best?.[0]?.head.priority ?? Infinity;
+      if (head.priority > priority || head.runAt > dueUpTo || lane.stalledUntil > time || !this.#moduleFor(head.task))
+        continue;
+      if (head.priority < priority) due.set(head.queue, [lane]);
+      else best?.push(lane);
     }
-    return best;
+    return due;
   }
 
   #current(): Iterable<KnownLane> {
     for (const [key, head] of this.#news) {
       const known = this.#lanes.get(key);
-      this.#lanes.set(key, { head: earlier(head, known?.head), reach: known?.reach ?? Infinity });
+      this.#lanes.set(key, {
+        head: earlier(head, known?.head),
+        reach: known?.reach ?? Infinity,
+        stalledUntil: known?.stalledUntil ?? 0,
+      });
     }
     this.#news.clear();
+    if (this.#freed.size > 0) {
+      for (const lane of this.#lanes.values()) if (this.#freed.has(lane.head.task)) lane.stalledUntil = 0;
+      this.#freed.clear();
+    }
     return this.#lanes.values();
   }
+}
+
+function shareOf(slots: number, sharers: number, rank: number): number {
+  return Math.floor(slots / sharers) + (rank < slots % sharers ? 1 : 0);
 }
 
 function keyOf({ task, queue, priority }: Lane): string {

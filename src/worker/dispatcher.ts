@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { Alarm, now } from '../job/clock.ts';
+import { limitsOf } from '../job/limits.ts';
 import type { Pool } from '../pool/pool.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
 import type { Capacity } from './backlog.ts';
@@ -121,6 +122,10 @@ export class Dispatcher {
     }
   }
 
+  isHolding(matches: (job: Work) => boolean): boolean {
+    return this.#waiting.some(({ jobs }) => jobs.some(matches));
+  }
+
   handBackWaiting(): void {
     this.#alarm.stop();
     for (const { jobs } of this.#waiting.splice(0)) for (const job of jobs) this.#handBack(job);
@@ -129,7 +134,9 @@ export class Dispatcher {
   /** Only where a rerun is safe, since a worker's death leaves all that it holds in doubt; and only where it pays. */
   #mayWait(module: TaskModule): boolean {
     const { retryOnCrash, matches } = module.policy;
-    return retryOnCrash && matches.crash !== 'noRetry' && this.#paceOf(module) <= AHEAD_BATCH;
+    return (
+      retryOnCrash && matches.crash !== 'noRetry' && !limitsOf(module.policy) && this.#paceOf(module) <= AHEAD_BATCH
+    );
   }
 
   #sizeFor(module: TaskModule, wanted: number): number {

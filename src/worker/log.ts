@@ -29,13 +29,14 @@ export function workerLog({ logger, logLevel }: WorkerSettings): Logger {
   return logLevel ? logger.child({}, { level: logLevel }) : logger;
 }
 
-export function logOutcome(log: Logger, task: string, attempt: number, outcome: Outcome): void {
-  const jobId = outcome.id;
+export function logOutcome(log: Logger, outcome: Outcome): void {
+  const { id: jobId, task, attempt } = outcome;
   if (outcome.kind === 'completed') log.info({ jobId, task, attempt }, 'completed');
+  if (outcome.kind === 'snoozed') log.info({ jobId, task, delay: outcome.delay }, 'snoozed');
   if (outcome.kind !== 'failed') return;
   const { status } = outcome.decision;
   const { cause, error } = outcome.failure;
-  const level = status === 'retrying' ? 'warn' : 'error';
+  const level = status === 'retrying' || status === 'cancelled' ? 'warn' : 'error';
   if (!log.isLevelEnabled(level)) return;
   log[level]({ jobId, task, attempt, cause, error }, '%s: %s', status, String(new TaskException(error)));
 }

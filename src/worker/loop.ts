@@ -1,15 +1,18 @@
 import type { Logger } from 'pino';
 import type { Catalog } from '../catalog/catalog.ts';
 import { Alarm, now } from '../job/clock.ts';
-import { type Claim, type Ending, outcomeOf } from '../job/outcome.ts';
-import { jobPolicy } from '../job/policy.ts';
+import { among, type Claim, type Ending, type JudgedClaim, outcomeOf } from '../job/outcome.ts';
+import { jobPolicy, NO_TASK } from '../job/policy.ts';
 import type { Work } from '../pool/work.ts';
 import { type ClaimReply, exchange } from '../store/exchange.ts';
+import { jobsHeldBy } from '../store/lost-jobs.ts';
+import type { Notice } from '../store/notices.ts';
 import type { Session } from '../store/session.ts';
 import { announceTasks } from '../store/tasks.ts';
-import { type Registration, recountClaims } from '../store/workers.ts';
+import { moveToEpoch, type Registration } from '../store/workers.ts';
 import type { Backlog, PlannedClaim } from './backlog.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import type { Herald } from './herald.ts';
 import type { Lease } from './lease.ts';
 import { logOutcome, TroubleLog } from './log.ts';
 import { Outbox } from './outbox.ts';
@@ -24,7 +27,9 @@ export interface LoopParts {
   catalog: Catalog;
   backlog: Backlog;
   dispatcher: Dispatcher;
+  herald: Herald;
   log: Logger;
+  hear(notice: Notice): void;
 }
 
 /**
@@ -66,7 +71,9 @@ export class Loop {
 
   settle(job: Work, ending: Ending): void {
     const outcome = outcomeOf(job, ending);
-    logOutcome(this.#parts.log, job.module.name, job.attempt, outcome);
+    logOutcome(this.#parts.log, outcome);
+    // The slot that it frees can be claimed in the statement that frees it.
+    if (job.policy.concurrency) this.#parts.backlog.free(job.task);
     const hadSlot = this.#parts.dispatcher.vacate(job);
     (hadSlot ? this.#fromSlots : this.#fromAhead).add(outcome);
     if (!hadSlot) this.#side.wake();
@@ -120,9 +127,13 @@ export class Loop {
   }
 
   async #send(outbox: Outbox, claims: PlannedClaim[]): Promise<ClaimReply[]> {
-    const { database, lease, backlog } = this.#parts;
-    const reply = await outbox.send((outcomes) => exchange(database, outcomes, lease.registration, claims));
-    for (const head of reply.woken) backlog.hear(head);
+    const { database, lease, herald } = this.#parts;
+    const reply = await outbox.send(async (outcomes) => {
+      const answer = await exchange(database, outcomes, lease.registration, claims);
+      herald.hear(outcomes);
+      return answer;
+    });
+    for (const notice of reply.notices) this.#parts.hear(notice);
     return reply.claims;
   }
 
@@ -130,7 +141,7 @@ export class Loop {
     const { backlog, catalog, dispatcher } = this.#parts;
     const { module } = claim;
     const jobs = reply.jobs.map(({ id, token, attempt, options, payload }): Work => {
-      return { id, token, attempt, payload, module, policy: jobPolicy(module.policy, options) };
+      return { id, token, task: module.name, attempt, payload, module, policy: jobPolicy(module.policy, options) };
     });
     backlog.learn(claim, reply);
     // The module may have been reloaded, or have broken, since the claim was planned.
@@ -142,8 +153,8 @@ export class Loop {
     }
   }
 
-  #release({ id, token }: Claim): void {
-    this.#fromSlots.add({ kind: 'unstarted', id, token });
+  #release(claim: JudgedClaim): void {
+    this.#fromSlots.add(outcomeOf(claim, { kind: 'unstarted' }));
   }
 
   #settleAhead(): Promise<void> | undefined {
@@ -161,10 +172,10 @@ export class Loop {
   /** Hands back the jobs that the database says this worker holds, but that it never heard of. */
   async #recount(registration: Registration): Promise<void> {
     registration.epoch++;
-    const held = await recountClaims(this.#parts.database, registration);
-    const keyOf = ({ id, token }: Claim) => `${id}/${token}`;
-    const known = new Set([...this.#parts.dispatcher.jobs, ...this.unsettled].map(keyOf));
-    for (const claim of held) if (!known.has(keyOf(claim))) this.#release(claim);
+    await moveToEpoch(this.#parts.database, registration);
+    const held = await jobsHeldBy(this.#parts.database, registration);
+    const isKnown = among([...this.#parts.dispatcher.jobs, ...this.unsettled]);
+    for (const job of held) if (!isKnown(job)) this.#release({ ...job, policy: jobPolicy(NO_TASK, job.options) });
     this.#mayHaveLostClaims = false;
   }
 }

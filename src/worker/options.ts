@@ -10,6 +10,7 @@ import {
   listOf,
   objectWith,
   oneOf,
+  refuse,
   text,
 } from '../job/check.ts';
 import { grants, type SandboxGrant } from '../job/grants.ts';
@@ -67,7 +68,10 @@ export const WORKER_CHECKS = {
   ...CONNECTION_CHECKS,
   runners: text,
   concurrency: integer(1, 1024),
-  queues: listOf(identifier),
+  queues: (value, name) =>
+    (value as unknown[] | null)?.length === 0
+      ? refuse(name, 'at least one name', value)
+      : listOf(identifier)(value, name),
   timeout: JOB_CHECKS.timeout,
   maxAttempts: JOB_CHECKS.maxAttempts,
   maxMemory: orNoLimit(memoryLimit),
@@ -111,4 +115,8 @@ export function workerSettings(options: WorkerOptions) {
     sandbox: settings.sandbox ?? [],
     defaults: { maxAttempts, timeout, maxMemory, retryBase, retryCap, retryOnCrash, retryOnTimeout },
   };
+}
+
+export function serves({ queues }: WorkerSettings, queue: string): boolean {
+  return queues?.includes(queue) ?? true;
 }

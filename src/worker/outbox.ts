@@ -50,10 +50,7 @@ export class Outbox {
     const [refused] = this.outcomes;
     if (this.#suspects > 0 && refused && refused.kind !== 'unstarted') {
       const record = describeFailure(ResultError.name, `Its outcome could not be stored. ${messageOf(error)}`);
-      const failed = outcomeOf(
-        { ...refused, attempt: 1 },
-        { kind: 'failed', failure: { cause: 'bad-result', error: record } },
-      );
+      const failed = outcomeOf(refused, { kind: 'failed', failure: { cause: 'bad-result', error: record } });
       this.outcomes[0] = failed;
       this.#size += sizeOf(failed) - sizeOf(refused);
     }

@@ -30,7 +30,12 @@ export class Reloader {
       if (change) void this.#finish(change.loaded);
     };
     const interval = (took: number) => Math.min(Math.max(WATCH_INTERVAL, took / WATCH_SHARE), WATCH_INTERVAL * 8);
-    this.#watching = repeat(look, interval, new TroubleLog(this.#log, 'Watching for changes'), this.#over.signal);
+    this.#watching = repeat(
+      look,
+      interval,
+      new TroubleLog(this.#log, 'Watching for changes'),
+      this.#over.signal,
+    ).stopped;
   }
 
   async reload(): Promise<void> {

@@ -9,25 +9,38 @@ export function pause(milliseconds: number, signal?: AbortSignal): Promise<void>
   return setTimeout(milliseconds, undefined, { signal }).catch(() => {});
 }
 
+export interface Service {
+  /** Ends the pause, or skips the next one. */
+  hurry(): void;
+  stopped: Promise<void>;
+}
+
 /**
  * Runs `step` until `signal` aborts, outliving its failures. The pause after each run is `interval` of how long that
- * run took.
+ * run took, and of what it gave.
  */
-export async function repeat(
-  step: () => Promise<unknown>,
-  interval: (took: number) => number,
+export function repeat<T>(
+  step: () => Promise<T>,
+  interval: (took: number, result: T) => number,
   trouble: TroubleLog,
   signal: AbortSignal,
-): Promise<void> {
-  while (!signal.aborted) {
-    const began = now();
-    try {
-      await step();
-      trouble.succeeded();
-      await pause(interval(now() - began), signal);
-    } catch (error) {
-      if (!signal.aborted) trouble.failed(error);
-      await pause(RETRY_DELAY, signal);
+): Service {
+  let hurried = new AbortController();
+  const hurry = () => hurried.abort();
+  const run = async () => {
+    while (!signal.aborted) {
+      const began = now();
+      if (hurried.signal.aborted) hurried = new AbortController();
+      try {
+        const result = await step();
+        trouble.succeeded();
+        await pause(interval(now() - began, result), hurried.signal);
+      } catch (error) {
+        if (!signal.aborted) trouble.failed(error);
+        await pause(RETRY_DELAY, signal);
+      }
     }
-  }
+  };
+  signal.addEventListener('abort', hurry);
+  return { hurry, stopped: run() };
 }

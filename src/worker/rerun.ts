@@ -43,6 +43,7 @@ export async function rerun({ id, job, database, settings, log, env, inspect, si
       id,
       // Past the last claim's, so that stored steps are looked for.
       token: job.token + 1,
+      task: job.task,
       attempt: Math.max(job.attempt, 1),
       payload: job.payload,
       module,

@@ -5,23 +5,26 @@ import { unmatchedPatterns } from '../catalog/untrusted/granted.ts';
 import { now } from '../job/clock.ts';
 import { DatabaseError } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
-import { blameSignal, SHUTDOWN } from '../pool/failures.ts';
+import { among } from '../job/outcome.ts';
+import { blameSignal, CANCELLED, SHUTDOWN } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { Work } from '../pool/work.ts';
 import { jobStore } from '../store/job-store.ts';
-import type { LaneHead } from '../store/lane.ts';
 import { hasLostJobs } from '../store/lost-jobs.ts';
+import type { Notice } from '../store/notices.ts';
 import { sqlStateOf } from '../store/session.ts';
 import { type Target, variablesOf } from '../store/target.ts';
 import { resignWorker } from '../store/workers.ts';
 import { Backlog } from './backlog.ts';
 import { Connections } from './connections.ts';
 import { Dispatcher } from './dispatcher.ts';
+import type { Listeners } from './events.ts';
+import { Herald } from './herald.ts';
 import { Lease } from './lease.ts';
 import { workerLog } from './log.ts';
 import { Loop } from './loop.ts';
-import type { WorkerSettings } from './options.ts';
+import { serves, type WorkerSettings } from './options.ts';
 import { Reloader } from './reloader.ts';
 import { pause } from './repeat.ts';
 import { lostFailure } from './upkeep/reclaim.ts';
@@ -44,6 +47,7 @@ export class Shift {
   readonly #dispatcher: Dispatcher;
   readonly #backlog = new Backlog((task) => this.#catalog.get(task));
   readonly #lease: Lease;
+  readonly #herald: Herald;
   readonly #loop: Loop;
   readonly #upkeep: Upkeep;
   readonly #reloader: Reloader;
@@ -51,12 +55,12 @@ export class Shift {
   #drainEndsAt = Infinity;
   #ended: Promise<void> | undefined;
 
-  static async begin(settings: WorkerSettings, target: Target): Promise<Shift> {
+  static async begin(settings: WorkerSettings, target: Target, listeners: Listeners): Promise<Shift> {
     const files = await discoverTasks(settings.runners);
     const connections = new Connections(target, settings.lease);
     try {
       await connections.main.ready();
-      return new Shift(settings, connections, files, variablesOf(target));
+      return new Shift(settings, connections, files, variablesOf(target), listeners);
     } catch (error) {
       await connections.close();
       throw error;
@@ -68,6 +72,7 @@ export class Shift {
     connections: Connections,
     files: TaskFile[],
     env: Record<string, string>,
+    listeners: Listeners,
   ) {
     const database = connections.main;
     const { concurrency, loadTimeout, killGrace } = settings;
@@ -79,6 +84,7 @@ export class Shift {
     this.#catalog = new Catalog(settings, setup, {
       onChange: () => {
         this.#pool.stock.keep(this.#catalog.modules);
+        this.#upkeep.hurry('Scheduling');
         this.#loop.wake();
       },
       onOutdated: (names) => {
@@ -99,19 +105,19 @@ export class Shift {
     });
     this.#dispatcher = new Dispatcher(this.#pool, concurrency, (job) => this.#loop.settle(job, { kind: 'unstarted' }));
     this.#lease = new Lease(connections.heartbeat, settings.lease, {
-      onDoubt: () => this.#abandon(({ policy }) => policy.retryOnCrash, 'could not reach the database'),
+      onDoubt: () =>
+        this.#abandon(
+          ({ policy }) => policy.retryOnCrash || policy.concurrency !== undefined,
+          'could not reach the database',
+        ),
       onRevoked: () => this.#abandon(() => true, 'learned that its lease had been revoked'),
       onRegained: () => this.#loop.wake(),
     });
-    this.#loop = new Loop({
-      database,
-      log,
-      lease: this.#lease,
-      catalog: this.#catalog,
-      backlog: this.#backlog,
-      dispatcher: this.#dispatcher,
-    });
-    this.#upkeep = new Upkeep({ settings, database, log, lease: this.#lease, hear: (head) => this.#hear(head) });
+    this.#herald = new Herald(listeners, database, log);
+    const hear = (notice: Notice) => this.#hear(notice);
+    const shared = { database, log, lease: this.#lease, catalog: this.#catalog, herald: this.#herald, hear };
+    this.#loop = new Loop({ ...shared, backlog: this.#backlog, dispatcher: this.#dispatcher });
+    this.#upkeep = new Upkeep({ ...shared, settings, cancel: (claims) => this.#cancel(among(claims)) });
     // A refusal, such as that of a read-only database, ends the start. A connection's hiccup is the heartbeat's to outlast.
     this.#registered = this.#lease
       .beat()
@@ -150,12 +156,27 @@ export class Shift {
     return this.#ended;
   }
 
-  #hear(head: LaneHead): boolean {
-    if (this.#settings.queues?.includes(head.queue) === false) return false;
-    if (!this.#catalog.has(head.task)) return true;
-    this.#backlog.hear(head);
-    this.#loop.wake();
-    return false;
+  #hear(notice: Notice): void {
+    switch (notice.kind) {
+      case 'lane':
+        if (!serves(this.#settings, notice.head.queue) || !this.#catalog.has(notice.head.task)) return;
+        this.#backlog.hear(notice.head);
+        return this.#loop.wake();
+      case 'freed':
+        this.#backlog.free(notice.task);
+        return this.#loop.wake();
+      case 'cancelling':
+        return this.#upkeep.hurry('Cancelling');
+      case 'paused':
+        return this.#dispatcher.handBackWaiting();
+      case 'resumed':
+        return this.#upkeep.hurry('Polling for jobs');
+    }
+  }
+
+  #cancel(matches: (job: Work) => boolean): void {
+    if (this.#dispatcher.isHolding(matches)) this.#dispatcher.handBackWaiting();
+    this.#pool.interruptAlone(matches, CANCELLED, this.#settings.killGrace);
   }
 
   #abandon(matches: (job: Work) => boolean, why: string): void {
@@ -167,11 +188,12 @@ export class Shift {
   async #isIdle(): Promise<boolean> {
     if (!this.#loop.quiet) return false;
     const { turns } = this.#loop;
+    await this.#upkeep.tick();
     await this.#upkeep.survey();
     await this.#upkeep.failUnknownJobs();
     // Where workers only ever run briefly, nobody else would stay long enough to reclaim these.
     if (await hasLostJobs(this.#connections.main)) return pause(this.#lease.interval).then(() => false);
-    return this.#loop.quiet && this.#loop.turns === turns && !this.#backlog.hasDue;
+    return this.#loop.quiet && this.#herald.quiet && this.#loop.turns === turns && !this.#backlog.hasDue;
   }
 
   async #drain(): Promise<void> {
@@ -199,6 +221,7 @@ export class Shift {
   async #close(): Promise<void> {
     const disconnect = this.#connections.close(async () => {
       await Promise.all([this.#loop.close(), this.#upkeep.close(), this.#registered.catch(() => {})]);
+      await this.#herald.close();
       this.#lease.close();
       const { registration } = this.#lease;
       // If this fails, the lease runs out by itself.

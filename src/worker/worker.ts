@@ -1,5 +1,6 @@
 import { UsageError } from '../job/errors.ts';
 import { resolveTarget, type Target } from '../store/target.ts';
+import { type JobEvents, type JobListener, Listeners } from './events.ts';
 import { type WorkerOptions, type WorkerSettings, workerSettings } from './options.ts';
 import type { Shift } from './shift.ts';
 
@@ -7,6 +8,7 @@ import type { Shift } from './shift.ts';
 export class Worker {
   readonly #settings: WorkerSettings;
   readonly #target: Target;
+  readonly #listeners = new Listeners();
   #shift: Promise<Shift> | undefined;
 
   constructor(options: WorkerOptions = {}) {
@@ -14,11 +16,24 @@ export class Worker {
     this.#target = resolveTarget(this.#settings);
   }
 
+  /** Listens for outcomes, once they are stored. What a listener throws is logged, and harms nothing. */
+  on<Name extends keyof JobEvents>(name: Name, listener: JobListener<Name>): this {
+    this.#listeners.add(name, listener);
+    return this;
+  }
+
+  off<Name extends keyof JobEvents>(name: Name, listener: JobListener<Name>): this {
+    this.#listeners.remove(name, listener);
+    return this;
+  }
+
   /** Resolves when the children are warm and every module has been tried. */
   async start(): Promise<void> {
     if (this.#shift) throw new UsageError('This worker has been started already');
     // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
-    const starting = import('./shift.ts').then(({ Shift }) => Shift.begin(this.#settings, this.#target));
+    const starting = import('./shift.ts').then(({ Shift }) =>
+      Shift.begin(this.#settings, this.#target, this.#listeners),
+    );
     this.#shift = starting;
     try {
       await (await starting).ready;

@@ -6,14 +6,17 @@ import type { Job } from '../../job/job.ts';
 import { payloadFromText } from '../../job/json-text.ts';
 import { encodeEnvelope, encodePayload } from '../../job/new-job.ts';
 import { addJobs } from '../../store/add-jobs.ts';
+import { progressOf } from '../../store/read-jobs.ts';
 import { knownTaskNames } from '../../store/tasks.ts';
 import { withClient } from '../connect.ts';
 import { readFlags } from '../flags.ts';
 import { readPayloads } from '../payload-file.ts';
-import { print, printJson, say } from '../terminal.ts';
+import { describeProgress } from '../progress-bar.ts';
+import { print, printJson, progress, say } from '../terminal.ts';
 
 /** Characters of a file's payloads in one statement. */
 const BATCH_SIZE = 1024 * 1024;
+const PROGRESS_INTERVAL = 100;
 
 export async function enqueue(command: Command): Promise<void> {
   const [task, text] = command.args as [string, string | undefined];
@@ -35,16 +38,33 @@ export async function enqueue(command: Command): Promise<void> {
     await warnIfUnknown(client, task, Boolean(wait)).catch(() => {});
     if (!wait) return;
     const jobs: Job[] = [];
+    const show = progress();
     for (const id of ids) {
-      const job = await client.finished(id, null);
+      const job = await finishedShowing(client, id, show);
       if (job.status !== 'completed') {
-        say(`Job ${id} ${job.status}: ${job.error ?? 'no error was stored'}`);
+        say(job.status === 'cancelled' ? `Job ${id} was cancelled` : `Job ${id} ${job.status}: ${job.error}`);
         process.exitCode = 1;
       }
       if (json && file !== undefined) jobs.push(job);
       else if (job.status === 'completed') print(JSON.stringify(job.result));
     }
     if (json && file !== undefined) printJson(jobs.map(({ result }) => result));
+  });
+}
+
+async function finishedShowing(client: Client, id: string, show: (message: string) => void): Promise<Job> {
+  let isOver = false;
+  const look = async () => {
+    const value = await progressOf(client.database, id).catch(() => null);
+    if (isOver) return;
+    if (value !== null) show(describeProgress(value));
+    timer.refresh();
+  };
+  const timer = setTimeout(look, PROGRESS_INTERVAL);
+  return client.finished(id, null).finally(() => {
+    isOver = true;
+    clearTimeout(timer);
+    show('');
   });
 }
 

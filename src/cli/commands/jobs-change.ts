@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type Change, changeAll, PURGING, retrying } from '../../client/bulk.ts';
+import { CANCELLING, type Change, changeAll, PURGING, retrying } from '../../client/bulk.ts';
 import type { Client } from '../../client/client.ts';
 import { RETRY_CHECKS } from '../../client/queue.ts';
 import { checkOptions, jobId } from '../../job/check.ts';
@@ -16,6 +16,10 @@ export function retry(command: Command): Promise<void> {
   } = readFlags(command);
   const options = checkOptions({ at, force }, RETRY_CHECKS, label);
   return changeJobs(command, { values, label }, retrying(options.at ?? {}, options.force ?? false), 'Retried');
+}
+
+export function cancel(command: Command): Promise<void> {
+  return changeJobs(command, readFlags(command), CANCELLING, 'Cancelled');
 }
 
 export function purge(command: Command): Promise<void> {

@@ -3,6 +3,7 @@ import { type Logger, pino } from 'pino';
 import { integer, jobId } from '../../job/check.ts';
 import { TaskException } from '../../job/exception.ts';
 import type { Ending } from '../../job/outcome.ts';
+import { formatDuration } from '../../job/time.ts';
 import { getStoredJob } from '../../store/stored-job.ts';
 import { resolveTarget, variablesOf } from '../../store/target.ts';
 import { workerSettings } from '../../worker/options.ts';
@@ -76,6 +77,8 @@ function report(ending: Ending): void {
     }
     case 'suspended':
       return say(`The workflow would now wait for ${plural(ending.suspension.outstanding, 'step')}`);
+    case 'snoozed':
+      return say(`The job would now snooze for ${formatDuration(ending.delay)}`);
     case 'unstarted':
       return say('It was stopped before it started');
   }

@@ -3,6 +3,7 @@ import { jobId } from '../../job/check.ts';
 import type { AttemptError, Job } from '../../job/job.ts';
 import { attemptName, describeError, describeUsage, describeValue, indent, VALUE_WIDTH } from '../attempts.ts';
 import { withClient } from '../connect.ts';
+import { describeProgress } from '../progress-bar.ts';
 import { formatTable } from '../table.ts';
 import { oneLine, print, printJson } from '../terminal.ts';
 
@@ -23,6 +24,8 @@ function summary(job: Job): string {
     ['warning', late && `attempt ${late.attempt} did complete, after its job had been reclaimed`],
     ['parent', job.parentId],
     ['queue', `${job.queue}, priority ${job.priority}`],
+    ['key', job.key],
+    ['progress', job.progress === null ? null : describeProgress(job.progress)],
     ['created', job.createdAt.toISOString()],
     ['due', job.status === 'pending' || job.status === 'retrying' ? job.runAt.toISOString() : null],
     ['started', job.startedAt?.toISOString()],

@@ -1,8 +1,10 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { identifier } from '../../job/check.ts';
+import { nextTick } from '../../job/cron.ts';
 import { DiscoveryError } from '../../job/errors.ts';
 import type { TaskReport } from '../../job/policy.ts';
+import { formatSize } from '../../job/size.ts';
 import { formatDuration } from '../../job/time.ts';
 import { forgetTask, knownTasks } from '../../store/tasks.ts';
 import { workerSettings } from '../../worker/options.ts';
@@ -28,18 +30,43 @@ export async function tasks(command: Command): Promise<void> {
 
   if (json) return printJson(all);
   if (all.length === 0) return say(`No tasks. Put a module in ${settings.runners}`);
-  const rows = all.map(({ name, file, problem, maxAttempts, timeout, retryOnCrash }) =>
+  const rows = all.map(({ name, file, problem, maxAttempts, timeout, retryOnCrash, ...rest }) =>
     problem === null && maxAttempts !== undefined
-      ? [name, maxAttempts, timeout ?? 'none', retryOnCrash ? 'retry' : 'stop', file]
-      : [name, '-', '-', '-', file],
+      ? [name, maxAttempts, timeout ?? 'none', retryOnCrash ? 'retry' : 'stop', summarize(rest), file]
+      : [name, '-', '-', '-', '-', file],
   );
-  print(formatTable([['TASK', 'ATTEMPTS', 'TIMEOUT', 'ON CRASH', 'FILE'], ...rows]));
+  print(formatTable([['TASK', 'ATTEMPTS', 'TIMEOUT', 'ON CRASH', 'ALSO', 'FILE'], ...rows]));
   for (const { file, problem } of all) if (problem) say(`\n${file} does not load. ${problem}`);
 }
 
 function describe({ name, file, problem, policy }: TaskReport) {
-  const { maxAttempts, timeout, retryOnCrash } = policy ?? {};
-  return { name, file, problem, maxAttempts, timeout: timeout && formatDuration(timeout), retryOnCrash };
+  const { maxAttempts, timeout, retryOnCrash, maxMemory, fresh, concurrency, rateLimit, cron } = policy ?? {};
+  const nextAt = cron && nextTick(cron, Date.now());
+  return {
+    name,
+    file,
+    problem,
+    maxAttempts,
+    timeout: timeout && formatDuration(timeout),
+    retryOnCrash,
+    maxMemory: maxMemory && formatSize(maxMemory),
+    fresh,
+    concurrency,
+    rateLimit: rateLimit && { ...rateLimit, per: formatDuration(rateLimit.per) },
+    cron: cron && { schedule: cron.schedule, timeZone: cron.timeZone, next: new Date(nextAt as number).toJSON() },
+  };
+}
+
+function summarize({ maxMemory, fresh, concurrency, rateLimit, cron }: Partial<ReturnType<typeof describe>>): string {
+  const scope = ({ perKey }: { perKey: boolean }) => (perKey ? ' per key' : '');
+  const parts = [
+    maxMemory,
+    fresh && 'fresh',
+    concurrency && `${concurrency.limit} at once${scope(concurrency)}`,
+    rateLimit && `${rateLimit.limit} in ${rateLimit.per}${scope(rateLimit)}`,
+    cron && `${cron.schedule} ${cron.timeZone}`,
+  ];
+  return parts.filter(Boolean).join(', ') || '-';
 }
 
 export async function forget(command: Command): Promise<void> {

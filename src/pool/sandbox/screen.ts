@@ -10,6 +10,7 @@ const MOST_MEMBERS = 1_000_000;
 export function screenFrame(line: string): void {
   const tag = line[0];
   if (tag === Report.Attached || tag === Report.Suspended) throw new Error('a sandboxed task cannot enqueue jobs');
+  if (tag === Report.Snoozed) throw new Error('a sandboxed task cannot snooze');
   const carriesValue = tag === Report.Completed || tag === Report.Asked;
   if (Buffer.byteLength(line) > (carriesValue ? MAX_VALUE_BYTES + 1024 : LONGEST_REPORT))
     throw new RangeError('a frame is over the size limit');

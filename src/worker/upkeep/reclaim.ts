@@ -8,6 +8,7 @@ import { exchange } from '../../store/exchange.ts';
 import { jobsHeldBy, revokeExpiredLeases } from '../../store/lost-jobs.ts';
 import type { Session } from '../../store/session.ts';
 import { removeRevokedWorkers } from '../../store/workers.ts';
+import type { Herald } from '../herald.ts';
 import { logOutcome } from '../log.ts';
 
 export function lostFailure(message: string, args?: object): Failure {
@@ -15,7 +16,12 @@ export function lostFailure(message: string, args?: object): Failure {
 }
 
 /** Settles the jobs of workers whose leases have run out. Several workers may do so at once: the writes are fenced. */
-export async function reclaimLostJobs(database: Session, inTouchFor: number, log: Logger): Promise<void> {
+export async function reclaimLostJobs(
+  database: Session,
+  inTouchFor: number,
+  log: Logger,
+  herald: Herald,
+): Promise<void> {
   const workers = await revokeExpiredLeases(database, inTouchFor);
   for (const worker of workers) {
     const { host, pid, policies } = worker;
@@ -23,10 +29,11 @@ export async function reclaimLostJobs(database: Session, inTouchFor: number, log
     const outcomes = (await jobsHeldBy(database, worker)).map((job) => {
       const policy = jobPolicy(policies[job.task] as Policy, job.options);
       const outcome = outcomeOf({ ...job, policy }, { kind: 'failed', failure });
-      logOutcome(log, job.task, job.attempt, outcome);
+      logOutcome(log, outcome);
       return outcome;
     });
     await exchange(database, outcomes);
+    herald.hear(outcomes);
   }
   if (workers.length > 0) await removeRevokedWorkers(database);
 }

@@ -10,6 +10,7 @@ import { exchange } from '../../store/exchange.ts';
 import type { LaneHead } from '../../store/lane.ts';
 import { knownTaskNames } from '../../store/tasks.ts';
 import { claimUnknownJobs } from '../../store/unknown-jobs.ts';
+import type { Herald } from '../herald.ts';
 
 const BATCH = 2000;
 
@@ -24,6 +25,7 @@ export async function failUnknownJobs(
   lanes: LaneHead[],
   grace: number,
   log: Logger,
+  herald: Herald,
   signal: AbortSignal,
 ): Promise<void> {
   const overdue = lanes.filter(({ dueAt }) => dueAt <= now() - grace);
@@ -32,13 +34,18 @@ export async function failUnknownJobs(
   for (const lane of overdue.filter(({ task }) => !known.has(task))) {
     const failure = unknownTaskFailure(lane.task);
     for (let count = BATCH; count === BATCH && !signal.aborted; ) {
-      count = await database.transaction(async (session) => {
-        const jobs = await claimUnknownJobs(session, lane, grace, BATCH);
-        const fail = (job: (typeof jobs)[number]) =>
-          outcomeOf({ ...job, attempt: 1, policy: jobPolicy(NO_TASK, job.options) }, { kind: 'failed', failure });
-        await exchange(session, jobs.map(fail));
-        return jobs.length;
+      const outcomes = await database.transaction(async (session) => {
+        const failed = (await claimUnknownJobs(session, lane, grace, BATCH)).map((job) =>
+          outcomeOf(
+            { ...job, task: lane.task, attempt: 1, policy: jobPolicy(NO_TASK, job.options) },
+            { kind: 'failed', failure },
+          ),
+        );
+        await exchange(session, failed);
+        return failed;
       });
+      herald.hear(outcomes);
+      count = outcomes.length;
       if (count > 0) log.error({ task: lane.task, count }, '%s, so its jobs have failed', failure.error.message);
     }
   }

@@ -1,11 +1,19 @@
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
+import type { Catalog } from '../../catalog/catalog.ts';
+import { now } from '../../job/clock.ts';
+import type { Claim } from '../../job/outcome.ts';
+import { cancelledClaims } from '../../store/cancel-jobs.ts';
 import type { Database } from '../../store/database.ts';
 import { type LaneHead, surveyLanes } from '../../store/lane.ts';
-import { listenToLanes } from '../../store/listen.ts';
+import { listenToNotices } from '../../store/listen.ts';
+import type { Notice } from '../../store/notices.ts';
+import type { Herald } from '../herald.ts';
 import type { Lease } from '../lease.ts';
 import { TroubleLog } from '../log.ts';
-import type { WorkerSettings } from '../options.ts';
-import { repeat } from '../repeat.ts';
+import { serves, type WorkerSettings } from '../options.ts';
+import { repeat, type Service } from '../repeat.ts';
+import { Scheduler } from './cron.ts';
 import { PRUNE_INTERVAL, pruneExpiredJobs } from './prune.ts';
 import { reclaimLostJobs } from './reclaim.ts';
 import { failUnknownJobs } from './unknown-tasks.ts';
@@ -13,49 +21,73 @@ import { failUnknownJobs } from './unknown-tasks.ts';
 /** A survey slows down while an old transaction keeps dead rows about. It then takes at most this share of the time. */
 const SURVEY_SHARE = 0.05;
 const RECLAIM_INTERVAL = 1000;
+/** While a cancelled job is still held: it may not have arrived yet, or may share its child for a moment. */
+const CANCEL_INTERVAL = 20;
+const LONGEST_PAUSE = 3_600_000;
+
+type Activity =
+  'The heartbeat' | 'Listening for jobs' | 'Polling for jobs' | 'Cancelling' | 'Scheduling' | 'Pruning' | 'Reclaiming';
 
 export interface UpkeepParts {
   settings: WorkerSettings;
   database: Database;
   lease: Lease;
   log: Logger;
-  /** Takes news of a lane. Returns whether the lane is in one of this worker's queues, under a task that it lacks. */
-  hear(head: LaneHead): boolean;
+  catalog: Catalog;
+  herald: Herald;
+  hear(notice: Notice): void;
+  /** Stops those of these claims' jobs that can be stopped now. */
+  cancel(claims: Claim[]): void;
 }
 
 /** The services that run beside the loop. Every worker runs all of them: there is no leader. */
 export class Upkeep {
   readonly #parts: UpkeepParts;
   readonly #over = new AbortController();
-  readonly #services: Promise<void>[] = [];
+  readonly #scheduler: Scheduler;
+  readonly #services = new Map<Activity, Service>();
+  /** In this worker's queues, under tasks that it lacks. */
   #foreignLanes: LaneHead[] = [];
 
   constructor(parts: UpkeepParts) {
     this.#parts = parts;
+    this.#scheduler = new Scheduler(parts.database, (head) => parts.hear({ kind: 'lane', head }));
+    setMaxListeners(0, this.#over.signal);
   }
 
   start(): void {
     const { settings, database, lease, log, hear } = this.#parts;
+    const { pollInterval } = settings;
     const { signal } = this.#over;
-    const run = (name: string, step: () => Promise<unknown>, interval: (took: number) => number) =>
-      this.#services.push(repeat(step, interval, new TroubleLog(log, name), signal));
-    const listener = { onHead: hear, onListening: () => void this.survey().catch(() => {}) };
-    const reclaimInterval = Math.min(RECLAIM_INTERVAL, lease.interval);
+    const run = <T>(name: Activity, step: () => Promise<T>, interval: (took: number, result: T) => number) =>
+      this.#services.set(name, repeat(step, interval, new TroubleLog(log, name), signal));
+    const onListening = () => {
+      this.hurry('Polling for jobs');
+      this.hurry('Cancelling');
+    };
+    const listen = () =>
+      listenToNotices(database, { onNotice: hear, onListening }, Math.max(lease.interval, 1000), signal);
 
     run(
       'The heartbeat',
       () => lease.beat(),
       (took) => Math.max(lease.interval - took, 0),
     );
-    run(
-      'Listening for jobs',
-      () => listenToLanes(database, listener, Math.max(lease.interval, 1000), signal),
-      () => 0,
-    );
+    run('Listening for jobs', listen, () => 0);
     run(
       'Polling for jobs',
       () => this.survey(),
-      (took) => Math.max(settings.pollInterval, took / SURVEY_SHARE),
+      (took) => Math.max(pollInterval, took / SURVEY_SHARE),
+    );
+    run(
+      'Cancelling',
+      () => this.#cancel(),
+      (_, isUnderWay) => (isUnderWay ? CANCEL_INTERVAL : pollInterval),
+    );
+    run(
+      'Scheduling',
+      () => this.tick(),
+      (_, nextAt) => Math.min(Math.max(Math.ceil(nextAt - now()), 1), LONGEST_PAUSE),
     );
     run(
       'Pruning',
@@ -65,29 +97,49 @@ export class Upkeep {
     run(
       'Reclaiming',
       () => this.#reclaim(),
-      () => reclaimInterval,
+      () => Math.min(RECLAIM_INTERVAL, lease.interval),
     );
+  }
+
+  hurry(activity: Activity): void {
+    this.#services.get(activity)?.hurry();
   }
 
   /** Asks where every lane begins. It is the polling behind the notifications. */
   async survey(): Promise<void> {
-    this.#foreignLanes = (await surveyLanes(this.#parts.database)).filter(this.#parts.hear);
+    const { settings, database, catalog, hear } = this.#parts;
+    const heads = await surveyLanes(database);
+    for (const head of heads) hear({ kind: 'lane', head });
+    this.#foreignLanes = heads.filter(({ task, queue }) => serves(settings, queue) && !catalog.has(task));
+  }
+
+  /** Makes the scheduled jobs that are due, and gives the time at which the next may be. */
+  tick(): Promise<number> {
+    return this.#scheduler.tick(this.#parts.catalog.modules);
   }
 
   async failUnknownJobs(): Promise<void> {
-    const { settings, database, log } = this.#parts;
-    await failUnknownJobs(database, this.#foreignLanes, settings.unknownTaskGrace ?? Infinity, log, this.#over.signal);
+    const { settings, database, log, herald } = this.#parts;
+    const grace = settings.unknownTaskGrace ?? Infinity;
+    await failUnknownJobs(database, this.#foreignLanes, grace, log, herald, this.#over.signal);
   }
 
   async close(): Promise<void> {
     this.#over.abort();
-    await Promise.all(this.#services);
+    await Promise.all([...this.#services.values()].map(({ stopped }) => stopped));
+  }
+
+  async #cancel(): Promise<boolean> {
+    const { database, lease, cancel } = this.#parts;
+    const claims = lease.registration ? await cancelledClaims(database, lease.registration) : [];
+    if (claims.length > 0) cancel(claims);
+    return claims.length > 0;
   }
 
   /** Others get a lease's time to show up, after a start or an outage, before their jobs or tasks are given up on. */
   async #reclaim(): Promise<void> {
-    const { settings, database, lease, log } = this.#parts;
-    if (lease.unbrokenFor >= settings.lease) await reclaimLostJobs(database, lease.unbrokenFor, log);
+    const { settings, database, lease, log, herald } = this.#parts;
+    if (lease.unbrokenFor >= settings.lease) await reclaimLostJobs(database, lease.unbrokenFor, log, herald);
     if (lease.unbrokenFor >= Math.min(settings.lease, settings.unknownTaskGrace ?? Infinity))
       await this.failUnknownJobs();
   }

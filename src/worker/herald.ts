@@ -1,0 +1,42 @@
+import type { Logger } from 'pino';
+import type { Outcome } from '../job/outcome.ts';
+import { overruledAmong } from '../store/read-jobs.ts';
+import type { Session } from '../store/session.ts';
+import type { Listeners } from './events.ts';
+import { TroubleLog } from './log.ts';
+import { Pump } from './pump.ts';
+
+/** Tells the listeners of outcomes that have been stored, but not of one that a reclaim or a cancel has overruled. */
+export class Herald {
+  readonly #listeners: Listeners;
+  readonly #stored: Outcome[] = [];
+  readonly #pump: Pump;
+  readonly #tell: () => Promise<void> | undefined;
+
+  constructor(listeners: Listeners, session: Session, log: Logger) {
+    const tell = async (outcomes: Outcome[]) => {
+      const overruled = await overruledAmong(session, outcomes);
+      this.#stored.splice(0, outcomes.length);
+      for (const outcome of outcomes) if (!overruled.has(outcome)) listeners.tell(outcome, log);
+    };
+    this.#listeners = listeners;
+    this.#tell = () => (this.#stored.length > 0 ? tell([...this.#stored]) : undefined);
+    this.#pump = new Pump(this.#tell, new TroubleLog(log, 'Telling listeners'));
+  }
+
+  get quiet(): boolean {
+    return this.#stored.length === 0;
+  }
+
+  hear(outcomes: readonly Outcome[]): void {
+    if (this.#listeners.isEmpty) return;
+    for (const outcome of outcomes)
+      if (outcome.kind === 'completed' || outcome.kind === 'failed') this.#stored.push(outcome);
+    this.#pump.wake();
+  }
+
+  async close(): Promise<void> {
+    await this.#pump.close();
+    await this.#tell()?.catch(() => {});
+  }
+}
