@@ -1,12 +1,12 @@
 import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { dir as findFolder } from 'empathic/find';
 import { type BuildFailure, stop as stopEsbuild } from 'esbuild';
 import type { ModuleRef } from '../child/protocol.ts';
 import { UsageError } from '../job/errors.ts';
+import { isWithin } from '../pool/paths.ts';
 import { placeholder } from './imports.ts';
-import { isWithin } from './paths.ts';
 import { Sources } from './sources.ts';
 import { type Transpiled, transpile } from './transpile.ts';
 
@@ -47,7 +47,9 @@ export class Compiler {
     if (seen.has(file)) return;
     seen.add(file);
     if (this.#forbidden.some((folder) => isWithin(folder, file))) {
-      throw new UsageError(`It imports ${file}, which may only run in a sandbox. Enqueue that as a task instead`);
+      throw new UsageError(
+        `It imports ${file}, which may only run in a sandbox: it is under untrusted/, or where such a task can write`,
+      );
     }
     this.#sources.add(file);
     const pending =
@@ -98,5 +100,5 @@ async function explain(error: BuildFailure): Promise<never> {
   const [first] = error.errors ?? [];
   if (!first?.location) throw error;
   const { file, line, column } = first.location;
-  throw new SyntaxError(`${file}:${line}:${column + 1}: ${first.text}`);
+  throw new SyntaxError(`${resolve(file)}:${line}:${column + 1}: ${first.text}`);
 }

@@ -1,10 +1,11 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { glob } from 'tinyglobby';
+import { orElse } from '../job/capture.ts';
 import { identifier } from '../job/check.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
-import { realPath } from './paths.ts';
+import { realPath } from '../pool/paths.ts';
 
 export interface TaskFile {
   /** Its path in the runners folder, without the extension. */
@@ -55,10 +56,14 @@ export async function listTasks(folder: string): Promise<TaskFile[]> {
 }
 
 /** The names, in any letter case, that the folder of untrusted modules has there. */
-export function untrustedFolders(runners: string): string[] {
-  return readdirSync(runners).filter(
+function untrustedFolders(runners: string): string[] {
+  return orElse(() => readdirSync(runners), []).filter(
     (name) => isUntrusted(`${name}/`) && statSync(join(runners, name), { throwIfNoEntry: false })?.isDirectory(),
   );
+}
+
+export function untrustedPaths(runners: string): string[] {
+  return untrustedFolders(runners).map((folder) => realPath(join(runners, folder)));
 }
 
 function linksIn(runners: string, folder: string): string[] {

@@ -1,13 +1,13 @@
-import { join } from 'node:path';
 import { NO_TASK, taskPolicy } from '../job/policy.ts';
 import { requireMeasurableMemory } from '../job/size.ts';
 import { Child } from '../pool/child.ts';
+import { isWithin, realPath } from '../pool/paths.ts';
 import { type ChildSetup, silenced, type TaskModule } from '../pool/work.ts';
 import { Compiler } from './compiler.ts';
-import { type TaskFile, untrustedFolders } from './discover.ts';
+import { type TaskFile, untrustedPaths } from './discover.ts';
 import type { CatalogSettings, Loader } from './loader.ts';
-import { realPath } from './paths.ts';
 import { Sources } from './sources.ts';
+import { writablePaths } from './untrusted/granted.ts';
 
 /** Loads many modules with few children. None of those outlives it: one that has seen old code must not judge new. */
 export class TrustedLoader implements Loader {
@@ -27,13 +27,15 @@ export class TrustedLoader implements Loader {
   }
 
   async load({ name, file }: TaskFile): Promise<TaskModule> {
-    const { runners, defaults } = this.#settings;
+    const { runners, root, defaults, sandbox } = this.#settings;
     this.sources.add(file);
-    this.#compiler ??= new Compiler(
-      this.folder,
-      this.sources,
-      untrustedFolders(runners).map((folder) => realPath(join(runners, folder))),
-    );
+    // A grant that overlaps the runners folder is refused, and must not take the trusted modules down with it.
+    this.#compiler ??= new Compiler(this.folder, this.sources, [
+      ...untrustedPaths(runners),
+      ...sandbox
+        .flatMap(([, grant]) => writablePaths(grant, root))
+        .filter((path) => !isWithin(path, realPath(runners)) && !isWithin(realPath(runners), path)),
+    ]);
     const module = { name, ...(await this.#compiler.compile(file)), folder: this.folder, policy: NO_TASK };
     const child = this.#hire();
     const description = await child.describe(module);

@@ -88,6 +88,8 @@ export interface ModuleRef {
 export interface BatchHeader extends ModuleRef {
   task: string;
   count: number;
+  /** Its memory cap leaves little room for garbage. */
+  frugal?: boolean;
   /** No job but the first may start after this time on the shared monotonic clock: the worker may have taken it back. */
   startBy: number;
 }

@@ -7,6 +7,7 @@ import type { Host, JobOrder } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
 import type { KeptRuns } from '../job/resume.ts';
 import type { CheckedTask } from '../job/task.ts';
+import { setFrugal } from './heap.ts';
 import { loadedTask, loadTask } from './load.ts';
 import { attachmentFrame, type BatchHeader, frame, type ModuleRef, Report, type Stray } from './protocol.ts';
 import { report } from './report.ts';
@@ -34,6 +35,7 @@ export class BatchRunner {
   async run(header: BatchHeader, jobs: JobOrder[]): Promise<void> {
     const task = loadedTask(header) ?? (await this.load(header));
     this.#entry = header.entry;
+    setFrugal(header.frugal);
     if (!task) return;
     // A job's outcome and the next one's start share a write.
     let unsent = '';

@@ -1,6 +1,9 @@
 import { type BatchHeader, frame, jobFrame, Order } from '../child/protocol.ts';
 import { now } from '../job/clock.ts';
+import { MB } from '../job/size.ts';
 import type { TaskModule, Work } from './work.ts';
+
+const TIGHT_CAP = 512 * MB;
 
 /** The worker's account of the jobs, all of one task, that one child was given: which runs, and which are left. */
 export class Batch {
@@ -29,9 +32,10 @@ export class Batch {
   }
 
   get frames(): string {
-    const { name: task, entry, compiled } = this.module;
+    const { name: task, entry, compiled, policy: own } = this.module;
     if (this.describes) return frame(Order.Describe, { entry, compiled });
     const header: BatchHeader = { task, entry, compiled, count: this.#jobs.length, startBy: this.startBy };
+    if (!own.fresh && (own.maxMemory ?? Infinity) <= TIGHT_CAP) header.frugal = true;
     let frames = frame(Order.Batch, header);
     for (const { id, token, attempt, policy, payload } of this.#jobs) {
       frames += jobFrame(id, token, attempt, policy.maxAttempts, payload);

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CHILD_CONDITION, type ChildArgument } from '../child/protocol.ts';
+import { MB } from '../job/size.ts';
 import { readProc } from './proc.ts';
 import { findProgram } from './programs.ts';
 import { MARK_VARIABLE } from './trees.ts';
@@ -9,6 +10,10 @@ import type { ChildSetup } from './work.ts';
 export const CHILD_MAIN = fileURLToPath(new URL('../child/main.cjs', import.meta.url));
 
 const PRLIMIT = /^Max resident set +\w+ +unlimited/m.test(readProc('self', 'limits')) && findProgram('prlimit');
+
+/** In megabytes. */
+const BARE_NODE = 60;
+const LEAST_OLD_SPACE = 16;
 
 /** How to start a child. */
 export interface Launch {
@@ -19,15 +24,23 @@ export interface Launch {
 }
 
 /** None of the worker's own Node flags is passed on. */
-export function nodeCommand({ inspect }: ChildSetup, argument: ChildArgument): string[] {
+export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildArgument): string[] {
   return [
     process.execPath,
     '--trace-sigint',
     `--conditions=${CHILD_CONDITION}`,
     ...(inspect === undefined ? [] : [`--inspect-wait=127.0.0.1:${inspect}`]),
+    ...(maxMemory ? heapFlags(maxMemory / MB) : []),
     CHILD_MAIN,
     JSON.stringify({ ...argument, debug: inspect !== undefined }),
   ];
+}
+
+/** So that V8 collects garbage before that takes the child over its cap. The young generation is three semi-spaces. */
+function heapFlags(megabytes: number): string[] {
+  const semiSpace = Math.min(Math.ceil(megabytes / 32), 64);
+  const oldSpace = Math.max(Math.floor(megabytes - BARE_NODE - semiSpace * 3), LEAST_OLD_SPACE);
+  return [`--max-semi-space-size=${semiSpace}`, `--max-old-space-size=${oldSpace}`];
 }
 
 export function bytecodeOf({ reaper }: ChildSetup): string {

@@ -33,7 +33,11 @@ export class SingleUseChild {
       this.#child.kill();
     };
     const sandbox = module.sandbox && { ...module.sandbox, input };
-    this.#child = new Child(setup, { onEnded, storeFor: () => this.#store as JobStore }, sandbox);
+    this.#child = new Child(
+      { ...setup, maxMemory: module.policy.maxMemory },
+      { onEnded, storeFor: () => this.#store as JobStore },
+      sandbox,
+    );
     this.described = this.#child.describe(module);
     this.gone = this.#child.gone.finally(() => clearInterval(this.#idleCheck));
     if (sandbox) void this.described.then(() => this.#watchWhileIdle());

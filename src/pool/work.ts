@@ -32,6 +32,8 @@ export interface ChildSetup {
   env?: Record<string, string>;
   /** The port on which a child waits for a debugger. */
   inspect?: number;
+  /** The cap of the one task that the child is for. */
+  maxMemory?: number | null;
 }
 
 /** For a child that only loads modules: what they print there, they print again where they run. */

@@ -3,6 +3,7 @@ import { up as findPackage } from 'empathic/package';
 import type { Pool, PoolConfig } from 'pg';
 import { boolean, type Check, type Checked, objectWith, refuse } from '../job/check.ts';
 import { UsageError } from '../job/errors.ts';
+import { EMBEDDED_FOLDER } from '../job/project-files.ts';
 
 export interface ConnectionOptions {
   /** Default: `DATABASE_URL`, and without that the embedded database. */
@@ -65,7 +66,7 @@ export function resolveTarget(options: Checked<typeof CONNECTION_CHECKS>): Targe
       );
     }
   }
-  return { kind: 'embedded', schema, folder: join(projectRoot(), '.runner') };
+  return { kind: 'embedded', schema, folder: join(projectRoot(), EMBEDDED_FOLDER) };
 }
 
 /** The variables that make a `new Queue()` in another process choose the same target, as far as they can. */

@@ -125,3 +125,19 @@ test('a size needs a unit, and a cap is refused where it cannot be enforced', (t
   Object.defineProperty(process, 'platform', { value: 'darwin' });
   assert.throws(make('256MB'), /only on Linux/);
 });
+
+for (const fresh of [false, true]) {
+  test(
+    `garbage is collected before it takes a ${fresh ? 'fresh' : 'reused'} child over its cap`,
+    needsLinux,
+    async (t) => {
+      const run = `() => {
+      const text = JSON.stringify(Array.from({ length: 100000 }, (_, id) => ({ id, name: 'n' + id, tags: ['a', 'b'] })));
+      for (let i = 0; i < 25; i++) JSON.parse(text).map((row) => ({ ...row, label: row.name + i }));
+    }`;
+      const app = withTasks(t, { churn: `task({ fresh: ${fresh}, maxMemory: '210MB', run: ${run} })` });
+      await app.worker();
+      assert.deepEqual((await app.run('churn')).errors.map(String), []);
+    },
+  );
+}

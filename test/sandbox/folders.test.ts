@@ -82,7 +82,7 @@ test('only the plain files of a completed attempt leave a sandbox', needsSandbox
     assert.equal(existsSync(app.path(`out/${id}`)), false);
   }
   const { id } = await run(
-    `${enter} fs.chmodSync('file', 0o4755); fs.mkdirSync('a/b', { recursive: true }); fs.chmodSync('a', 0)`,
+    `${enter} fs.rmSync('file'); fs.writeFileSync('file', '', { mode: 0o4755 }); fs.mkdirSync('a/b', { recursive: true }); fs.chmodSync('a', 0)`,
   );
   assert.deepEqual(readdirSync(app.path(`out/${id}`), { recursive: true }).sort(), ['a', 'a/b', 'file']);
   assert.equal(statSync(app.path(`out/${id}/file`)).mode & 0o7111, 0);
@@ -114,3 +114,82 @@ test('a grant that is mistaken, or would let a task change trusted code, is refu
     await app.logged(complaint);
   }
 });
+
+test(
+  'no link among the folders leads output elsewhere, whatever is in the path of the project',
+  needsSandbox,
+  async (t) => {
+    const app = project(t);
+    const write = "fs.mkdirSync(outputDir + '/sub'); fs.writeFileSync(outputDir + '/sub/' + name, '');";
+    app.write('{odd}/package.json', '{}');
+    app.write(
+      '{odd}/runners/untrusted/a.mjs',
+      `import fs from 'node:fs'; export default ({ name = 'file' }, { outputDir }) => { ${write} };`,
+    );
+    app.write(
+      '{odd}/runner.config.ts',
+      "export default { sandbox: { 'untrusted/a': { output: 'up/{payload.u}/out' } } };",
+    );
+    for (const folder of ['a', 'b/out']) app.write(`{odd}/up/${folder}/.keep`, '');
+    app.write('elsewhere/.keep', '');
+    for (const link of ['a/out', 'b/out/sub', 'c']) symlinkSync(app.path('elsewhere'), app.path(`{odd}/up/${link}`));
+    await app.workerProcess([], { cwd: app.path('{odd}') });
+    for (const u of ['a', 'b', 'c']) assert.match((await app.run('untrusted/a', { u })).error.message, /is a link/);
+    assert.deepEqual(readdirSync(app.path('elsewhere')), ['.keep']);
+    assert.equal((await app.run('untrusted/a', { u: 'd' })).status, 'completed');
+    assert.equal(existsSync(app.path('{odd}/up/d/out/sub/file')), true);
+  },
+);
+
+test('no grant lets a task change what the worker runs, or see its database', needsSandbox, async (t) => {
+  const app = project(t, { bystander: '() => 1' });
+  const grants = {
+    temporary: { write: ['tmp'] },
+    config: { write: ['runner.config.ts'] },
+    sources: { write: ['src'] },
+    everything: { read: ['/'] },
+    project: { input: '.' },
+  };
+  for (const name of Object.keys(grants)) app.write(`runners/untrusted/${name}.js`, 'export default () => 1;');
+  const sandbox = Object.fromEntries(Object.entries(grants).map(([name, grant]) => [`untrusted/${name}`, grant]));
+  app.write('runner.config.ts', `export default ${JSON.stringify({ sandbox })};`);
+  app.write('tmp/.keep', '');
+  app.write('src/db.js', 'export default () => 1;');
+  app.write('runners/importer.js', "export { default } from '../src/db.js';");
+  const worker = await app.workerProcess([], { env: { TMPDIR: app.path('tmp') } });
+  for (const complaint of [
+    /temporary\.js.*change the code/,
+    /config\.js.*change the code/,
+    /importer\.js.*can write/,
+    /all of \//,
+  ]) {
+    assert.match(worker.output(), complaint);
+  }
+  assert.match((await app.run('untrusted/project')).error.message, /whole project/);
+  assert.equal((await app.run('bystander')).result, 1);
+
+  app.write('runner.config.ts', "import './runners/untrusted/config.js'; export default {};");
+  assert.match((await app.cli(['stats'])).stderr, /only run in a sandbox/);
+});
+
+test(
+  "in a folder that it may write, a task can replace an earlier job's file, but not make one set-user-id",
+  needsSandbox,
+  async (t) => {
+    const app = project(t);
+    app.write('shared/.keep', '');
+    app.write(
+      'runners/untrusted/a.js',
+      `import fs from 'node:fs';
+    export default ({ to, mode }) => { fs.copyFileSync('/usr/bin/true', to); fs.chmodSync(to, mode); };`,
+    );
+    const umask = process.umask(0o077);
+    t.after(() => process.umask(umask));
+    await app.worker({ maxAttempts: 1, sandbox: { 'untrusted/a': { write: [app.path('shared')] } } });
+    const codes = [];
+    for (const mode of [0o644, 0o755, 0o4755]) {
+      codes.push((await app.run('untrusted/a', { to: app.path('shared/a'), mode })).error?.args.code);
+    }
+    assert.deepEqual(codes, [undefined, undefined, 'EPERM']);
+  },
+);

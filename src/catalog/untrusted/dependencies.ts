@@ -3,9 +3,9 @@ import { dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { up as ancestorsOf } from 'empathic/walk';
 import { orElse } from '../../job/capture.ts';
+import { isWithin, realPath } from '../../pool/paths.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
 import { manifestOf } from '../imports.ts';
-import { isWithin, realPath } from '../paths.ts';
 
 const OWN_ROOT = realpathSync(fileURLToPath(new URL('../../..', import.meta.url)));
 

@@ -5,9 +5,10 @@ import { orElse } from '../../job/capture.ts';
 import { UsageError } from '../../job/errors.ts';
 import { fixedPartOf } from '../../job/folder-template.ts';
 import type { Grant, Grants } from '../../job/grants.ts';
+import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
 import { MB } from '../../job/size.ts';
+import { isWithin, realPath } from '../../pool/paths.ts';
 import { type Mount, OUTPUT, type Sandbox } from '../../pool/sandbox/sandbox.ts';
-import { isWithin, realPath } from '../paths.ts';
 
 /** Paths and variables add up. Of the other settings, the last pattern that matches wins. */
 export function grantFor(name: string, grants: Grants): Grant {
@@ -25,6 +26,11 @@ export function unmatchedPatterns(names: string[], grants: Grants): string[] {
     .filter((pattern) => !names.some((name) => picomatch.isMatch(name, pattern)));
 }
 
+/** As real paths. */
+export function writablePaths({ write = [], output }: Grant, root: string): string[] {
+  return [...write, ...(output ? [fixedPartOf(output)] : [])].map((path) => realPath(resolve(root, path)));
+}
+
 /** Adds a grant to a sandbox. Throws for one that would let the task change `code`, which runs outside it. */
 export function withGrant(
   bare: Pick<Sandbox, 'system' | 'mounts' | 'actsAsOwner'>,
@@ -32,17 +38,16 @@ export function withGrant(
   root: string,
   code: string[],
 ): Sandbox {
-  const input = grant.input && resolve(root, grant.input);
-  const output = grant.output && resolve(root, grant.output);
+  const { input, output } = grant;
   const mounts = (['read', 'write'] as const).flatMap((kind) =>
     (grant[kind] ?? []).map((path) => {
       const at = resolve(root, path);
       if (!existsSync(at)) throw new UsageError(`It is granted ${at}, which does not exist`);
+      if (realPath(at) === '/') throw new UsageError('It cannot be granted all of /. Name the folders that it needs');
       return { kind, from: realPath(at), at };
     }),
   );
-  const written = mounts.filter(({ kind }) => kind === 'write').map(({ from }) => from);
-  for (const path of output ? [...written, realPath(resolve(fixedPartOf(output)))] : written) {
+  for (const path of writablePaths(grant, root)) {
     const overlap = code.find((folder) => isWithin(folder, path) || isWithin(path, folder));
     if (overlap)
       throw new UsageError(`Writing to ${path} would let it change the code in ${overlap}. Grant another folder`);
@@ -55,6 +60,7 @@ export function withGrant(
     env: variablesOf(grant),
     maxProcesses: grant.maxProcesses ?? 64,
     tmpSize: grant.tmpSize ?? 256 * MB,
+    root,
     input,
     output: output ? { at: OUTPUT, to: output } : undefined,
   };
@@ -62,7 +68,7 @@ export function withGrant(
 
 /** A grant of the whole project is not one of the embedded database in it. */
 function hideDatabase({ from, at }: { from: string; at: string }, root: string): Mount[] {
-  const database = realPath(join(root, '.runner'));
+  const database = realPath(join(root, EMBEDDED_FOLDER));
   if (from === database || !isWithin(from, database)) return [];
   // Only a folder that is there can be covered, and the database may be started later.
   orElse(() => mkdirSync(database, { mode: 0o700 }), undefined);

@@ -4,10 +4,10 @@ import { dirname, join, relative, sep } from 'node:path';
 import { up as findPackage } from 'empathic/package';
 import { glob } from 'tinyglobby';
 import { orElse } from '../../job/capture.ts';
+import { isWithin, realPath } from '../../pool/paths.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
 import type { System } from '../../pool/sandbox/system.ts';
 import { manifestOf } from '../imports.ts';
-import { isWithin, realPath } from '../paths.ts';
 
 /** A module's own file, or the folder directly under `untrusted/` that holds it. */
 export interface Unit {
@@ -44,7 +44,7 @@ export function manifestStandIn(runners: string, scratch: string, shown: Mount[]
   if (!at || manifestOf(at).type !== 'module' || shown.some((mount) => mount.at === at)) return [];
   const from = join(scratch, 'stand-in', 'package.json');
   if (!lstatSync(from, { throwIfNoEntry: false })) {
-    mkdirSync(dirname(from));
+    mkdirSync(dirname(from), { recursive: true, mode: 0o700 });
     writeFileSync(from, '{ "type": "module" }');
   }
   return [{ kind: 'read', from, at }];

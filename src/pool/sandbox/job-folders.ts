@@ -1,13 +1,15 @@
 // The folders that are chosen for each sandboxed job.
-import { constants, createReadStream, realpathSync, statSync } from 'node:fs';
+import { constants, createReadStream, lstatSync, statSync } from 'node:fs';
 import { chmod, lstat, mkdir, open, opendir } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { describeFailure } from '../../job/capture.ts';
 import type { Failure } from '../../job/decide.ts';
 import { messageOf, PayloadError, ResultError, RunnerError } from '../../job/errors.ts';
 import { fillTemplate, fixedPartOf } from '../../job/folder-template.ts';
+import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
 import { formatSize } from '../../job/size.ts';
+import { isWithin, realPath } from '../paths.ts';
 import type { Work } from '../work.ts';
 
 const MOST_ENTRIES = 10_000;
@@ -20,19 +22,25 @@ export interface JobFolders {
 
 /** Throws if the payload does not name them, or the input is not there. */
 export function chooseFolders(job: Work): JobFolders {
-  const { input, output } = job.module.sandbox ?? {};
-  return { input: input && inputFolder(input, job), output: output && fillTemplate(output.to, job) };
+  const { root = '', input, output } = job.module.sandbox ?? {};
+  const chosen = { input: input && choose(input, root, job), output: output && choose(output.to, root, job) };
+  if (chosen.input === undefined) return chosen;
+  if (!statSync(chosen.input, { throwIfNoEntry: false })?.isDirectory())
+    throw new Error(`There is no input folder ${chosen.input}`);
+  if (!isWithin(chosen.input, realPath(join(root, EMBEDDED_FOLDER)))) return chosen;
+  throw new PayloadError(`The input folder ${chosen.input} would show the whole project. Grant one within it`);
 }
 
-function inputFolder(template: string, job: Work): string {
-  const chosen = fillTemplate(template, job);
-  if (!statSync(chosen, { throwIfNoEntry: false })?.isDirectory())
-    throw new Error(`There is no input folder ${chosen}`);
+/** Gives a real path. Whoever fills the folders that the operator has named may have left a link in them. */
+function choose(template: string, root: string, job: Work): string {
   const fixed = fixedPartOf(template);
-  const real = realpathSync(chosen);
-  // Whoever fills that folder may have left a link in it.
-  if (real === join(realpathSync(fixed), relative(fixed, chosen))) return real;
-  throw new PayloadError(`The input folder ${chosen} is reached through a link`);
+  let path = realPath(resolve(root, fixed));
+  for (const name of fillTemplate(template.slice(fixed.length), job).split('/')) {
+    path = join(path, name);
+    if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
+      throw new PayloadError(`The folder ${path} is a link`);
+  }
+  return resolve(path);
 }
 
 /**
@@ -46,6 +54,7 @@ export async function keepOutput(from: string, to: string, most: number): Promis
     await chmod(join(from, folder), 0o700);
     for await (const { name } of await opendir(join(from, folder))) {
       const path = join(folder, name);
+      if (name.includes('\ufffd')) throw new ResultError(`The name of the output ${path} is not UTF-8`);
       const stat = await lstat(join(from, path));
       if (!stat.isFile() && !stat.isDirectory())
         throw new ResultError(`The output ${path} is not a plain file or folder`);
@@ -59,8 +68,10 @@ export async function keepOutput(from: string, to: string, most: number): Promis
   await list('.');
   await mkdir(to, { recursive: true });
   for (const { path, isFolder } of entries) {
-    if (isFolder) await mkdir(join(to, path), { recursive: true });
-    else await copy(join(from, path), join(to, path));
+    if (!isFolder) await copy(join(from, path), join(to, path));
+    else if (!(await mkdir(join(to, path), { recursive: true })) && !(await lstat(join(to, path))).isDirectory()) {
+      throw new ResultError(`The folder ${join(to, path)} is a link`);
+    }
   }
 }
 

@@ -60,11 +60,13 @@ export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
  * A user namespace would leave root's sandbox running as the machine's root, which owns the devices and has no limit on
  * processes. So there it becomes a user of its own instead.
  */
-function identityOf({ system, actsAsOwner }: Sandbox): { options: string[]; command: string[] } {
+function identityOf({ system, actsAsOwner, mounts }: Sandbox): { options: string[]; command: string[] } {
   if (!system.setpriv) return { options: ['--unshare-user', '--cap-drop', 'ALL'], command: [] };
   const id = randomInt(...SPARE_IDS);
-  const needed = ['SETUID', 'SETGID', 'SETPCAP', 'DAC_OVERRIDE'];
-  const kept = actsAsOwner ? '-all,+dac_override' : '-all';
+  const needed = ['SETUID', 'SETGID', 'SETPCAP', 'DAC_OVERRIDE', 'FOWNER'];
+  // What earlier attempts have written belongs to other users.
+  const writes = mounts.some(({ kind }) => kind === 'write');
+  const kept = `-all${actsAsOwner ? ',+dac_override' : ''}${writes ? ',+fowner' : ''}`;
   return {
     options: ['--cap-drop', 'ALL', ...needed.flatMap((name) => ['--cap-add', `CAP_${name}`])],
     command: [

@@ -22,6 +22,8 @@ export interface Sandbox {
   maxProcesses: number;
   /** In bytes, for its scratch folder and again for its output. */
   tmpSize: number;
+  /** The project's folder, at which a relative template starts. */
+  root: string;
   /** The folder to show at `INPUT`: its template, until a job has filled that in. */
   input?: string;
   /** The files `at` this place go `to` the folder of that template, once the attempt has completed. */

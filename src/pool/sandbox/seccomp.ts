@@ -34,6 +34,20 @@ const CLONE: Numbers = [56, 220];
 const SOCKET: Numbers = [41, 198];
 const SOCKET_PAIR: Numbers = [53, 199];
 
+/** The calls that change a mode, by the argument that holds it. arm64 has no plain chmod, and gives no call 1023. */
+const SET_MODE = {
+  secondArgument: [
+    [90, 1023],
+    [91, 52],
+  ],
+  thirdArgument: [
+    [268, 53],
+    [452, 452],
+  ],
+} as const;
+
+/** Set-user-id and set-group-id. */
+const SET_ID = 0o6000;
 const CLONE_NEWUSER = 0x1000_0000;
 /** Unix, IPv4, IPv6 and netlink. Some others, such as vsock, ignore network namespaces. */
 const FAMILIES = [1, 2, 10, 16];
@@ -46,7 +60,7 @@ const ARCHITECTURES: Record<string, { audit: number; column: 0 | 1 }> = {
 };
 
 /** Where `struct seccomp_data` has each. */
-const FIELDS = { number: 0, architecture: 4, firstArgument: 16 };
+const FIELDS = { number: 0, architecture: 4, firstArgument: 16, secondArgument: 24, thirdArgument: 32 };
 const TESTS = { equals: 0x15, atLeast: 0x35, hasBits: 0x45 };
 const ERRNO = 0x5_0000;
 const VERDICTS = { allow: 0x7fff_0000, absent: ERRNO | 38, forbidden: ERRNO | 1, noSuchFamily: ERRNO | 97 };
@@ -67,6 +81,8 @@ export function seccompFilter(arch: string): Uint8Array | undefined {
   if (!architecture) return undefined;
   const { audit, column } = architecture;
   const families = FAMILIES.map((family) => when('equals', family, verdict('allow')));
+  const forbidding = (call: Numbers, argument: keyof typeof FIELDS, bits: number) =>
+    when('equals', call[column], load(argument), when('hasBits', bits, verdict('forbidden')), verdict('allow'));
   const program = [
     when(
       'equals',
@@ -77,13 +93,9 @@ export function seccompFilter(arch: string): Uint8Array | undefined {
       ...[SOCKET, SOCKET_PAIR].map((call) =>
         when('equals', call[column], load('firstArgument'), ...families, verdict('noSuchFamily')),
       ),
-      when(
-        'equals',
-        CLONE[column],
-        load('firstArgument'),
-        when('hasBits', CLONE_NEWUSER, verdict('forbidden')),
-        verdict('allow'),
-      ),
+      forbidding(CLONE, 'firstArgument', CLONE_NEWUSER),
+      ...SET_MODE.secondArgument.map((call) => forbidding(call, 'secondArgument', SET_ID)),
+      ...SET_MODE.thirdArgument.map((call) => forbidding(call, 'thirdArgument', SET_ID)),
       verdict('allow'),
     ),
     verdict('absent'),
