@@ -9,6 +9,7 @@ export type Target = { title: string; ours: Measurement; against?: Measurement &
 const plain: Measurement = { case: 'drain', contender: 'pg-runner', jobs: 30_000 };
 const rerunnable: Measurement = { case: 'drain', contender: 'pg-runner, retryOnCrash', jobs: 200_000 };
 const own = (name: Measurement['case'], jobs: number): Measurement => ({ case: name, contender: 'pg-runner', jobs });
+const keyed: Measurement = { case: 'drain', contender: 'pg-runner, by key', jobs: 30_000 };
 const forkStart = { ...own('fork start', 50), title: 'forking a bare Node' };
 const forkRate = { ...own('fork rate', 500), title: 'forking bare Nodes, 8 at a time' };
 
@@ -92,4 +93,29 @@ export const TARGETS: Target[] = [
     against: { ...own('crunch in a script', 100), title: 'a plain script' },
     atMost: 1.05,
   },
+  {
+    title: 'One at a time for each of 1,000 keys',
+    ours: keyed,
+    against: { ...keyed, contender: 'graphile-worker named queues' },
+    atLeast: 2,
+  },
+  {
+    title: 'The same, behind 100,000 jobs of a busy key',
+    ours: { ...keyed, case: 'drain behind a busy key' },
+    against: { ...keyed, title: 'with none' },
+    atLeast: 0.8,
+  },
+  {
+    title: 'Plain jobs, beside that busy key',
+    ours: { ...plain, case: 'drain behind a busy key' },
+    against: { ...plain, title: 'with none' },
+    atLeast: 0.8,
+  },
+  {
+    title: 'Plain jobs, with a million due tomorrow',
+    ours: { ...plain, case: 'drain before tomorrow' },
+    against: { ...plain, title: 'with none' },
+    atLeast: 0.8,
+  },
+  { title: 'Cancelling a busy loop, slowest of 30', ours: own('cancel', 30), atMost: 200 },
 ];

@@ -52,7 +52,7 @@ begin
     where job_id = any (tree || array(select (options ->> 'workflow')::bigint from runner.jobs where id = any (tree)))
     order by job_id for no key update;
     ids := array(select id from runner.jobs where id = any (ids) and finished_at is null for update skip locked);
-    perform from runner.jobs where id = any (runner.unfinished_tree(ids)) order by id for update;
+    perform from runner.jobs where id = any ((select runner.unfinished_tree(ids))::bigint[]) order by id for update;
     locked := tree;
   end loop;
 

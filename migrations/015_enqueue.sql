@@ -74,9 +74,10 @@ begin
     lateral (select item::numeric) as found (number)
   where case
     when abs(number) > 1.7976931348623157e308 then true
-    -- Only an integer that is written out in full claims every digit. The second test is of a double's shortest spelling.
+    -- Only an integer that is written out in full claims every digit. It may be exact, or a double's shortest spelling.
     else position(number::text in given) > 0 and scale(number) = 0
       and number <> (number::double precision)::text::numeric
+      and length(rtrim(number::text, '0')) >= length(rtrim((number::double precision)::text::numeric::text, '0'))
       and mod(number, trunc(power(2::numeric, greatest(floor(log(2::numeric, abs(number))) - 52, 0)))) <> 0
   end limit 1;
   if found then

@@ -1,7 +1,17 @@
 import type { ContenderName } from '../contenders/index.ts';
-import { crunchInScript, crunchInTask, forkRate, forkStart, killTime, rateOf, startOf } from './isolation.ts';
+import {
+  cancelTime,
+  crunchInScript,
+  crunchInTask,
+  forkRate,
+  forkStart,
+  killTime,
+  rateOf,
+  startOf,
+} from './isolation.ts';
 import { childMemory, workerMemory } from './memory.ts';
 import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
+import { drainBeforeTomorrow, drainBehindBusyKey } from './scheduling.ts';
 import { drain, enqueue, latency } from './speed.ts';
 
 export const CASES = {
@@ -15,6 +25,9 @@ export const CASES = {
   prune: { run: prune, unit: 'jobs/s' },
   'worker memory': { run: workerMemory, unit: 'MB' },
   'child memory': { run: childMemory, unit: 'MB' },
+  'drain behind a busy key': { run: drainBehindBusyKey, unit: 'jobs/s' },
+  'drain before tomorrow': { run: drainBeforeTomorrow, unit: 'jobs/s' },
+  cancel: { run: cancelTime, unit: 'ms' },
   kill: { run: killTime, unit: 'ms' },
   'fresh start': { run: startOf('fresh'), unit: 'ms' },
   'sandboxed start': { run: startOf('untrusted/sandboxed'), unit: 'ms' },

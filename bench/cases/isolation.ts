@@ -100,6 +100,22 @@ export const killTime = withQueue(async (queue, count) => {
   return [...overruns.values()].sort((a, b) => a - b)[Math.ceil(count * 0.99) - 1] as number;
 });
 
+/** The longest that it takes, in milliseconds, from calling `cancel` on a busy loop until its job is cancelled. */
+export const cancelTime = withQueue(async (queue, count) => {
+  const notes = join(process.env.BENCH_NOTES as string, 'spinning');
+  let longest = 0;
+  for (let n = 0; n < count; n++) {
+    writeFileSync(notes, '');
+    const { id } = await queue.add('spin', { notes });
+    await until(() => readFileSync(notes, 'utf8') !== '');
+    const began = now();
+    await queue.cancel(id);
+    await until(async () => (await queue.get(id))?.status === 'cancelled');
+    longest = Math.max(longest, now() - began);
+  }
+  return longest;
+});
+
 /** Milliseconds, by the task's own clock. The cap has the worker look at its memory as often as it ever does. */
 export const crunchInTask = withQueue(
   async (queue, rounds) => (await queue.result((await queue.add('crunch', { rounds })).id)) as number,

@@ -1,5 +1,13 @@
 export const CONCURRENCY = 8;
 
+/** Its jobs never finish, and are left out of every count. */
+export const BUSY_KEY = 'busy';
+
+/** For the contenders that run one job at a time for each of a thousand keys. */
+export function keyOf({ n }: Payload): string {
+  return `key ${n % 1000}`;
+}
+
 export interface Payload {
   n: number;
   timed?: boolean;

@@ -1,18 +1,23 @@
 import { Logger, makeWorkerUtils, type Runner, run } from 'graphile-worker';
 import { record } from '../tasks/_record.js';
-import { CONCURRENCY, type Contender, type Servers } from './contender.ts';
+import { CONCURRENCY, type Contender, type Payload, type Servers } from './contender.ts';
 
 /** The settings of its own performance page. */
 export const TUNED = { localQueue: { size: 500 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 };
 
-export async function graphile({ databaseUrl: connectionString }: Servers, worker: object): Promise<Contender> {
+export async function graphile(
+  { databaseUrl: connectionString }: Servers,
+  worker: object,
+  keyOf?: (payload: Payload) => string,
+): Promise<Contender> {
   const logger = new Logger(() => () => {});
   const utils = await makeWorkerUtils({ connectionString, logger });
   let runner: Runner | undefined;
   await utils.migrate();
   return {
     add: (payload) => utils.addJob('noop', payload),
-    addMany: (payloads) => utils.addJobs(payloads.map((payload) => ({ identifier: 'noop', payload }))),
+    addMany: (payloads) =>
+      utils.addJobs(payloads.map((payload) => ({ identifier: 'noop', payload, queueName: keyOf?.(payload) }))),
     async startWorker() {
       runner = await run({
         connectionString,
