@@ -70,7 +70,7 @@ language sql immutable as $$
 $$;
 
 create index jobs_keys on runner.jobs (
-  task, runner.slots_held(status), runner.key_of(options), queue, priority, coalesce(parked_at, run_at), id
+  task, runner.slots_held(status), runner.key_of(options) collate "C", queue, priority, coalesce(parked_at, run_at), id
 ) where options ? 'key' and finished_at is null;
 
 -- One row for each failed attempt. It has no foreign key, which would cost every pruned job a lookup.

@@ -36,7 +36,7 @@ begin
     else
       select count(*) into slots from runner.jobs
       where options ? 'key' and finished_at is null and task = of_task and runner.slots_held(status) = 1
-        and runner.key_of(options) = of_key;
+        and runner.key_of(options) = of_key collate "C";
     end if;
     slots := greatest((limits -> 'concurrency' -> 'limit')::integer - slots, 0);
   end if;
@@ -92,7 +92,7 @@ declare
 begin
   select id, run_at, coalesce(parked_at, run_at) into job_id, place, due from runner.jobs
   where options ? 'key' and finished_at is null and task = lane_task and runner.slots_held(status) = 0
-    and runner.key_of(options) = of_key and queue = lane_queue and priority = lane_priority
+    and runner.key_of(options) = of_key collate "C" and queue = lane_queue and priority = lane_priority
     and coalesce(parked_at, run_at) <= moment
   order by coalesce(parked_at, run_at), id limit 1;
 
@@ -121,7 +121,7 @@ begin
     select lane.task, lane.key, following.queue, following.priority from lane cross join lateral (
       select queue, priority from runner.jobs
       where options ? 'key' and finished_at is null and task = lane.task and runner.slots_held(status) = 0
-        and runner.key_of(options) = lane.key and (queue, priority) > (lane.queue, lane.priority)
+        and runner.key_of(options) = lane.key collate "C" and (queue, priority) > (lane.queue, lane.priority)
       order by queue, priority limit 1
     ) as following
   ), unstalled as (

@@ -30,7 +30,8 @@ create function runner.claim_by_key(
 language plpgsql volatile as $$
 declare
   most_keys constant integer := room + 200;
-  most_parked constant integer := 20000;
+  -- The rest are read past, and are met again at the next poll.
+  most_parked constant integer := 5000;
   at_run_at timestamptz := from_run_at;
   at_id bigint := from_id;
   met record;
@@ -47,7 +48,6 @@ declare
   waking text[] := '{}';
   waking_at timestamptz[] := '{}';
   exhausted boolean := false;
-  parked integer := 0;
 begin
   while cardinality(chosen) < room and cardinality(seen) < most_keys and bytes < 8 * 1024 * 1024 loop
     select run_at, id, runner.key_of(options) as key into met from runner.jobs
@@ -83,7 +83,7 @@ begin
         select *, sum(length) over (rows unbounded preceding) - length as before from (
           select id, octet_length(payload) as length from runner.jobs
           where options ? 'key' and finished_at is null and task = lane_task and runner.slots_held(status) = 0
-            and runner.key_of(options) = met.key and queue = lane_queue and priority = lane_priority
+            and runner.key_of(options) = met.key collate "C" and queue = lane_queue and priority = lane_priority
             and coalesce(parked_at, run_at) <= now()
           order by coalesce(parked_at, run_at), id limit wanted
         ) as earliest
@@ -122,12 +122,6 @@ begin
         and coalesce(runner.key_of(options), '') = any (at_limit)
       order by run_at, id limit most_parked for update skip locked
     ));
-    get diagnostics parked = row_count;
-  end if;
-  -- With nothing else to do, the worker comes back to park the rest.
-  if parked = most_parked and exhausted then
-    at_run_at := from_run_at;
-    at_id := from_id;
   end if;
 
   if waking <> '{}' then

@@ -124,3 +124,13 @@ test('the example of a sandbox converts a PDF', needsProgram('bwrap', 'pdftotext
   const { id } = await app.run('untrusted/pdf/to-text', { upload: 'a1' });
   assert.equal(readFileSync(app.path(`texts/${id}/out.txt`), 'utf8').trim(), 'Hello');
 });
+
+test('the scheduling examples are limited, tick, snooze and show progress', async (t) => {
+  const exports = 'let looks = 0; export const isReady = () => looks++ > 0, pages = [{ write() {} }];';
+  const q = queueFor(examples(t, 'docs/scheduling.md', { 'exports.js': exports }));
+  await q.addMany([...Array(101).fill({ task: 'sync', payload: { account: 'a1' }, key: 'a1' }), { task: 'export' }]);
+  assert.deepEqual([(await q.processAll()).length, await q.size()], [101, 2]);
+  const later = await q.processScheduled('25h');
+  assert.equal(later.find(({ task }) => task === 'export').progress, 100);
+  assert.equal(later.find(({ task }) => task === 'report').result, 'reported on 1 day(s)');
+});

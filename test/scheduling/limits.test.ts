@@ -78,17 +78,17 @@ for (const limit of [1, 3]) {
   });
 }
 
-test('a key at its limit with a long backlog holds up no other, and is read past only once', async (t) => {
+test('a key at its limit with a long backlog holds up no other, and its jobs are taken out of the way', async (t) => {
   const app = project(t, { a: traced('concurrency: { limit: 1, perKey: true }') });
-  await app.queue.addMany(jobsOf(Array(25_000).fill('k'), { held: 'go' }));
+  await app.queue.addMany(jobsOf(Array(12_000).fill('k'), { held: 'go' }));
   const behind = await app.add('a', { key: 'l', n: 0 }, { key: 'l' });
-  await workers(app, 1);
+  await workers(app, 1, { pollInterval: '50ms' });
   assert.equal((await app.finished(behind)).key, 'l');
   await until('its jobs have left the lane', async () => (await app.sql('select from runner.survey()')).length === 0);
   const [parked] = await app.queue.list({ key: 'k', limit: 1 });
   assert.deepEqual([parked.status, parked.runAt], ['pending', parked.createdAt]);
   assert.deepEqual(await app.queue.queues(), [
-    { name: 'default', paused: false, due: 24_999, scheduled: 0, running: 1 },
+    { name: 'default', paused: false, due: 11_999, scheduled: 0, running: 1 },
   ]);
   app.open('go');
   await app.noted('trace', 100);
