@@ -118,4 +118,10 @@ export const TARGETS: Target[] = [
     atLeast: 0.8,
   },
   { title: 'Cancelling a busy loop, slowest of 30', ours: own('cancel', 30), atMost: 200 },
+  {
+    title: "Rerunning a killed worker's job",
+    ours: { ...rerunnable, case: 'recovery', jobs: 1 },
+    against: { case: 'recovery', contender: 'BullMQ sandboxed, Redis', jobs: 1 },
+    atMost: 0.333,
+  },
 ];

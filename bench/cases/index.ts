@@ -11,6 +11,7 @@ import {
 } from './isolation.ts';
 import { childMemory, workerMemory } from './memory.ts';
 import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
+import { recovery } from './recovery.ts';
 import { drainBeforeTomorrow, drainBehindBusyKey } from './scheduling.ts';
 import { drain, enqueue, latency } from './speed.ts';
 
@@ -28,6 +29,7 @@ export const CASES = {
   'drain behind a busy key': { run: drainBehindBusyKey, unit: 'jobs/s' },
   'drain before tomorrow': { run: drainBeforeTomorrow, unit: 'jobs/s' },
   cancel: { run: cancelTime, unit: 'ms' },
+  recovery: { run: recovery, unit: 's' },
   kill: { run: killTime, unit: 'ms' },
   'fresh start': { run: startOf('fresh'), unit: 'ms' },
   'sandboxed start': { run: startOf('untrusted/sandboxed'), unit: 'ms' },

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { createPostgresBackend, Queue, Worker } from 'bullmq';
 import { CONCURRENCY, type Contender, type Servers } from './contender.ts';
@@ -10,7 +11,7 @@ export async function bullmq({ databaseUrl, redisPort }: Servers, store: 'postgr
   const connection = backend
     ? { connectionString: databaseUrl, migrate: true }
     : { host: '127.0.0.1', port: redisPort };
-  const queue = new Queue(`bench-${process.pid}`, { connection }, backend);
+  const queue = new Queue(basename(process.env.BENCH_NOTES as string), { connection }, backend);
   let worker: Worker | undefined;
   await queue.waitUntilReady();
   return {

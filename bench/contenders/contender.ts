@@ -12,6 +12,7 @@ export interface Payload {
   n: number;
   timed?: boolean;
   last?: boolean;
+  hangsOnce?: boolean;
 }
 
 /** A queue, set up on an empty database. */

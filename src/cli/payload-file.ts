@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { orElse } from '../job/capture.ts';
 import { messageOf, PayloadError } from '../job/errors.ts';
 import { MAX_VALUE_BYTES } from '../job/json.ts';
-import { payloadFromText } from '../job/json-text.ts';
+import { isFarTooDeep, payloadFromText } from '../job/json-text.ts';
 import { ArraySplitter, LineSplitter, type Piece, SplitError, type Splitter } from './splitters.ts';
 
 /** Streams the checked payloads of a JSON Lines file or a JSON array, some at a time. An error names the line. */
@@ -45,7 +45,8 @@ function chooseSplitter(start: string, atEnd: boolean): Splitter | undefined {
   if (text !== '' && !text.startsWith('[')) return new LineSplitter();
   const lineEnd = text.search(/[\r\n]\s*\S/);
   if (lineEnd >= 0) {
-    return orElse(() => JSON.parse(text.slice(0, lineEnd)), undefined) ? new LineSplitter() : new ArraySplitter();
+    const line = text.slice(0, lineEnd);
+    return isFarTooDeep(line) || orElse(() => JSON.parse(line), undefined) ? new LineSplitter() : new ArraySplitter();
   }
   if (!atEnd && start.length <= MAX_VALUE_BYTES) return undefined;
   return text === '' ? new LineSplitter() : new ArraySplitter();

@@ -12,6 +12,19 @@ export function print(text: string): void {
   process.stdout.write(`${harmless(text)}\n`);
 }
 
+/** As fast as they are read, however many there are. */
+export async function printLines(lines: Iterable<string>): Promise<void> {
+  let chunk = '';
+  const flush = () => new Promise((resolve) => process.stdout.write(harmless(chunk), resolve));
+  for (const line of lines) {
+    chunk += `${line}\n`;
+    if (chunk.length < 65_536) continue;
+    if (await flush()) return;
+    chunk = '';
+  }
+  await flush();
+}
+
 export function printJson(value: unknown): void {
   print(JSON.stringify(value, undefined, 2));
 }

@@ -17,6 +17,7 @@ class Unstorable {
   }
 }
 
+export const TOO_DEEP = `is nested deeper than the limit of ${MAX_DEPTH} levels`;
 const TOO_LARGE = 'is larger than the limit of 16 MB';
 
 /**
@@ -80,10 +81,12 @@ function quote(text: string): string {
 
 function encodeContainer(container: object, parents: object[]): string {
   if (parents.includes(container)) throw unstorable('a cycle');
-  if (parents.length === MAX_DEPTH) throw new Unstorable(`is nested deeper than the limit of ${MAX_DEPTH} levels`);
+  if (parents.length === MAX_DEPTH) throw new Unstorable(TOO_DEEP);
   const keys = Array.isArray(container) ? undefined : keysOf(container);
   const count = (keys ?? (container as unknown[])).length;
-  let text = '';
+  // Joined at the end, since a string that grows holds on to some sixty bytes for each piece.
+  const members: string[] = [];
+  let length = 0;
   let key: string | number = 0;
   parents.push(container);
   try {
@@ -94,16 +97,17 @@ function encodeContainer(container: object, parents: object[]): string {
         if (keys) continue;
         throw unstorable('undefined in an array');
       }
-      if (text !== '') text += ',';
-      text += typeof key === 'string' ? `${quote(key)}:${member}` : member;
-      if (text.length > MAX_VALUE_BYTES) throw new Unstorable(TOO_LARGE);
+      const text = typeof key === 'string' ? `${quote(key)}:${member}` : member;
+      members.push(text);
+      length += text.length + 1;
+      if (length > MAX_VALUE_BYTES) throw new Unstorable(TOO_LARGE);
     }
   } catch (error) {
     if (error instanceof Unstorable) error.path.unshift(key);
     throw error;
   }
   parents.pop();
-  return keys ? `{${text}}` : `[${text}]`;
+  return keys ? `{${members.join()}}` : `[${members.join()}]`;
 }
 
 /** Refuses the objects whose content is not in their properties: a Map, a Set, a RegExp, an Error, a Promise. */

@@ -1,5 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { DatabaseError } from '../job/errors.ts';
+import { NEWER_SCHEMA } from './lasting.ts';
 import { inTransaction, queryValue, type Session } from './session.ts';
 
 const FOLDER = new URL('../../migrations/', import.meta.url);
@@ -42,7 +43,8 @@ async function missingMigrations(session: Session, schema: string): Promise<stri
   const applied = exists ? (await session.query('select file from runner.runner_migrations')).flat() : [];
   const unknown = applied.find((file) => !files.includes(file));
   if (unknown) {
-    throw new DatabaseError(`The schema "${schema}" was migrated by a newer pg-runner (${unknown}). Upgrade this one`);
+    const message = `The schema "${schema}" was migrated by a newer pg-runner (${unknown}). Upgrade this one`;
+    throw Object.assign(new DatabaseError(message), { code: NEWER_SCHEMA });
   }
   return files.filter((file) => !applied.includes(file));
 }

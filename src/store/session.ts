@@ -43,12 +43,14 @@ export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, opt
 /**
  * Says whether a new connection is direct. A pooler, like the embedded database, answers the handshake itself, and so
  * with no real backend's process id. A direct one stops waiting for a lock before we would stop waiting for it: a
- * backend does not notice that we have hung up, so each retry would leave one more behind.
+ * backend does not notice that we have hung up, so each retry would leave one more behind. It also keeps to
+ * the isolation level that our locks are written for. Under a stricter one, statements fail and are tried again.
  */
 export async function greet(client: ClientBase, timeout: number): Promise<boolean> {
   const direct = await queryValue(
     sessionOn(client, 'runner', { timeout }),
-    "select set_config('lock_timeout', $2, false) where pg_backend_pid() = $1",
+    `select set_config('lock_timeout', $2, false), set_config('default_transaction_isolation', 'read committed', false)
+     where pg_backend_pid() = $1`,
     [(client as { processID?: number }).processID, `${Math.round(timeout * 0.8)}`],
   );
   return direct !== undefined;

@@ -1,6 +1,9 @@
 import { Database } from '../store/database.ts';
+import { isBusy } from '../store/lasting.ts';
 import type { Session } from '../store/session.ts';
 import type { Target } from '../store/target.ts';
+import type { TroubleLog } from './log.ts';
+import { pause } from './repeat.ts';
 
 const FOR_STEPS = 4;
 /** The loop's two, and one for each upkeep service. */
@@ -8,6 +11,7 @@ const FOR_THE_REST = 6;
 const SHORTEST_PATIENCE = 5000;
 const SHORTEST_CONNECT = 1000;
 const LAST_WORDS = 2000;
+const RETRY_DELAY = 500;
 
 /** A worker's connections. None is from a pool that it was given, where the application could hold them all. */
 export class Connections {
@@ -29,6 +33,20 @@ export class Connections {
       connectTimeout: Math.max(lease / 2, SHORTEST_CONNECT),
     });
     this.steps = this.main.limitedTo(FOR_STEPS);
+  }
+
+  /** Waits out a server that is there but busy. Any other failure to connect is the caller's to report. */
+  async ready(trouble: TroubleLog, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      try {
+        await this.main.ready();
+        return trouble.succeeded();
+      } catch (error) {
+        if (!isBusy(error) || signal.aborted) throw error;
+        trouble.failed(error);
+        await pause(RETRY_DELAY, signal);
+      }
+    }
   }
 
   /** Closes them once `finish` is done. A silent database gets only a moment: whatever is in flight then fails. */

@@ -1,7 +1,9 @@
 import { destination, type Logger, pino } from 'pino';
+import { now } from '../job/clock.ts';
 import { messageOf } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
 import type { Outcome } from '../job/outcome.ts';
+import { isLasting } from '../store/lasting.ts';
 import type { WorkerSettings } from './options.ts';
 
 const LONGEST_BACKLOG = 16 * 1024 * 1024;
@@ -41,13 +43,22 @@ export function logOutcome(log: Logger, outcome: Outcome): void {
   log[level]({ jobId, task, attempt, cause, error }, '%s: %s', status, String(new TaskException(error)));
 }
 
+/** When to stop trying again, after errors that waiting does not mend. */
+export interface Patience {
+  length: number;
+  onOver(error: unknown): void;
+}
+
 /** Logs the start and the end of a run of failures, not each one. */
 export class TroubleLog {
   readonly #log: Logger;
   readonly #activity: string;
+  readonly #patience: Patience | undefined;
   #last: string | undefined;
+  #lastingSince: number | undefined;
 
-  constructor(log: Logger, activity: string) {
+  constructor(log: Logger, activity: string, patience?: Patience) {
+    this.#patience = patience;
     this.#log = log;
     this.#activity = activity;
   }
@@ -56,10 +67,14 @@ export class TroubleLog {
     const message = messageOf(error);
     if (message !== this.#last) this.#log.warn('%s failed, and will be tried again. %s', this.#activity, message);
     this.#last = message;
+    this.#lastingSince = isLasting(error) ? (this.#lastingSince ?? now()) : undefined;
+    if (this.#patience && now() - (this.#lastingSince ?? Infinity) >= this.#patience.length)
+      this.#patience.onOver(error);
   }
 
   succeeded(): void {
     if (this.#last !== undefined) this.#log.info('%s works again', this.#activity);
     this.#last = undefined;
+    this.#lastingSince = undefined;
   }
 }

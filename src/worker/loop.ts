@@ -14,7 +14,7 @@ import type { Backlog, PlannedClaim } from './backlog.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Herald } from './herald.ts';
 import type { Lease } from './lease.ts';
-import { logOutcome, TroubleLog } from './log.ts';
+import { logOutcome, type Patience, TroubleLog } from './log.ts';
 import { Outbox } from './outbox.ts';
 import { Pump } from './pump.ts';
 import { pause } from './repeat.ts';
@@ -29,6 +29,7 @@ export interface LoopParts {
   dispatcher: Dispatcher;
   herald: Herald;
   log: Logger;
+  patience: Patience;
   hear(notice: Notice): void;
 }
 
@@ -51,7 +52,7 @@ export class Loop {
 
   constructor(parts: LoopParts) {
     this.#parts = parts;
-    this.#main = new Pump(() => this.#nextStep(), new TroubleLog(parts.log, 'Settling and claiming'));
+    this.#main = new Pump(() => this.#nextStep(), new TroubleLog(parts.log, 'Settling and claiming', parts.patience));
     this.#side = new Pump(() => this.#settleAhead(), new TroubleLog(parts.log, 'Settling'));
   }
 

@@ -3,7 +3,7 @@ import { Catalog } from '../catalog/catalog.ts';
 import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
 import { unmatchedPatterns } from '../catalog/untrusted/granted.ts';
 import { now } from '../job/clock.ts';
-import { DatabaseError } from '../job/errors.ts';
+import { DatabaseError, messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
 import { among } from '../job/outcome.ts';
 import { blameSignal, CANCELLED, SHUTDOWN } from '../pool/failures.ts';
@@ -11,6 +11,7 @@ import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { Work } from '../pool/work.ts';
 import { jobStore } from '../store/job-store.ts';
+import { isBusy } from '../store/lasting.ts';
 import { hasLostJobs } from '../store/lost-jobs.ts';
 import type { Notice } from '../store/notices.ts';
 import { sqlStateOf } from '../store/session.ts';
@@ -22,7 +23,7 @@ import { Dispatcher } from './dispatcher.ts';
 import type { Listeners } from './events.ts';
 import { Herald } from './herald.ts';
 import { Lease } from './lease.ts';
-import { workerLog } from './log.ts';
+import { TroubleLog, workerLog } from './log.ts';
 import { Loop } from './loop.ts';
 import { serves, type WorkerSettings } from './options.ts';
 import { Reloader } from './reloader.ts';
@@ -38,6 +39,8 @@ const AFTER_FAILURE = 500;
 /** A worker's time from start to stop. It wires the parts together, and takes them apart in order. */
 export class Shift {
   readonly ready: Promise<void>;
+  /** Settles as `end` does, whoever has called that. */
+  readonly over: Promise<void>;
   readonly #settings: WorkerSettings;
   readonly #connections: Connections;
   readonly #log: Logger;
@@ -54,12 +57,20 @@ export class Shift {
   readonly #registered: Promise<void>;
   #drainEndsAt = Infinity;
   #ended: Promise<void> | undefined;
+  #onEnding: (ended: Promise<void>) => void = () => {};
+  #fatal: unknown;
 
-  static async begin(settings: WorkerSettings, target: Target, listeners: Listeners): Promise<Shift> {
+  /** `signal` calls off the wait for a server that is busy. */
+  static async begin(
+    settings: WorkerSettings,
+    target: Target,
+    listeners: Listeners,
+    signal: AbortSignal,
+  ): Promise<Shift> {
     const files = await discoverTasks(settings.runners);
     const connections = new Connections(target, settings.lease);
     try {
-      await connections.main.ready();
+      await connections.ready(new TroubleLog(workerLog(settings), 'Connecting'), signal);
       return new Shift(settings, connections, files, variablesOf(target), listeners);
     } catch (error) {
       await connections.close();
@@ -78,6 +89,10 @@ export class Shift {
     const { concurrency, loadTimeout, killGrace } = settings;
     const log = workerLog(settings);
     const setup = { reaper: this.#reaper, log, loadTimeout, killGrace, env };
+    this.over = new Promise((resolve) => {
+      this.#onEnding = resolve;
+    });
+    this.over.catch(() => {});
     this.#settings = settings;
     this.#connections = connections;
     this.#log = log;
@@ -115,13 +130,14 @@ export class Shift {
     });
     this.#herald = new Herald(listeners, database, log);
     const hear = (notice: Notice) => this.#hear(notice);
-    const shared = { database, log, lease: this.#lease, catalog: this.#catalog, herald: this.#herald, hear };
+    const patience = { length: settings.lease, onOver: (error: unknown) => this.#giveUp(error) };
+    const shared = { database, log, patience, lease: this.#lease, catalog: this.#catalog, herald: this.#herald, hear };
     this.#loop = new Loop({ ...shared, backlog: this.#backlog, dispatcher: this.#dispatcher });
     this.#upkeep = new Upkeep({ ...shared, settings, cancel: (claims) => this.#cancel(among(claims)) });
     // A refusal, such as that of a read-only database, ends the start. A connection's hiccup is the heartbeat's to outlast.
     this.#registered = this.#lease
       .beat()
-      .catch((error) => sqlStateOf(error) && Promise.reject(error))
+      .catch((error) => sqlStateOf(error) && !isBusy(error) && Promise.reject(error))
       .then(() => this.#upkeep.start());
     this.#reloader = new Reloader(this.#catalog, log, () => this.#upkeep.survey());
     const loaded = this.#catalog.load(files).then(() => this.#pool.stock.warm());
@@ -144,6 +160,7 @@ export class Shift {
   async idle(): Promise<void> {
     await this.ready;
     while (!this.#ended && !(await this.#isIdle().catch(() => pause(AFTER_FAILURE)))) await pause(GLANCE);
+    if (this.#fatal) await this.#ended;
   }
 
   reload(): Promise<void> {
@@ -152,8 +169,18 @@ export class Shift {
 
   end(atOnce: boolean): Promise<void> {
     this.#drainEndsAt = Math.min(this.#drainEndsAt, now() + (atOnce ? 0 : (this.#settings.drain ?? Infinity)));
-    this.#ended ??= this.#drain().finally(() => this.#close());
+    this.#ended ??= this.#drain()
+      .finally(() => this.#close())
+      .finally(() => this.#fatal && Promise.reject(this.#fatal));
+    this.#onEnding(this.#ended);
     return this.#ended;
+  }
+
+  #giveUp(error: unknown): void {
+    if (this.#ended) return;
+    this.#fatal = error;
+    this.#log.fatal('This worker is stopping, since waiting will not mend this. %s', messageOf(error));
+    this.end(false).catch(() => {});
   }
 
   #hear(notice: Notice): void {

@@ -9,6 +9,7 @@ export class Worker {
   readonly #settings: WorkerSettings;
   readonly #target: Target;
   readonly #listeners = new Listeners();
+  #stopping = new AbortController();
   #shift: Promise<Shift> | undefined;
 
   constructor(options: WorkerOptions = {}) {
@@ -30,9 +31,11 @@ export class Worker {
   /** Resolves when the children are warm and every module has been tried. */
   async start(): Promise<void> {
     if (this.#shift) throw new UsageError('This worker has been started already');
+    this.#stopping = new AbortController();
+    const { signal } = this.#stopping;
     // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
     const starting = import('./shift.ts').then(({ Shift }) =>
-      Shift.begin(this.#settings, this.#target, this.#listeners),
+      Shift.begin(this.#settings, this.#target, this.#listeners, signal),
     );
     this.#shift = starting;
     try {
@@ -48,6 +51,11 @@ export class Worker {
     await (await this.#started()).idle();
   }
 
+  /** Resolves when it has stopped. Rejects if it has stopped by itself, over a database fault that does not pass. */
+  async stopped(): Promise<void> {
+    await (await this.#started()).over;
+  }
+
   /** Loads every module anew, and resolves when each has been tried. Running attempts finish on the old code. */
   async reload(): Promise<void> {
     await (await this.#started()).reload();
@@ -56,6 +64,7 @@ export class Worker {
   /** Claims nothing more, waits up to `drain` for running jobs, and kills the rest. `now` skips the wait. */
   async stop({ now = false }: { now?: boolean } = {}): Promise<void> {
     const stopping = this.#shift;
+    this.#stopping.abort();
     const shift = await stopping?.catch(() => undefined);
     try {
       await shift?.end(now);

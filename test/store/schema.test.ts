@@ -12,8 +12,11 @@ import { DATABASE_URL, project, ROOT } from '../support/project.ts';
 import { SEED } from '../support/property.ts';
 import { until } from '../support/until.ts';
 
-test('five processes that migrate at once apply each file once', async (t) => {
+test('five processes that migrate at once, while a sixth works, apply each file once', async (t) => {
   const app = project(t);
+  const busy = project(t, { a: '() => 1' });
+  await busy.worker();
+  await busy.queue.addMany(Array(2000).fill({ task: 'a' }));
   const runs = await Promise.all([1, 2, 3, 4, 5].map(() => app.cli(['migrate', '--json'])));
   assert.deepEqual(
     runs.map(({ exitCode, stderr }) => [exitCode, stderr]),
@@ -23,6 +26,12 @@ test('five processes that migrate at once apply each file once', async (t) => {
     runs.flatMap(({ stdout }) => JSON.parse(stdout).applied),
     readdirSync(join(ROOT, 'migrations')),
   );
+  const again = await Promise.all([1, 2, 3, 4, 5].map(() => busy.cli(['migrate', '--json'])));
+  assert.deepEqual(
+    again.flatMap(({ stdout }) => JSON.parse(stdout).applied),
+    [],
+  );
+  assert.deepEqual([(await busy.drained()).completed, busy.logs.filter(({ level }) => level > 30)], [2000, []]);
 });
 
 test('a schema that is newer than the code is refused', async (t) => {
@@ -101,7 +110,7 @@ test("the host application's type parsers change nothing", async (t) => {
 });
 
 test(
-  'a claim reads about as much with 100,000 jobs claimed before it, and an old transaction open, as with none',
+  'a claim reads about as much with a million jobs waiting, 100,000 claimed before it and an old transaction open, as with none',
   needsServer,
   async (t) => {
     const app = project(t, { a: 'task({ retryOnCrash: true, run() {} })' });
@@ -128,13 +137,15 @@ test(
     const few = await pagesToClaim();
     await app.queue.addMany(Array.from({ length: 100_000 }, () => ({ task: 'a' })));
     await app.sql("update runner.jobs set status = 'completed'");
-    await app.queue.addMany(Array.from({ length: 100_000 }, () => ({ task: 'another' })));
+    await app.sql(`insert into runner.jobs (created_at, run_at, task, payload)
+      select now(), now() + interval '1 hour' * (n % 2), case when n % 2 = 1 then 'a' else 'another' end, '{}'
+      from generate_series(1, 1000000) as n`);
     const many = await pagesToClaim();
     assert.ok(many < few * 2, `${many} pages against ${few}`);
   },
 );
 
-test('migrating, enqueueing, running and retrying work through PgBouncer in transaction mode', {
+test('migrating, enqueueing, running, retrying and cancelling work through PgBouncer in transaction mode', {
   skip: needsServer.skip || needsProgram('pgbouncer').skip,
 }, async (t) => {
   const [folder, port] = [serviceFolder(), await freePort()];
@@ -156,7 +167,10 @@ test('migrating, enqueueing, running and retrying work through PgBouncer in tran
   const bouncer = execa(findProgram('pgbouncer'), ['config.ini'], { cwd: folder, reject: false, ...SERVICE_USER });
   const app = project(
     t,
-    { a: 'task({ retryDelay: 0, run(_, { attempt }) { if (attempt < 2) throw 1; } })' },
+    {
+      a: 'task({ retryDelay: 0, run(_, { attempt }) { if (attempt < 2) throw 1; } })',
+      spin: "task({ concurrency: 1, run() { note('spinning'); for (;;); } })",
+    },
     `postgres://postgres@127.0.0.1:${port}/postgres`,
   );
   t.after(async () => {
@@ -168,6 +182,11 @@ test('migrating, enqueueing, running and retrying work through PgBouncer in tran
   await app.worker({ concurrency: 2 });
   await app.queue.addMany(Array.from({ length: 200 }, () => ({ task: 'a' })));
   assert.equal((await app.drained()).completed, 200);
+  for (const [i, { id }] of (await app.queue.addMany([{ task: 'spin' }, { task: 'spin' }])).entries()) {
+    await app.noted('spinning', i + 1);
+    await app.queue.cancel(id);
+    assert.equal((await app.finished(id)).status, 'cancelled');
+  }
   assert.deepEqual(
     app.logs.filter(({ msg }) => /failed, and/.test(msg)),
     [],

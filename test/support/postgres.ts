@@ -6,8 +6,10 @@ import { execa } from 'execa';
 
 export interface PostgresServer {
   url: string;
-  /** Stops it without a checkpoint, as a crash would. */
-  crash(): Promise<void>;
+  /** Its socket's folder, which it owns. */
+  folder: string;
+  /** Stops it: by default without a checkpoint, as a crash would. */
+  crash(mode?: 'fast' | 'immediate'): Promise<void>;
   restart(): Promise<void>;
   remove(): Promise<void>;
 }
@@ -37,26 +39,29 @@ export function serviceFolder(): string {
   return folder;
 }
 
-/** A throwaway server on loopback, with Postgres's default settings but for those given. */
-export async function startPostgres(settings: string[] = []): Promise<PostgresServer> {
+/** A throwaway server on loopback, with Postgres's default settings but for those given. `wrapper` runs its programs. */
+export async function startPostgres(settings: string[] = [], wrapper: string[] = []): Promise<PostgresServer> {
   const binaries = findPostgres();
   if (!binaries) throw new Error('No Postgres server binaries were found. Install Postgres, or put initdb on the PATH');
   const folder = serviceFolder();
   const data = join(folder, 'data');
   const port = await freePort();
-  const run = (program: string, ...args: string[]) =>
-    execa(join(binaries, program), ['-D', data, ...args], { cwd: folder, ...SERVICE_USER });
+  const run = (program: string, ...args: string[]) => {
+    const [file, ...rest] = [...wrapper, join(binaries, program), '-D', data, ...args];
+    return execa(file, rest, { cwd: folder, ...SERVICE_USER });
+  };
   const flags = [`port=${port}`, 'listen_addresses=127.0.0.1', `unix_socket_directories=${folder}`, ...settings];
   const restart = async () => {
     await run('pg_ctl', '-w', '-l', join(folder, 'log'), '-o', flags.map((flag) => `-c ${flag}`).join(' '), 'start');
   };
-  const crash = async () => {
-    await run('pg_ctl', '-w', '-m', 'immediate', 'stop');
+  const crash = async (mode = 'immediate') => {
+    await run('pg_ctl', '-w', '-m', mode, 'stop');
   };
   await run('initdb', '--no-sync', '--auth=trust', '--username=postgres', '--encoding=UTF8', '--locale=C');
   await restart();
   return {
     url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    folder,
     crash,
     restart,
     remove: () => crash().finally(() => rmSync(folder, { recursive: true, force: true })),

@@ -11,7 +11,6 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import type { TestContext } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { execa, type Options } from 'execa';
 import pg from 'pg';
@@ -42,13 +41,18 @@ export function taskModule(exported: string, before = ''): string {
     export default ${exported};`;
 }
 
+/** A test, or whatever else runs these when it ends. */
+export interface Ending {
+  after(cleanup: () => unknown): void;
+}
+
 export type Project = ReturnType<typeof project>;
 
 /**
  * A user's project outside the checkout, with a schema of its own. `tasks` maps names to the source of their default
  * exports. Whatever it starts is stopped when the test ends.
  */
-export function project(t: TestContext, tasks: Record<string, string> = {}, databaseUrl = DATABASE_URL) {
+export function project(t: Ending, tasks: Record<string, string> = {}, databaseUrl = DATABASE_URL) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-project-')));
   const schema = `test_${randomUUID().slice(0, 8)}`;
   const queue = new Queue({ databaseUrl, schema });
@@ -149,7 +153,8 @@ export function project(t: TestContext, tasks: Record<string, string> = {}, data
       let output = '';
       for (const stream of [subprocess.stdout, subprocess.stderr]) stream.on('data', (chunk) => (output += chunk));
       await until('the worker has started', () => {
-        if (subprocess.exitCode !== null) throw new Error(`The worker exited: ${output}`);
+        if (subprocess.exitCode !== null || subprocess.signalCode !== null)
+          throw new Error(`The worker exited: ${output}`);
         return output.includes('worker started');
       });
       return {
@@ -157,6 +162,7 @@ export function project(t: TestContext, tasks: Record<string, string> = {}, data
         exited: subprocess.then((result) => result),
         said: (text: string) => until(`the worker says "${text}"`, () => output.includes(text)),
         output: () => output,
+        isRunning: () => subprocess.exitCode === null && subprocess.signalCode === null,
       };
     },
   };

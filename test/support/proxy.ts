@@ -1,6 +1,5 @@
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import type { TestContext } from 'node:test';
-import { DATABASE_URL } from './project.ts';
+import { DATABASE_URL, type Ending } from './project.ts';
 
 export interface Link {
   /** The latest of what the client has sent. */
@@ -12,8 +11,8 @@ export interface Link {
 }
 
 /** A loopback proxy to the test server that can cut or silence its connections. */
-export async function proxy(t: TestContext) {
-  const target = new URL(DATABASE_URL);
+export async function proxy(t: Ending, databaseUrl = DATABASE_URL) {
+  const target = new URL(databaseUrl);
   const links = new Set<Link>();
   const control = {
     url: '',
@@ -52,7 +51,7 @@ export async function proxy(t: TestContext) {
     for (const socket of [client, upstream]) socket.setNoDelay().on('error', link.cut).on('close', link.cut);
   });
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  control.url = DATABASE_URL.replace(`:${target.port}/`, `:${(server.address() as AddressInfo).port}/`);
+  control.url = databaseUrl.replace(`:${target.port}/`, `:${(server.address() as AddressInfo).port}/`);
   t.after(() => {
     server.close();
     control.cutAll();

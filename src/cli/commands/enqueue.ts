@@ -10,9 +10,10 @@ import { progressOf } from '../../store/read-jobs.ts';
 import { knownTaskNames } from '../../store/tasks.ts';
 import { withClient } from '../connect.ts';
 import { readFlags } from '../flags.ts';
+import { IdRuns } from '../id-runs.ts';
 import { readPayloads } from '../payload-file.ts';
 import { describeProgress } from '../progress-bar.ts';
-import { print, printJson, progress, say } from '../terminal.ts';
+import { print, printJson, printLines, progress, say } from '../terminal.ts';
 
 /** Characters of a file's payloads in one statement. */
 const BATCH_SIZE = 1024 * 1024;
@@ -30,14 +31,16 @@ export async function enqueue(command: Command): Promise<void> {
 
   await withClient(command, async (client) => {
     const ids =
-      file === undefined ? [await client.add({ envelope, payload })] : await addFile(client, envelope, String(file));
-    if (!wait && json) printJson(file === undefined ? { id: ids[0] } : ids.map((id) => ({ id })));
-    if (!wait && !json && ids.length > 0) print(ids.join('\n'));
-    if (ids.length === 0) return say(`${file} has no payloads, so no job was added`);
+      file === undefined
+        ? new IdRuns().add([await client.add({ envelope, payload })])
+        : await addFile(client, envelope, String(file));
+    if (!wait && json && file === undefined) printJson({ id: [...ids][0] });
+    else if (!wait) await printLines(json ? asJsonArray(ids) : ids);
+    if (ids.isEmpty) return say(`${file} has no payloads, so no job was added`);
     // The jobs are stored, and no failure from here on may suggest otherwise.
     await warnIfUnknown(client, task, Boolean(wait)).catch(() => {});
     if (!wait) return;
-    const jobs: Job[] = [];
+    const results: unknown[] = [];
     const show = progress();
     for (const id of ids) {
       const job = await finishedShowing(client, id, show);
@@ -45,10 +48,10 @@ export async function enqueue(command: Command): Promise<void> {
         say(job.status === 'cancelled' ? `Job ${id} was cancelled` : `Job ${id} ${job.status}: ${job.error}`);
         process.exitCode = 1;
       }
-      if (json && file !== undefined) jobs.push(job);
+      if (json && file !== undefined) results.push(job.result);
       else if (job.status === 'completed') print(JSON.stringify(job.result));
     }
-    if (json && file !== undefined) printJson(jobs.map(({ result }) => result));
+    if (json && file !== undefined) printJson(results);
   });
 }
 
@@ -68,6 +71,15 @@ async function finishedShowing(client: Client, id: string, show: (message: strin
   });
 }
 
+function* asJsonArray(ids: IdRuns): Generator<string> {
+  let before = '[';
+  for (const id of ids) {
+    yield before === '[' ? before : `${before},`;
+    before = `  { "id": "${id}" }`;
+  }
+  yield `${before}\n]`;
+}
+
 function readArgument(text: string | undefined): string {
   try {
     return text === undefined ? encodePayload() : payloadFromText(text);
@@ -77,22 +89,22 @@ function readArgument(text: string | undefined): string {
 }
 
 /** All or nothing. The next batch is read while the last is being stored. */
-async function addFile(client: Client, envelope: string, path: string): Promise<string[]> {
+async function addFile(client: Client, envelope: string, path: string): Promise<IdRuns> {
   const batches = inBatches(readPayloads(path));
   // A file that fits one batch holds no transaction open while it is read.
   const first = await batches.next();
   return client.database.transaction(async (session) => {
-    const ids: string[][] = [];
+    const ids = new IdRuns();
     for (let batch = first; !batch.done; ) {
       const storing = addJobs(
         session,
         batch.value.map((payload) => ({ envelope, payload })),
       );
       const [stored, next] = await Promise.all([storing, batches.next()]);
-      ids.push(stored);
+      ids.add(stored);
       batch = next;
     }
-    return ids.flat();
+    return ids;
   });
 }
 

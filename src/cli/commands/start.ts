@@ -33,8 +33,9 @@ export async function start(command: Command): Promise<void> {
     process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', hangUp);
   });
   const finished = async () => {
-    await worker.start();
-    if (!exitWhenIdle || firstSignalAt !== undefined) return signalled;
+    await worker.start().catch((error) => firstSignalAt ?? Promise.reject(error));
+    if (firstSignalAt !== undefined) return signalled;
+    if (!exitWhenIdle) return worker.stopped();
     await worker.idle();
     await worker.stop();
   };

@@ -1,6 +1,7 @@
 // A sandboxed child may send anything. These checks come before those that every child's frames get.
 import { Report } from '../../child/protocol.ts';
-import { MAX_DEPTH, MAX_VALUE_BYTES } from '../../job/json.ts';
+import { MAX_DEPTH, MAX_VALUE_BYTES, TOO_DEEP } from '../../job/json.ts';
+import { shapeOf } from '../../job/json-text.ts';
 
 const LONGEST_REPORT = 1024 * 1024;
 /** More would hold up the worker while it parses them. */
@@ -14,24 +15,10 @@ export function screenFrame(line: string): void {
   const carriesValue = tag === Report.Completed || tag === Report.Asked;
   if (Buffer.byteLength(line) > (carriesValue ? MAX_VALUE_BYTES + 1024 : LONGEST_REPORT))
     throw new RangeError('a frame is over the size limit');
-  checkShape(line);
+  const { depth, members } = shapeOf(line);
+  if (depth > MAX_DEPTH) throw new RangeError(`a value ${TOO_DEEP}`);
+  if (members > MOST_MEMBERS) throw new RangeError('a value has over a million members');
   // Any other child's values are passed on unparsed. Whoever reads these must be able to.
   const value = tag === Report.Completed ? line.slice(1) : carriesValue ? line.slice(line.indexOf('\t') + 1) : '';
   if (value !== '') JSON.parse(value);
-}
-
-function checkShape(line: string): void {
-  let depth = 0;
-  let members = 0;
-  let inString = false;
-  for (let at = 1; at < line.length; at++) {
-    const character = line[at];
-    if (character === '"') inString = !inString;
-    else if (inString) at += character === '\\' ? 1 : 0;
-    else if (character === ']' || character === '}') depth--;
-    else if (character === '[' || character === '{' || character === ',') {
-      if (character !== ',' && ++depth > MAX_DEPTH) throw new RangeError(`a value has over ${MAX_DEPTH} levels`);
-      if (++members > MOST_MEMBERS) throw new RangeError('a value has over a million members');
-    }
-  }
 }

@@ -7,10 +7,11 @@ import { cancelledClaims } from '../../store/cancel-jobs.ts';
 import type { Database } from '../../store/database.ts';
 import { type LaneHead, surveyLanes } from '../../store/lane.ts';
 import { listenToNotices } from '../../store/listen.ts';
+import { isMigrated } from '../../store/migrate.ts';
 import type { Notice } from '../../store/notices.ts';
 import type { Herald } from '../herald.ts';
 import type { Lease } from '../lease.ts';
-import { TroubleLog } from '../log.ts';
+import { type Patience, TroubleLog } from '../log.ts';
 import { serves, type WorkerSettings } from '../options.ts';
 import { repeat, type Service } from '../repeat.ts';
 import { Scheduler } from './cron.ts';
@@ -26,7 +27,14 @@ const CANCEL_INTERVAL = 20;
 const LONGEST_PAUSE = 3_600_000;
 
 type Activity =
-  'The heartbeat' | 'Listening for jobs' | 'Polling for jobs' | 'Cancelling' | 'Scheduling' | 'Pruning' | 'Reclaiming';
+  | 'The heartbeat'
+  | 'Listening for jobs'
+  | 'Polling for jobs'
+  | 'Cancelling'
+  | 'Scheduling'
+  | 'Checking the schema'
+  | 'Pruning'
+  | 'Reclaiming';
 
 export interface UpkeepParts {
   settings: WorkerSettings;
@@ -35,6 +43,7 @@ export interface UpkeepParts {
   log: Logger;
   catalog: Catalog;
   herald: Herald;
+  patience: Patience;
   hear(notice: Notice): void;
   /** Stops those of these claims' jobs that can be stopped now. */
   cancel(claims: Claim[]): void;
@@ -56,11 +65,11 @@ export class Upkeep {
   }
 
   start(): void {
-    const { settings, database, lease, log, hear } = this.#parts;
+    const { settings, database, lease, log, patience, hear } = this.#parts;
     const { pollInterval } = settings;
     const { signal } = this.#over;
     const run = <T>(name: Activity, step: () => Promise<T>, interval: (took: number, result: T) => number) =>
-      this.#services.set(name, repeat(step, interval, new TroubleLog(log, name), signal));
+      this.#services.set(name, repeat(step, interval, new TroubleLog(log, name, patience), signal));
     const onListening = () => {
       this.hurry('Polling for jobs');
       this.hurry('Cancelling');
@@ -88,6 +97,11 @@ export class Upkeep {
       'Scheduling',
       () => this.tick(),
       (_, nextAt) => Math.min(Math.max(Math.ceil(nextAt - now()), 1), LONGEST_PAUSE),
+    );
+    run(
+      'Checking the schema',
+      () => isMigrated(database, database.schema),
+      () => settings.lease,
     );
     run(
       'Pruning',

@@ -1,0 +1,21 @@
+/** Job ids in order. They mostly follow each other, so millions take little room. */
+export class IdRuns {
+  readonly #runs: { first: number; count: number }[] = [];
+
+  get isEmpty(): boolean {
+    return this.#runs.length === 0;
+  }
+
+  add(ids: string[]): this {
+    for (const id of ids.map(Number)) {
+      const last = this.#runs.at(-1);
+      if (last && id === last.first + last.count) last.count++;
+      else this.#runs.push({ first: id, count: 1 });
+    }
+    return this;
+  }
+
+  *[Symbol.iterator](): Generator<string> {
+    for (const { first, count } of this.#runs) for (let id = first; id < first + count; id++) yield String(id);
+  }
+}

@@ -1,0 +1,19 @@
+import { sqlStateOf } from './session.ts';
+
+/** The role, its password or its rights; a database, schema, table or function that is not there. */
+const LASTING = /^(28...|42501|3D000|3F000|42P01|42883|42703)$/;
+/** Too many connections; a server that is starting or stopping. */
+const BUSY = /^(53300|57P03)$/;
+
+/** Whether someone has to mend the database, or the worker's settings, before it can go on. */
+export function isLasting(error: unknown): boolean {
+  const { code = '' } = error as { code?: string };
+  return LASTING.test(sqlStateOf(error) ?? '') || code === NEWER_SCHEMA || /CERT|VERIFY_LEAF/.test(code);
+}
+
+/** Whether a server is there, and only cannot take a connection just now. */
+export function isBusy(error: unknown): boolean {
+  return BUSY.test(sqlStateOf(error) ?? '');
+}
+
+export const NEWER_SCHEMA = 'NEWER_SCHEMA';

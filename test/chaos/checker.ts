@@ -1,0 +1,148 @@
+// Compares what the tasks have traced with what the database says.
+import { MAX_ATTEMPTS, STEPS } from './tasks.ts';
+
+export interface StoredJob {
+  id: string;
+  task: string;
+  key: string | null;
+  payload: { kind: string; serial?: number };
+  status: string;
+  attempt: number;
+  round: number;
+  result: unknown;
+  parentId: string | null;
+  workerId: number | null;
+  errors: { round: number; attempt: number; cause: string }[];
+}
+
+export interface Evidence {
+  jobs: StoredJob[];
+  /** In the order written. A run's name is its worker's pid, its child's, its attempt and its time. */
+  trace: [event: string, id: string, run: string][];
+  /** The serial number in each acknowledged job's payload, by id. */
+  acknowledged: Map<string, number>;
+  /** The jobs that a trigger saw change after they had finished, other than by a manual retry. */
+  changed: string[];
+  cancelled: Set<string>;
+  /** When each worker was stopped and resumed, on the clock of the runs' names. */
+  stops: { pid: number; from: bigint; to: bigint }[];
+  concurrency: number;
+  leftovers: string[];
+}
+
+interface Run {
+  name: string;
+  id: string;
+  attempt: number;
+  ended: boolean;
+  /** Places in the trace. */
+  first: number;
+  last: number;
+}
+
+/** A child starts a job that it has been given within this many nanoseconds, and none here runs for longer. */
+const NEAR = 2_000_000_000n;
+
+/** Every guarantee that the evidence shows to be broken. */
+export function check(evidence: Evidence): string[] {
+  const { jobs, acknowledged, changed, concurrency, leftovers } = evidence;
+  const byId = new Map(jobs.map((job) => [job.id, job]));
+  const runs = runsIn(evidence);
+  const runsOf = groupBy(runs, ({ id }) => id);
+  const stepsOf = groupBy(jobs, ({ parentId }) => parentId);
+  const underLimit = groupBy(
+    runs.filter(({ id }) => byId.get(id)?.task === 'limited'),
+    ({ id }) => byId.get(id)?.key,
+  );
+  const inDoubt = groupBy(
+    jobs.filter(
+      ({ task, status, errors }) => task === 'plain' && status === 'crashed' && errors.at(-1)?.cause === 'lost',
+    ),
+    ({ workerId }) => workerId,
+  );
+  return [
+    ...[...acknowledged]
+      .filter(([id, serial]) => byId.get(id)?.payload.serial !== serial)
+      .map(([id]) => `job ${id} was lost`),
+    ...[...runsOf.keys()].filter((id) => !byId.has(id)).map((id) => `job ${id} ran, but is not stored`),
+    ...changed.map((id) => `job ${id} changed after it had finished`),
+    ...jobs.flatMap((job) => {
+      const faults =
+        job.task === 'flow'
+          ? workflowFaults(job, stepsOf.get(job.id) ?? [])
+          : taskFaults(job, runsOf.get(job.id) ?? [], evidence);
+      return Object.keys(faults).flatMap((fault) => (faults[fault] ? `job ${job.id} ${fault}` : []));
+    }),
+    ...[...underLimit].filter(([, own]) => overlap(own, evidence)).map(([key]) => `key ${key} went over its limit`),
+    ...[...inDoubt]
+      .filter(([, lost]) => lost.length > concurrency)
+      .map(([worker, lost]) => `worker ${worker} left ${lost.length} default jobs crashed`),
+    ...leftovers.map((what) => `${what} was left over`),
+  ];
+}
+
+function taskFaults(job: StoredJob, runs: Run[], evidence: Evidence): Record<string, boolean> {
+  const { id, task, status, attempt, round, result, payload } = job;
+  const errors = job.errors.filter((error) => error.round === round);
+  const isCrash = ({ cause }) => cause === 'crash' || cause === 'lost';
+  const canSucceed = ['quick', 'slow', 'flaky'].includes(payload.kind);
+  const accepted = runs.find(({ name }) => name === result);
+  return {
+    'never finished': !isFinished(job),
+    'completed without that run having ended':
+      status === 'completed' && !(accepted?.ended && accepted.attempt === attempt),
+    'ran more than maxAttempts times': runs.length > MAX_ATTEMPTS * round || attempt > MAX_ATTEMPTS,
+    'ran more often than its attempts say':
+      round === 1 && (runs.length > attempt || new Set(runs.map((run) => run.attempt)).size < runs.length),
+    'ran again after a crash': task === 'plain' && errors.some((error) => isCrash(error) && error.attempt < attempt),
+    'had two attempts at once': round === 1 && overlap(runs, evidence),
+    'has a gap in its history': isFinished(job) && errors.length !== attempt - (status === 'completed' ? 1 : 0),
+    'was given up on too soon':
+      ['failed', 'crashed'].includes(status) && attempt < MAX_ATTEMPTS && !(task === 'plain' && errors.some(isCrash)),
+    'failed for no reason': canSucceed && status === 'failed',
+    'was cancelled unasked':
+      status === 'cancelled' && !evidence.cancelled.has(id) && !evidence.cancelled.has(job.parentId as string),
+  };
+}
+
+function workflowFaults(job: StoredJob, steps: StoredJob[]): Record<string, boolean> {
+  const results = JSON.stringify(steps.map(({ result }) => result));
+  return {
+    'never finished': !isFinished(job),
+    'enqueued a step twice': steps.length > STEPS,
+    "completed without its steps' results":
+      job.status === 'completed' && (steps.length < STEPS || JSON.stringify(job.result) !== results),
+    'failed for no reason':
+      job.status === 'failed' && steps.every(({ status, round }) => status === 'completed' && round === 1),
+  };
+}
+
+function isFinished({ status }: StoredJob): boolean {
+  return ['completed', 'failed', 'crashed', 'cancelled'].includes(status);
+}
+
+/** A stopped worker cannot kill its children, so their runs are excused. */
+function overlap(runs: Run[], { stops }: Evidence): boolean {
+  const counted = runs.filter(({ name }) => {
+    const [worker, , , at] = name.split('/').map(BigInt);
+    return !stops.some(({ pid, from, to }) => BigInt(pid) === worker && at > from - NEAR && at < to + NEAR);
+  });
+  return counted.some((run, i) => i > 0 && counted[i - 1].last > run.first);
+}
+
+/** In the order in which they started. */
+function runsIn({ trace }: Evidence): Run[] {
+  const runs = new Map<string, Run>();
+  for (const [place, [event, id, name]] of trace.entries()) {
+    if (event === 'start')
+      runs.set(name, { name, id, attempt: Number(name.split('/')[2]), ended: false, first: place, last: place });
+    else Object.assign(runs.get(name), { last: place, ended: event === 'end' });
+  }
+  return [...runs.values()];
+}
+
+function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) (groups.get(keyOf(item)) ?? groups.set(keyOf(item), []).get(keyOf(item))).push(item);
+  return groups;
+}

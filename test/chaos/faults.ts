@@ -1,0 +1,85 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { childrenOf } from '../support/project.ts';
+import type { Evidence } from './checker.ts';
+import { type Cluster, LEASE } from './cluster.ts';
+
+export interface Scene extends Cluster, Pick<Evidence, 'stops' | 'cancelled'> {
+  worker: Cluster['workers'][number];
+  /** From 0 to 1. */
+  dice: number;
+  /** For what goes on while later faults strike. */
+  meanwhile(work: Promise<unknown>): void;
+}
+
+function signal(pid: number | undefined, name: NodeJS.Signals): void {
+  try {
+    if (pid) process.kill(pid, name);
+  } catch {
+    // An earlier fault has killed it.
+  }
+}
+
+const pick = <T>(items: T[], dice: number): T | undefined => items[Math.floor(dice * items.length)];
+
+function stopWorker({ worker, stops, meanwhile }: Scene, length: number): void {
+  const { pid } = worker.process;
+  if (!worker.process.isRunning()) return;
+  const stop = { pid, from: process.hrtime.bigint(), to: 0n };
+  signal(pid, 'SIGSTOP');
+  meanwhile(
+    sleep(length).then(() => {
+      signal(pid, 'SIGCONT');
+      stops.push({ ...stop, to: process.hrtime.bigint() });
+    }),
+  );
+}
+
+async function restart({ server, dice }: Scene, mode: 'fast' | 'immediate'): Promise<void> {
+  await server.crash(mode);
+  await sleep(dice > 0.8 ? LEASE * 1.2 : 0);
+  await server.restart();
+}
+
+async function idsOf({ app }: Scene, where: string): Promise<string[]> {
+  return (await app.sql(`select id from runner.jobs where ${where} order by id desc limit 3`).catch(() => [])).map(
+    ({ id }) => id,
+  );
+}
+
+/** Each with how often it is drawn. */
+export const FAULTS = {
+  'kill a child': [6, ({ worker, dice }) => signal(pick(childrenOf(worker.process.pid), dice), 'SIGKILL')],
+  'kill a worker': [3, ({ worker }) => signal(worker.process.isRunning() ? worker.process.pid : undefined, 'SIGKILL')],
+  'stop a worker briefly': [2, (scene) => stopWorker(scene, LEASE * scene.dice)],
+  'stop a worker past its lease': [2, (scene) => stopWorker(scene, LEASE * (2 + scene.dice))],
+  'restart Postgres': [1, (scene) => restart(scene, 'fast')],
+  'crash Postgres': [1, (scene) => restart(scene, 'immediate')],
+  'end backends': [3, ({ endBackends, dice }) => endBackends(dice).catch(() => {})],
+  'cut connections': [3, ({ worker }) => worker.link.cutAll()],
+  'silence a connection': [
+    2,
+    ({ worker, dice }) => Object.assign(pick([...worker.link.links], dice) ?? {}, { silent: true }),
+  ],
+  "silence a worker's connections": [
+    1,
+    ({ worker }) => [...worker.link.links].map((link) => Object.assign(link, { silent: true })),
+  ],
+  'cancel jobs': [
+    2,
+    async (scene) => {
+      for (const id of await idsOf(scene, "status in ('running', 'waiting')")) {
+        scene.cancelled.add(id);
+        await scene.app.queue.cancel(id).catch(() => {});
+      }
+    },
+  ],
+  'retry dead letters': [
+    1,
+    async (scene) => {
+      const ids = await idsOf(scene, "status in ('failed', 'crashed', 'cancelled') and parent_id is null");
+      for (const id of ids) await scene.app.queue.retry(id).catch(() => {});
+    },
+  ],
+} satisfies Record<string, [weight: number, strike: (scene: Scene) => unknown]>;
+
+export type Fault = keyof typeof FAULTS;
