@@ -134,3 +134,12 @@ test('the scheduling examples are limited, tick, snooze and show progress', asyn
   assert.equal(later.find(({ task }) => task === 'export').progress, 100);
   assert.equal(later.find(({ task }) => task === 'report').result, 'reported on 1 day(s)');
 });
+
+test('each guarantee names a test that exists', () => {
+  const cited = [...read('docs/guarantees.md').matchAll(/\[([^\]]+)\]\(\.\.\/(test\/[^)]+)\)/g)];
+  assert.ok(cited.length > 10);
+  assert.deepEqual(
+    cited.filter(([, name, file]) => !read(file).includes(name)).map(([, name]) => name),
+    [],
+  );
+});
