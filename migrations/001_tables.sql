@@ -174,10 +174,11 @@ create table runner.limit_locks (
 create table runner.starts (
   task       text collate "C" not null,
   key        text collate "C" not null,
+  at         timestamptz not null,
   expires_at timestamptz not null,
   before     bigint not null,
   count      integer not null,
-  primary key (task, key, expires_at, before)
+  primary key (task, key, at, before)
 );
 
 create index starts_expiring on runner.starts (expires_at);

@@ -44,8 +44,13 @@ language plpgsql volatile
 set enable_seqscan = off
 as $$
 declare
+  patience constant text := current_setting('lock_timeout');
   ids bigint[];
 begin
+  -- A key may be held by a transaction that stays open, and a worker must not wait for that.
+  if (jobs[1]).parent_id is not null then
+    perform set_config('lock_timeout', '10ms', true);
+  end if;
   -- It goes round again for a key whose holder has finished between the two statements.
   loop
     -- In the order of their keys, so that two batches cannot deadlock.
@@ -63,6 +68,7 @@ begin
     );
     exit when array_position(ids, null) is null;
   end loop;
+  perform set_config('lock_timeout', patience, true);
   return ids;
 end
 $$;
@@ -90,6 +96,7 @@ declare
   envelope jsonb;
   ids bigint[];
   first_id bigint;
+  chosen integer;
   job runner.jobs;
   jobs runner.jobs[];
 begin
@@ -122,11 +129,15 @@ begin
     select created, coalesce(parent_ttl, ttl), coalesce(parent_error_ttl, error_ttl, ttl), parent, 'pending', 0, 0, 1
     into job.created_at, job.ttl, job.error_ttl, job.parent_id, job.status, job.attempt, job.token, job.round
     from runner.defaults;
-    for job.id, job.task, job.queue, job.priority, job.run_at, job.options, job.payload, job.unique_key in
-      select nextval('runner.jobs_id_seq'), tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick],
-        payload, runner.unique_key(tasks[pick], uniques[pick], payload)
-      from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
-    loop
+    -- Subscripts in the loop's query would each walk their array from its start.
+    for chosen, job.payload in select unnest(picks), unnest(string_to_array(payloads, E'\n')) loop
+      job.id := nextval('runner.jobs_id_seq');
+      job.task := tasks[chosen];
+      job.queue := queues[chosen];
+      job.priority := priorities[chosen];
+      job.run_at := run_ats[chosen];
+      job.options := option_sets[chosen];
+      job.unique_key := runner.unique_key(job.task, uniques[chosen], job.payload);
       jobs := jobs || job;
     end loop;
     ids := runner.add_unique_jobs(jobs);

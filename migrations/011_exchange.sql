@@ -25,6 +25,7 @@ set jit = off
 as $$
 declare
   woken text[] := '{}';
+  sequel jsonb;
   lane jsonb;
   paused text[];
 begin
@@ -39,10 +40,20 @@ begin
     perform runner.store_outputs(outputs);
   end if;
   for i in 1 .. coalesce(jsonb_array_length(sequels), 0) loop
-    woken := woken || case
-      when sequels -> (i - 1) ? 'calls' then runner.suspend_workflow(sequels -> (i - 1), sequel_payloads[i])
-      else runner.chain_jobs(sequels -> (i - 1), sequel_payloads[i], true)
-    end;
+    sequel := sequels -> (i - 1);
+    if sequel ? 'calls' then
+      woken := woken || runner.suspend_workflow(sequel, sequel_payloads[i]);
+    elsif not sequel @? '$.envelopes[*].unique' then
+      woken := woken || runner.chain_jobs(sequel, sequel_payloads[i], true);
+    else
+      begin
+        woken := woken || runner.chain_jobs(sequel, sequel_payloads[i], true);
+      exception when lock_not_available then
+        -- An open transaction has one of the keys. The job stays running, and its worker tries again.
+        done_tokens[array_position(done_ids, (sequel ->> 'id')::bigint)] := null;
+        woken := woken || jsonb_build_object('deferred', sequel -> 'id')::text;
+      end;
+    end if;
   end loop;
   if done_ids is not null then
     perform runner.complete_jobs(done_ids, done_tokens, done_ttls, results);

@@ -27,6 +27,7 @@ create function runner.allowance(
 language plpgsql volatile as $$
 declare
   per_key constant jsonb := to_jsonb(of_key is not null);
+  per constant interval := runner.ms((limits -> 'rateLimit' -> 'per')::double precision);
   first_before bigint;
 begin
   if limits -> 'concurrency' -> 'perKey' = per_key then
@@ -43,12 +44,12 @@ begin
 
   if limits -> 'rateLimit' -> 'perKey' = per_key then
     starts := (limits -> 'rateLimit' -> 'limit')::integer;
-    select before, expires_at into first_before, next_start_at from runner.starts
-    where task = of_task and key = coalesce(of_key, '') and expires_at > moment order by expires_at, before limit 1;
+    select before, at + per into first_before, next_start_at from runner.starts
+    where task = of_task and key = coalesce(of_key, '') and at > moment - per order by at, before limit 1;
     if found then
       starts := greatest(starts - (runner.starts_so_far(of_task, coalesce(of_key, '')) - first_before), 0);
     else
-      next_start_at := moment + runner.ms((limits -> 'rateLimit' -> 'per')::double precision);
+      next_start_at := moment + per;
     end if;
   end if;
 end
@@ -59,7 +60,7 @@ language plpgsql volatile as $$
 begin
   return coalesce((
     select before + count from runner.starts
-    where task = of_task and key = of_key order by expires_at desc, before desc limit 1
+    where task = of_task and key = of_key order by at desc, before desc limit 1
   ), 0);
 end
 $$;
@@ -70,12 +71,13 @@ language plpgsql volatile as $$
 begin
   if started > 0 and limits -> 'rateLimit' -> 'perKey' = to_jsonb(of_key is not null) then
     of_key := coalesce(of_key, '');
-    insert into runner.starts (task, key, expires_at, before, count)
-    values (of_task, of_key, greatest(
-      moment + runner.ms((limits -> 'rateLimit' -> 'per')::double precision),
-      -- The rows must stay in order when the window is shortened, or the clock is set back.
-      (select max(expires_at) from runner.starts where task = of_task and key = of_key)
-    ), runner.starts_so_far(of_task, of_key), started);
+    -- The rows must stay in order when the clock is set back.
+    moment := greatest(moment, (select max(at) from runner.starts where task = of_task and key = of_key));
+    insert into runner.starts (task, key, at, expires_at, before, count)
+    values (
+      of_task, of_key, moment, moment + runner.ms((limits -> 'rateLimit' -> 'per')::double precision),
+      runner.starts_so_far(of_task, of_key), started
+    );
   end if;
 end
 $$;
@@ -136,6 +138,11 @@ begin
   ) as sent (notice);
   return coalesce(notices, '{}');
 end
+$$;
+
+create function runner.limits_in(policy jsonb) returns jsonb
+language sql immutable as $$
+  select jsonb_build_array(policy -> 'concurrency', policy -> 'rateLimit')
 $$;
 
 -- For a task whose limits have changed. Those of its jobs that must still wait are parked again. Returns the lanes that it

@@ -135,17 +135,28 @@ begin
 end
 $$;
 
--- For a run_at that is a timestamptz already. A literal goes to the other, which refuses one without its zone.
-create function runner.enqueue(
-  task text, payload anycompatible, run_at timestamptz,
-  queue text = null, priority numeric = null, key text = null, is_unique boolean = null, unique_key text = null,
-  max_attempts numeric = null, retry_delay text = null, timeout text = null, ttl text = null, error_ttl text = null
-) returns bigint
-language plpgsql volatile as $$
+-- For a run_at that has a type already. Its text has a zone only if it is a timestamptz, so the others are refused
+-- where a cast would have read them in the session's zone.
+do $do$
+declare
+  type text;
 begin
-  return runner.enqueue(
-    task, payload, to_json(run_at) #>> '{}', null::interval, queue, priority, key, is_unique, unique_key,
-    max_attempts, retry_delay, timeout, ttl, error_ttl
-  );
+  foreach type in array array['timestamptz', 'timestamp', 'date'] loop
+    execute format($overload$
+      create function runner.enqueue(
+        task text, payload anycompatible, run_at %s,
+        queue text = null, priority numeric = null, key text = null, is_unique boolean = null, unique_key text = null,
+        max_attempts numeric = null, retry_delay text = null, timeout text = null, ttl text = null, error_ttl text = null
+      ) returns bigint
+      language plpgsql volatile as $$
+      begin
+        return runner.enqueue(
+          task, payload, to_json(run_at) #>> '{}', null::interval, queue, priority, key, is_unique, unique_key,
+          max_attempts, retry_delay, timeout, ttl, error_ttl
+        );
+      end
+      $$
+    $overload$, type);
+  end loop;
 end
-$$;
+$do$;

@@ -141,7 +141,7 @@ export class Replay {
       awaited.resolve(awaited.isStep ? outcome : undefined);
     } else {
       const error = outcome && new TaskException(outcome);
-      const message = `The step ${describe(awaited.signature)} (job ${jobId}) ${status}${error ? `: ${error}` : ''}`;
+      const message = `The step ${describe(awaited.signature)} (job ${jobId}) ${status === 'cancelled' ? 'was cancelled' : status}${error ? `: ${error}` : ''}`;
       awaited.reject(Object.assign(new StepFailedError(message, error && { cause: error.toError() }), { jobId }));
     }
     await this.#untilBlocked();

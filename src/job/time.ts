@@ -15,11 +15,12 @@ export const duration: Check<number> = (value, name) => {
   return parsed <= MAX_DURATION ? parsed : refuse(name, 'at most 100 years', value);
 };
 
-export function durationFrom(least: ms.StringValue, most: ms.StringValue = '100y'): Check<number> {
+export function durationFrom(least: string, most = '100y'): Check<number> {
+  const [low, high] = [duration(least, 'least'), duration(most, 'most')];
   return (value, name) => {
     const parsed = duration(value, name);
-    if (parsed < ms(least)) refuse(name, `at least ${least}`, value);
-    return parsed <= ms(most) ? parsed : refuse(name, `at most ${most}`, value);
+    if (parsed < low) refuse(name, `at least ${least}`, value);
+    return parsed <= high ? parsed : refuse(name, `at most ${most}`, value);
   };
 }
 

@@ -17,6 +17,7 @@ export interface TaskModule extends ModuleRef {
 /** A claimed job, with all that running and judging it takes. */
 export interface Work extends JudgedClaim {
   module: TaskModule;
+  queue?: string;
   /** JSON text. */
   payload: string;
 }

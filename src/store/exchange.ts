@@ -40,6 +40,8 @@ export interface ClaimReply {
 export interface ExchangeReply {
   /** Those that settling has sent. */
   notices: Notice[];
+  /** The ids of completed jobs that could not be settled yet. */
+  deferred: string[];
   /** One for each request, or none at all if the lease is not in force. */
   claims: ClaimReply[];
 }
@@ -73,8 +75,10 @@ export async function exchange(
     ],
   );
   const [notices, ...claims] = rows.map(([text]) => text as string);
+  const news: { deferred?: string }[] = JSON.parse(notices as string);
   return {
-    notices: (JSON.parse(notices as string) as unknown[]).flatMap((json) => toNotice(json) ?? []),
+    notices: news.flatMap((json) => toNotice(json) ?? []),
+    deferred: news.flatMap(({ deferred }) => deferred ?? []),
     claims: claims.map(parseReply),
   };
 }

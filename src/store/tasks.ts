@@ -11,8 +11,7 @@ export async function announceTasks(session: Session, { id }: Registration, task
        select * from jsonb_to_recordset($2) as given (name text, file text, policy jsonb, problem text)
      ), changed as (
        select name from given join runner.tasks as task using (name)
-       where given.policy is not null and (given.policy -> 'concurrency', given.policy -> 'rateLimit')
-         is distinct from (task.policy -> 'concurrency', task.policy -> 'rateLimit')
+       where given.policy is not null and runner.limits_in(given.policy) <> runner.limits_in(task.policy)
        order by name
      ), known as (
        insert into runner.tasks as task (name, file, policy, problem, seen_at)

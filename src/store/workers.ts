@@ -37,10 +37,18 @@ export async function resignWorker(session: Session, { id }: Registration): Prom
   await removeRevokedWorkers(session);
 }
 
+/** One that had other limits than a task has now may have parked jobs that need not wait. */
 export async function removeRevokedWorkers(session: Session): Promise<void> {
   await session.query(
-    `delete from runner.workers as worker
-     where epoch is null
-       and (select 1 from runner.jobs where status = 'running' and worker_id = worker.id limit 1) is null`,
+    `with removed as (
+       delete from runner.workers as worker
+       where epoch is null
+         and (select 1 from runner.jobs where status = 'running' and worker_id = worker.id limit 1) is null
+       returning policies
+     ), outdated as (
+       select distinct name from removed, jsonb_each(policies) as own (name, policy) join runner.tasks as task using (name)
+       where runner.limits_in(own.policy) <> runner.limits_in(task.policy) order by name
+     )
+     select runner.unpark_task(name) from outdated`,
   );
 }

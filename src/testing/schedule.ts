@@ -53,10 +53,14 @@ export async function spendStart(
      ), allowed as (
        select * from given, runner.allowance(task, key, $2, moment)
      ), put_off as (
-       update runner.jobs as job set run_at = next_start_at + interval '1 ms', status = 'pending'
-       from allowed
-       where starts = 0 and job.task = allowed.task and (status = 'retrying' or status = 'pending' and run_at <= moment)
-         and (key is null or key = coalesce(runner.key_of(options), ''))
+       update runner.jobs as job set run_at = due.at, status = 'pending'
+       from (
+         select id, next_start_at + interval '1 microsecond' * row_number() over (order by run_at, id) as at
+         from allowed join runner.jobs using (task)
+         where starts = 0 and (status = 'retrying' or status = 'pending' and run_at <= moment)
+           and (key is null or key = coalesce(runner.key_of(options), ''))
+       ) as due
+       where job.id = due.id
      )
      select 1 from allowed, runner.count_starts(task, key, $2, moment, least(starts, 1)) where starts > 0`,
     [head.id, JSON.stringify({ rateLimit }), rateLimit?.perKey, skew],

@@ -7,6 +7,8 @@ import type { Lane, LaneHead } from '../store/lane.ts';
 export interface Capacity {
   /** Idle children. */
   slots: number;
+  /** How many slots a queue's jobs hold. */
+  running(queue: string): number;
   /** How many more jobs of a task may wait in the worker. Nothing, if that task's jobs never may. */
   ahead(module: TaskModule): number | undefined;
 }
@@ -15,12 +17,13 @@ export interface PlannedClaim extends ClaimRequest {
   module: TaskModule;
 }
 
+/** How many queues' turns are remembered. */
+const MOST_QUEUES = 10_000;
+
 interface KnownLane {
   head: LaneHead;
   /** A bound on claiming ahead, which drops to nothing at a job that may not wait and then grows back. */
   reach: number;
-  /** Its task's limit lets nothing be claimed before this time. */
-  stalledUntil: number;
 }
 
 /**
@@ -32,8 +35,10 @@ export class Backlog {
   readonly #moduleFor: (task: string) => TaskModule | undefined;
   /** Kept apart until the next plan, so that the reply to a claim in flight cannot overwrite newer news. */
   readonly #news = new Map<string, LaneHead>();
+  /** By task: its limit lets nothing be claimed before this time. */
+  readonly #stalls = new Map<string, number>();
   readonly #freed = new Set<string>();
-  /** When each queue last got a slot that another wanted too. */
+  /** When each queue last had a job claimed. */
   readonly #turns = new Map<string, number>();
   #lastTurn = 0;
 
@@ -58,27 +63,33 @@ export class Backlog {
 
   firstDueAfter(time: number): number {
     let first = Infinity;
-    for (const { head, stalledUntil } of this.#current()) {
-      const dueAt = Math.max(head.dueAt, stalledUntil);
+    for (const { head } of this.#current()) {
+      const dueAt = Math.max(head.dueAt, this.#stalledUntil(head));
       if (dueAt > time && dueAt < first && this.#moduleFor(head.task)) first = dueAt;
     }
     return first;
   }
 
   /**
-   * What to claim next. The queues share the idle children, taking turns at any left over. Within one, the lanes of the
+   * What to claim next. Each idle child goes to the queue that has the fewest, or has waited longest. Within one, the lanes of the
    * best priority that are due share them, oldest first.
    */
-  plan({ slots, ahead }: Capacity): PlannedClaim[] {
+  plan({ slots, running, ahead }: Capacity): PlannedClaim[] {
     const queues = [...this.#dueByQueue()].sort(([a], [b]) => (this.#turns.get(a) ?? 0) - (this.#turns.get(b) ?? 0));
     const laneCount = queues.reduce((count, [, lanes]) => count + lanes.length, 0);
     const roomOf = ({ head, reach }: KnownLane) =>
       reach === 0 ? undefined : ahead(this.#moduleFor(head.task) as TaskModule);
     const needingSlots = queues.filter(([, lanes]) => lanes.some((lane) => roomOf(lane) === undefined));
+    const shares =
+      queues.length > 1
+        ? level(
+            slots,
+            queues.map(([queue]) => running(queue)),
+          )
+        : [slots];
     const claims: PlannedClaim[] = [];
     for (const [turn, [queue, lanes]] of queues.entries()) {
-      const queueSlots = shareOf(slots, queues.length, turn);
-      if (queueSlots > 0 && queues.length > 1) this.#turns.set(queue, ++this.#lastTurn);
+      const queueSlots = shares[turn] as number;
       // Claiming ahead would keep the children from ever being idle for another queue, or for an older lane.
       let otherNeedsSlot = needingSlots.some(([other]) => other !== queue);
       for (const [rank, lane] of lanes.sort((a, b) => compare(a.head, b.head)).entries()) {
@@ -102,12 +113,14 @@ export class Backlog {
     return claims;
   }
 
-  learn(claim: ClaimRequest, { head, blocked, stall }: ClaimReply): void {
+  learn(claim: ClaimRequest, { head, blocked, stall, jobs }: ClaimReply): void {
     const key = keyOf(claim.head);
     const reach = blocked ? 0 : (this.#lanes.get(key)?.reach ?? 0) * 4 + 8;
-    if (head) this.#lanes.set(key, { head, reach, stalledUntil: stall === undefined ? 0 : now() + stall });
+    if (head) this.#lanes.set(key, { head, reach });
     else this.#lanes.delete(key);
-    if (this.#lanes.size === 0) this.#turns.clear();
+    if (stall !== undefined) this.#stalls.set(claim.head.task, now() + stall);
+    if (jobs.length > 0) this.#turns.set(claim.head.queue, ++this.#lastTurn);
+    if (this.#turns.size > MOST_QUEUES) this.#turns.clear();
   }
 
   /** For each queue, the due lanes of its best priority. */
@@ -121,12 +134,21 @@ export class Backlog {
       const { head } = lane;
       const best = due.get(head.queue);
       const priority = best?.[0]?.head.priority ?? Infinity;
-      if (head.priority > priority || head.runAt > dueUpTo || lane.stalledUntil > time || !this.#moduleFor(head.task))
+      if (
+        head.priority > priority ||
+        head.runAt > dueUpTo ||
+        this.#stalledUntil(head) > time ||
+        !this.#moduleFor(head.task)
+      )
         continue;
       if (head.priority < priority) due.set(head.queue, [lane]);
       else best?.push(lane);
     }
     return due;
+  }
+
+  #stalledUntil({ task }: Lane): number {
+    return this.#stalls.get(task) ?? 0;
   }
 
   #current(): Iterable<KnownLane> {
@@ -135,16 +157,20 @@ export class Backlog {
       this.#lanes.set(key, {
         head: earlier(head, known?.head),
         reach: known?.reach ?? Infinity,
-        stalledUntil: known?.stalledUntil ?? 0,
       });
     }
     this.#news.clear();
-    if (this.#freed.size > 0) {
-      for (const lane of this.#lanes.values()) if (this.#freed.has(lane.head.task)) lane.stalledUntil = 0;
-      this.#freed.clear();
-    }
+    for (const task of this.#freed) this.#stalls.delete(task);
+    this.#freed.clear();
     return this.#lanes.values();
   }
+}
+
+/** Deals out slots, each to the first of those that hold the fewest. */
+function level(slots: number, held: number[]): number[] {
+  const totals = [...held];
+  for (let left = slots; left > 0; left--) (totals[totals.indexOf(Math.min(...totals))] as number)++;
+  return totals.map((total, i) => total - (held[i] as number));
 }
 
 function shareOf(slots: number, sharers: number, rank: number): number {

@@ -57,7 +57,7 @@ export class Dispatcher {
     return [...this.#waiting.flatMap(({ jobs }) => jobs), ...this.#pool.jobs];
   }
 
-  get capacity(): Capacity {
+  capacity(reservedSlots: number): Capacity {
     let time = this.#horizon;
     let count = MOST_AHEAD;
     for (const { module, jobs } of this.#waiting) {
@@ -65,7 +65,8 @@ export class Dispatcher {
       count -= jobs.length;
     }
     return {
-      slots: Math.min(this.#pool.idle, this.#concurrency - this.#slotted.size),
+      slots: Math.max(Math.min(this.#pool.idle, this.#concurrency - this.#slotted.size - reservedSlots), 0),
+      running: (queue) => [...this.#slotted].filter((job) => job.queue === queue).length,
       ahead: (module) =>
         this.#mayWait(module) ? Math.max(Math.min(time / this.#paceOf(module), count), 0) : undefined,
     };

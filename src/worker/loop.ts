@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Catalog } from '../catalog/catalog.ts';
 import { Alarm, now } from '../job/clock.ts';
-import { among, type Claim, type Ending, type JudgedClaim, outcomeOf } from '../job/outcome.ts';
+import { among, type Claim, type Ending, type JudgedClaim, type Outcome, outcomeOf } from '../job/outcome.ts';
 import { jobPolicy, NO_TASK } from '../job/policy.ts';
 import type { Work } from '../pool/work.ts';
 import { type ClaimReply, exchange } from '../store/exchange.ts';
@@ -20,6 +20,7 @@ import { Pump } from './pump.ts';
 import { pause } from './repeat.ts';
 
 const REFUSED_CLAIM_DELAY = 100;
+const DEFERRAL = 200;
 
 export interface LoopParts {
   database: Session;
@@ -44,6 +45,8 @@ export class Loop {
   readonly #alarm = new Alarm(() => this.wake());
   readonly #fromSlots = new Outbox();
   readonly #fromAhead = new Outbox();
+  /** Each is as much in doubt as a running job, and so keeps a slot. */
+  readonly #deferred = new Set<Outcome>();
   readonly #main: Pump;
   readonly #side: Pump;
   #announced: { registration: Registration; version: number } | undefined;
@@ -62,7 +65,7 @@ export class Loop {
   }
 
   get unsettled(): Claim[] {
-    return [...this.#fromSlots.outcomes, ...this.#fromAhead.outcomes];
+    return [...this.#fromSlots.outcomes, ...this.#fromAhead.outcomes, ...this.#deferred];
   }
 
   /** Nothing is claimed, running or unsettled. */
@@ -104,7 +107,7 @@ export class Loop {
     }
     if (dispatcher.gatherUntil > time) return this.#sleepUntil(dispatcher.gatherUntil);
     const mayClaim = this.claiming && lease.held && !this.#fromSlots.full && !this.#fromAhead.full;
-    const claims = mayClaim ? backlog.plan(dispatcher.capacity) : [];
+    const claims = mayClaim ? backlog.plan(dispatcher.capacity(this.#deferred.size)) : [];
     if (claims.length + this.#fromSlots.outcomes.length > 0) return this.#exchange(claims);
     // A lane that is due already waits for an idle child, for room or for the lease, and each of those wakes the loop.
     return this.#sleepUntil(backlog.firstDueAfter(time));
@@ -131,18 +134,38 @@ export class Loop {
     const { database, lease, herald } = this.#parts;
     const reply = await outbox.send(async (outcomes) => {
       const answer = await exchange(database, outcomes, lease.registration, claims);
-      herald.hear(outcomes);
+      const isDeferred = ({ id }: Outcome) => answer.deferred.includes(id);
+      for (const outcome of outcomes.filter(isDeferred)) this.#defer(outcome);
+      herald.hear(outcomes.filter((outcome) => !isDeferred(outcome)));
       return answer;
     });
     for (const notice of reply.notices) this.#parts.hear(notice);
     return reply.claims;
   }
 
+  #defer(outcome: Outcome): void {
+    this.#deferred.add(outcome);
+    setTimeout(() => {
+      this.#deferred.delete(outcome);
+      this.#fromSlots.add(outcome);
+      this.wake();
+    }, DEFERRAL).unref();
+  }
+
   #accept(claim: PlannedClaim, reply: ClaimReply, mayStart: boolean): void {
     const { backlog, catalog, dispatcher } = this.#parts;
     const { module } = claim;
     const jobs = reply.jobs.map(({ id, token, attempt, options, payload }): Work => {
-      return { id, token, task: module.name, attempt, payload, module, policy: jobPolicy(module.policy, options) };
+      return {
+        id,
+        token,
+        task: module.name,
+        queue: claim.head.queue,
+        attempt,
+        payload,
+        module,
+        policy: jobPolicy(module.policy, options),
+      };
     });
     backlog.learn(claim, reply);
     // The module may have been reloaded, or have broken, since the claim was planned.

@@ -218,3 +218,39 @@ test('a bad limit is refused with its cause', () => {
   }
   assert.throws(() => workflow({ concurrency: 1, run }), /takes no limit/);
 });
+
+test("a rate's window that is made shorter applies at once", async (t) => {
+  const app = project(t, { a: traced("rateLimit: { limit: 1, per: '1d' }") });
+  const [worker] = await workers(app, 1);
+  await app.queue.addMany(jobsOf(Array(10).fill('k')));
+  await app.noted('trace', 2);
+  app.write('runners/a.js', taskModule(traced("rateLimit: { limit: 3, per: '50ms' }")));
+  await worker.reload();
+  assert.equal((await app.drained()).completed, 10);
+});
+
+test('what an old worker has parked goes on once it has left, in a deploy that removes the limit', async (t) => {
+  const app = project(t, { a: traced("rateLimit: { limit: 1, per: '1h', perKey: true }") });
+  const [old] = await workers(app, 1);
+  app.write('runners/a.js', taskModule(traced('maxAttempts: 1')));
+  await (await workers(app, 1))[0].stop();
+  await app.queue.addMany(jobsOf(Array(10).fill('k')));
+  await app.noted('trace', 2);
+  await workers(app, 1);
+  await old.stop();
+  assert.equal((await app.drained()).completed, 10);
+});
+
+for (const options of ['concurrency: 1', 'concurrency: { limit: 1, perKey: true }']) {
+  test(`two queues take turns under ${options}`, async (t) => {
+    const app = project(t, { a: traced(options) });
+    for (const queue of ['x', 'y'])
+      await app.queue.addMany(Array(40).fill({ task: 'a', queue, payload: { key: queue } }));
+    await workers(app, 1);
+    await app.drained();
+    const early = starts(app)
+      .slice(0, 40)
+      .filter(({ key }) => key === 'y').length;
+    assert.ok(early >= 15 && early <= 25, `${early}`);
+  });
+}

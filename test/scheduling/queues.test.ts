@@ -69,3 +69,13 @@ test('a delayed job starts when it is due, and not before, with no poll', async 
     assert.ok(startedAt >= runAt && (options.runAt || runAt - createdAt === 300));
   }
 });
+
+test('a queue of slow jobs leaves another its share of the slots', async (t) => {
+  const app = project(t, { slow: "() => gate('go')", quick: '() => {}' });
+  await app.queue.addMany([...many(10, { task: 'slow', queue: 'a' }), ...many(200, { task: 'quick', queue: 'b' })]);
+  await app.queue.pause('a');
+  await app.queue.pause('b');
+  await app.worker({ concurrency: 4, pollInterval: '1h' });
+  await app.sql(`delete from runner.paused_queues; select runner.announce('{"resumed": true}')`);
+  await until('the quick ones are done', async () => (await app.queue.stats()).completed === 200);
+});

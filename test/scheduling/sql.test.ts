@@ -84,6 +84,8 @@ test('it refuses what the library refuses, with the cause', async (t) => {
     ["'a', delay => '-1h'", /delay must be from 0ms to 100 years/],
     ["'a', run_at => '2030-01-31 09:00'", /run_at must be a date since 1970 with its zone/],
     ["'a', '{}', run_at => '2030-01-31'", /with its zone/],
+    ["'a', '{}', run_at => timestamp '2030-01-31 09:00'", /with its zone/],
+    ["'a', '{}', run_at => date '2030-01-31'", /with its zone/],
     ["'a', '{}', run_at => 'infinity'::timestamptz", /run_at must be a date/],
     ["'a', run_at => '2030-01-31T09:00Z', delay => '1s'", /not both/],
     ["'a', key => repeat('k', 201)", /key must be a name/],

@@ -66,7 +66,7 @@ test("a key stands for a task's unfinished job, in addMany too, and is free once
   );
   await app.worker();
   await app.job(first, 'running', ({ status }) => status === 'running');
-  assert.equal((await app.cli(['enqueue', 'a', '--unique', 'k'])).stdout, first);
+  assert.equal((await app.cli(['enqueue', 'a', '--unique-key', 'k'])).stdout, first);
   app.open('go');
   await app.finished(first);
   assert.equal((await app.run('a', 7, { unique: 'k' })).payload, 7);
@@ -131,4 +131,23 @@ test('a unique job can chain its own successor, and a step cannot be unique', as
   await app.add('a', 0, { unique: 'loop' });
   assert.equal((await app.drained()).completed, 4);
   assert.match((await app.run('flow')).error.message, /cannot be unique/);
+});
+
+test('a job that chains a key which an open transaction holds waits alone', needsServer, async (t) => {
+  const app = project(t, {
+    a: "task({ concurrency: 5, run: (chains, ctx) => { note('ran'); if (chains) ctx.enqueue('b', {}, { unique: 'k' }); } })",
+  });
+  const client = new pg.Client(app.databaseUrl);
+  await client.connect();
+  await app.worker({ concurrency: 2, lease: '1h' });
+  app.onEnd(() => client.end());
+  await client.query('begin');
+  await app.add('b', {}, { unique: 'k', client });
+  const id = await app.add('a', true);
+  await app.noted('ran');
+  for (let i = 0; i < 5; i++) await app.run('a', false);
+  assert.equal((await app.queue.get(id)).status, 'running');
+  await client.query('rollback');
+  assert.equal((await app.finished(id)).attempt, 1);
+  assert.equal((await app.queue.list({ task: 'b' }))[0].parentId, id);
 });

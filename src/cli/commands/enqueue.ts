@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { closest } from 'fastest-levenshtein';
 import type { Client } from '../../client/client.ts';
+import { identifier } from '../../job/check.ts';
 import { messageOf, UsageError } from '../../job/errors.ts';
 import type { Job } from '../../job/job.ts';
 import { payloadFromText } from '../../job/json-text.ts';
@@ -22,10 +23,12 @@ const PROGRESS_INTERVAL = 100;
 export async function enqueue(command: Command): Promise<void> {
   const [task, text] = command.args as [string, string | undefined];
   const {
-    values: { file, wait, json, ...options },
+    values: { file, wait, json, uniqueKey, ...options },
     label,
   } = readFlags(command);
   if (file !== undefined && text !== undefined) throw new UsageError('Give a payload or --file, not both');
+  if (uniqueKey !== undefined && options.unique) throw new UsageError('Give --unique or --unique-key, not both');
+  if (uniqueKey !== undefined) options.unique = identifier(uniqueKey, '--unique-key');
   const envelope = encodeEnvelope(task, options, label);
   const payload = readArgument(text);
 
