@@ -150,6 +150,8 @@ create table runner.workers (
   expires_at timestamptz not null,
   -- By task name. Whoever reclaims this worker's jobs judges them by these.
   policies   jsonb not null default '{}',
+  -- What it last said that each of its slots is doing.
+  children   jsonb not null default '[]',
   -- Makes epoch a key column, so that changing it waits for a claim in flight while a heartbeat does not.
   unique (id, epoch)
 );
@@ -199,6 +201,16 @@ create table runner.schedules (
   signature text not null,
   ticked_at timestamptz not null
 );
+
+-- What each worker has settled in each second of the last hour. `waited` is the sum of those jobs' waits.
+create table runner.activity (
+  at        timestamptz not null,
+  completed integer not null,
+  failed    integer not null,
+  waited    double precision not null
+);
+
+create index activity_by_time on runner.activity (at);
 
 create table runner.defaults (
   only_row  boolean primary key default true check (only_row),

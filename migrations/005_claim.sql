@@ -1,4 +1,5 @@
--- Returns a line for each job, after a newline: id, token, attempt, options and payload, split by tabs.
+-- Returns a line for each job, after a newline: id, token, attempt, the milliseconds for which it has been due, options
+-- and payload, split by tabs.
 create function runner.start_jobs(worker integer, locked tid[], task_max_attempts integer) returns text
 language plpgsql volatile as $$
 declare
@@ -12,10 +13,13 @@ begin
       started_at = case when status = 'waiting' then started_at else now() end,
       max_attempts = coalesce((options -> 'maxAttempts')::integer, task_max_attempts)
     where ctid = any (locked)
-    returning id, token, attempt, options, payload, run_at
+    returning id, token, attempt, options, payload, run_at, created_at
   )
   select string_agg(
-    concat(E'\n', id, E'\t', token, E'\t', attempt, E'\t', options, E'\t', replace(payload, E'\n', ' ')),
+    concat(
+      E'\n', id, E'\t', token, E'\t', attempt, E'\t', (date_part('epoch', now() - greatest(run_at, created_at)) * 1000)::bigint,
+      E'\t', options, E'\t', replace(payload, E'\n', ' ')
+    ),
     '' order by run_at, id
   )
   into lines from running;

@@ -91,6 +91,10 @@ begin
     select ctid from runner.starts where expires_at <= now() - interval '1 minute' limit most * 10 for update skip locked
   ));
 
+  delete from runner.activity where ctid = any (array(
+    select ctid from runner.activity where at < now() - interval '62 minutes' limit most for update skip locked
+  ));
+
   -- A step outlives its ttl while its workflow is unfinished. It is looked at again, less often as it ages.
   update runner.jobs set expires_at = now() + least(greatest((now() - finished_at) / 2, '1s'), '1h') where ctid = any (needed);
   return runner.delete_jobs(expired) + coalesce(cardinality(needed), 0);

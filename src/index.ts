@@ -6,6 +6,7 @@ export {
   Queue,
   type RetryOptions,
 } from './client/queue.ts';
+export type { DashboardOptions } from './dashboard/options.ts';
 export type { CronOptions } from './job/cron.ts';
 export {
   DatabaseError,
@@ -43,6 +44,7 @@ export type {
 export type { ConcurrencyOptions, RateLimitOptions } from './job/limits.ts';
 export type { ErrorPattern } from './job/match.ts';
 export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options.ts';
+export type { IdOf, PayloadOf, ResultOf, TaskName, Tasks } from './job/registry.ts';
 export type { Size } from './job/size.ts';
 export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/task.ts';
 export type { Duration } from './job/time.ts';

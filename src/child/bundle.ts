@@ -1,7 +1,7 @@
 // A step of the build. Loading some fifty modules would take a child longer than Node takes to start, so its own code
 // and this package's exports are one script, of which a task's `import 'pg-runner'` gets the copy that is running.
 import { writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build, type Plugin } from 'esbuild';
 
@@ -11,8 +11,8 @@ const write = (name: string, code: string) => writeFileSync(new URL(name, import
 const leaveOutLateImports: Plugin = {
   name: 'leave-out-late-imports',
   setup(plugin) {
-    plugin.onResolve({ filter: /\/(client|shift)\.js$/ }, ({ path, resolveDir }) => ({
-      path: `../${basename(resolveDir)}/${basename(path)}`,
+    plugin.onResolve({ filter: /\/(client|shift|endpoints)\.js$/ }, ({ path, resolveDir }) => ({
+      path: `../${relative(dist, join(resolveDir, path)).replaceAll(sep, '/')}`,
       external: true,
     }));
   },

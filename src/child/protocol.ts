@@ -6,6 +6,7 @@ import type { HistoryCursor, Host, JobOrder } from '../job/host.ts';
 import { MAX_VALUE_BYTES } from '../job/json.ts';
 import type { Origin } from '../job/logger.ts';
 import type { Call, ChainedJob } from '../job/sequel.ts';
+import type { Carrier } from '../job/tracing.ts';
 
 export const ORDERS_FD = 3;
 export const REPORTS_FD = 4;
@@ -88,6 +89,8 @@ export interface ModuleRef {
 export interface BatchHeader extends ModuleRef {
   task: string;
   count: number;
+  /** For each job, if any has one. */
+  traces?: (Carrier | null | undefined)[];
   /** Its memory cap leaves little room for garbage. */
   frugal?: boolean;
   /** No job but the first may start after this time on the shared monotonic clock: the worker may have taken it back. */

@@ -7,6 +7,7 @@ import type { Host, JobOrder } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
 import type { KeptRuns } from '../job/resume.ts';
 import type { CheckedTask } from '../job/task.ts';
+import { inTrace } from '../job/tracing.ts';
 import { setFrugal } from './heap.ts';
 import { loadedTask, loadTask } from './load.ts';
 import { attachmentFrame, type BatchHeader, frame, type ModuleRef, Report, type Stray } from './protocol.ts';
@@ -40,14 +41,16 @@ export class BatchRunner {
     // A job's outcome and the next one's start share a write.
     let unsent = '';
     const began = now();
-    for (const job of jobs) {
+    for (const [i, job] of jobs.entries()) {
       const isLate = () => job !== jobs[0] && now() > header.startBy;
       if (this.#halted || isLate()) break;
       report(unsent + STARTED);
       unsent = '';
       // Checked after the mark is written: the worker takes back only jobs that had no mark at the start-by time.
       if (isLate()) break;
-      unsent = await this.#attempt(task, new Context(header.task, job, this.#host), job.payload);
+      const attempt = () => this.#attempt(task, new Context(header.task, job, this.#host), job.payload);
+      const trace = header.traces?.[i];
+      unsent = await (trace ? inTrace(trace, attempt) : attempt());
     }
     report(unsent + frame(Report.Idle, Math.round((now() - began) * 1000)));
   }

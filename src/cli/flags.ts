@@ -30,7 +30,18 @@ export const START_FLAGS: Flag[] = [
   ['--unknown-task-grace <limit>', 'how long a job with an unknown task waits before it fails (default: 10m)'],
   ['--load-timeout <duration>', 'how long a module may take to load (default: 15s)'],
   ['--poll-interval <duration>', 'how often to look for jobs whose notification was missed (default: 1s)'],
+  ['--dashboard [port]', 'serve the dashboard too (default port: 4400)'],
+  ['--dashboard-host <address>', 'any but a loopback one needs a token (default: 127.0.0.1)'],
+  ['--dashboard-token <token>', 'better given as RUNNER_DASHBOARD_TOKEN'],
+  ['--metrics [port]', 'serve /metrics, /healthz and /readyz (default port: 9464)'],
+  ['--metrics-host <address>', 'for those (default: 127.0.0.1)'],
   ['--log-level <level>', 'trace, debug, info, warn, error, fatal or silent (default: info)'],
+];
+
+export const DASHBOARD_FLAGS: Flag[] = [
+  ['--port <n>', 'to listen on (default: 4400)'],
+  ['--host <address>', 'any but a loopback one needs a token (default: 127.0.0.1)'],
+  ['--token <token>', 'better given as RUNNER_DASHBOARD_TOKEN'],
 ];
 
 export const ENQUEUE_FLAGS: Flag[] = [
@@ -60,7 +71,7 @@ export const FILTER_FLAGS: Flag[] = [
 /** By a flag's placeholder, its text in the form that the library takes. What does not fit is left for it to refuse. */
 const READERS: Record<string, (text: string) => unknown> = {
   '<n>': readInteger,
-  '[port]': readInteger,
+  '[port]': (text) => (/^(true|false)$/i.test(text) ? readSwitch(text) : readInteger(text)),
   '<limit>': (text) => (text.toLowerCase() === 'none' ? null : text),
   '<a,b>': (text) => text.split(',').map((item) => item.trim()),
   '<status>': (text) => text.toLowerCase(),
@@ -86,12 +97,12 @@ export interface Given {
 }
 
 /** The command's own flags, over their `RUNNER_*` variables. Commander's `env` would read `=false` as switching on. */
-export function readFlags(command: Command): Given {
+export function readFlags(command: Command, prefix = 'RUNNER'): Given {
   const values: Record<string, unknown> = {};
   const labels = new Map<string, string>();
   for (const option of command.options.filter(({ negate }) => !negate)) {
     const key = option.attributeName();
-    const variable = `RUNNER_${option.name().replaceAll('-', '_').toUpperCase()}`;
+    const variable = `${prefix}_${option.name().replaceAll('-', '_').toUpperCase()}`;
     const flag: unknown = command.getOptionValue(key);
     const given = flag ?? (takenFromEnv.has(option) ? process.env[variable] : undefined);
     labels.set(key, given === flag ? `--${option.name()}` : variable);

@@ -6,12 +6,12 @@ import { isFarTooDeep, payloadFromText } from '../job/json-text.ts';
 import { ArraySplitter, LineSplitter, type Piece, SplitError, type Splitter } from './splitters.ts';
 
 /** Streams the checked payloads of a JSON Lines file or a JSON array, some at a time. An error names the line. */
-export async function* readPayloads(path: string): AsyncGenerator<string[]> {
+export async function* readPayloads(path: string, onRead = (_bytes: number) => {}): AsyncGenerator<string[]> {
   const name = path === '-' ? 'stdin' : path;
   let splitter: Splitter | undefined;
   let start = '';
   try {
-    for await (const text of readText(path)) {
+    for await (const text of readText(path, onRead)) {
       if (splitter) {
         yield splitter.push(text).map(check);
         continue;
@@ -32,10 +32,12 @@ export async function* readPayloads(path: string): AsyncGenerator<string[]> {
   }
 }
 
-async function* readText(path: string): AsyncGenerator<string> {
+async function* readText(path: string, onRead: (bytes: number) => void): AsyncGenerator<string> {
   const decoder = new TextDecoder('utf-8', { fatal: true });
-  for await (const bytes of path === '-' ? process.stdin : createReadStream(path))
+  for await (const bytes of path === '-' ? process.stdin : createReadStream(path)) {
+    onRead(bytes.length);
     yield decoder.decode(bytes, { stream: true });
+  }
   yield decoder.decode();
 }
 

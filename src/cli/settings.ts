@@ -17,7 +17,7 @@ export async function readSettings(command: Command, own?: Given): Promise<Worke
   if (program.getOptionValue('databaseUrl') && !program.getOptionValue('embedded')) delete database.values.embedded;
   for (const given of own ? [database, own] : [database]) checkOptions(given.values, WORKER_CHECKS, given.label);
 
-  const { databaseUrl, embedded, pool, ...config } = await loadConfig();
+  const { databaseUrl, embedded, pool, ...config } = (await loadConfig()).worker;
   const chosen = database.values.databaseUrl !== undefined || database.values.embedded === true;
   return {
     runners: existsSync('runners') ? 'runners' : join(projectRoot(), 'runners'),

@@ -8,10 +8,10 @@ import { listIds, uniqueRivalOf } from '../store/read-jobs.ts';
 import { retryJobs } from '../store/retry-jobs.ts';
 import { type Session, sqlStateOf } from '../store/session.ts';
 
-const BATCH = 5000;
+export const BATCH = 5000;
 
 /** Called after each batch, with the number of jobs changed so far. */
-export type OnProgress = (changed: number) => void;
+export type OnProgress = (changed: number) => unknown;
 
 /** Something done to jobs by hand. */
 export interface Change {
@@ -84,6 +84,6 @@ export async function changeAll(
     if (ids.length === 0) return changed;
     changed += await applyChange(session, change, ids);
     filter.before = ids.at(-1);
-    onProgress?.(changed);
+    await onProgress?.(changed);
   }
 }

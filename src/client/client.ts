@@ -6,10 +6,11 @@ import { laterJob, laterMoment } from '../job/later.ts';
 import type { NewJob } from '../job/new-job.ts';
 import { formatDuration, type Moment } from '../job/time.ts';
 import { addJobs } from '../store/add-jobs.ts';
+import { countAll, queuesIn } from '../store/census.ts';
 import { Database } from '../store/database.ts';
 import { type Retention, retentionDefaults } from '../store/defaults.ts';
 import type { JobFilter } from '../store/filter.ts';
-import { listQueues, setPaused } from '../store/queues.ts';
+import { pausedQueues, setPaused } from '../store/queues.ts';
 import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
 import { Adder } from './adder.ts';
@@ -126,8 +127,8 @@ export class Client {
     return setPaused(this.database, name, paused);
   }
 
-  queues(): Promise<QueueInfo[]> {
-    return listQueues(this.database);
+  async queues(): Promise<QueueInfo[]> {
+    return queuesIn(await countAll(this.database), await pausedQueues(this.database));
   }
 
   purge(which: string | JobFilter, onProgress?: OnProgress): Promise<number> {

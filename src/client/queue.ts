@@ -4,11 +4,13 @@ import { messageOf, RunnerError } from '../job/errors.ts';
 import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
 import { encodeEnvelope, encodePayload, type NewJob } from '../job/new-job.ts';
 import { type EnqueueOptions, JOB_CHECKS } from '../job/options.ts';
+import type { IdOf, PayloadAnd, PayloadOf, ResultOf, TaskName, Tasks } from '../job/registry.ts';
 import { type Duration, duration, moment, orNoLimit } from '../job/time.ts';
 import { FILTER_CHECKS, type JobFilter } from '../store/filter.ts';
 import { CONNECTION_CHECKS, type ConnectionOptions, resolveTarget, type Target } from '../store/target.ts';
 import type { OnProgress } from './bulk.ts';
 import type { Client } from './client.ts';
+import { sendTraced } from './traced.ts';
 
 export type JobId = string | number | bigint;
 
@@ -18,10 +20,13 @@ export interface AddOptions extends EnqueueOptions {
 }
 
 /** Its own options beat those given to `addMany`. */
-export interface JobToAdd extends EnqueueOptions {
-  task: string;
-  payload?: unknown;
-}
+export type JobToAdd<Known = Tasks> = {
+  [Name in TaskName<Known>]: EnqueueOptions & { task: Name } & (Record<never, never> extends PayloadOf<Name, Known>
+      ? { payload?: PayloadOf<Name, Known> }
+      : { payload: PayloadOf<Name, Known> });
+}[TaskName<Known>];
+
+type AnyJob = JobToAdd<object>;
 
 export interface RetryOptions {
   /** A `Date`, or a duration from now. Default: now. */
@@ -41,8 +46,11 @@ export const RETRY_CHECKS = { at: moment, force: boolean };
 export const LIST_CHECKS = { ...FILTER_CHECKS, limit: integer(1, 100_000) };
 const pgClient = objectWith<Pick<ClientBase, 'query'>>('query', 'a pg client');
 
-/** Adds, reads and retries jobs. It connects on first use, and an idle one does not keep the process alive. */
-export class Queue {
+/**
+ * Adds, reads and retries jobs. It connects on first use, and an idle one does not keep the process alive.
+ * A `Queue<object>` takes any name and payload, whatever `runner types` has declared.
+ */
+export class Queue<Known = Tasks> {
   readonly #target: Target;
   #client: Promise<Client> | undefined;
 
@@ -50,21 +58,31 @@ export class Queue {
     this.#target = resolveTarget(checkOptions(options, CONNECTION_CHECKS));
   }
 
-  /** Resolves once the job is committed, or once it is written in the caller's transaction. A duplicate gives the id of the job that stands for it. */
+  /** Resolves once the job is committed, or written in the caller's transaction. A duplicate gives the other job's id. */
+  add<Name extends TaskName<Known>>(
+    task: Name,
+    ...rest: PayloadAnd<AddOptions, Name, Known>
+  ): Promise<{ id: IdOf<ResultOf<Name, Known>> }>;
   async add(task: string, payload?: unknown, options: AddOptions = {}): Promise<{ id: string }> {
     const { client, rest } = splitClient(options);
-    const job = { envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) };
-    const connected = await this.connect();
-    // A unique job may have to wait for another's transaction, and must not hold up the calls that it would go with.
-    if (!client && !rest.unique) return { id: await connected.add(job) };
-    return { id: (await connected.addMany([job], client))[0] as string };
+    const [id] = await sendTraced(
+      [{ envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) }],
+      async (jobs) => {
+        const connected = await this.connect();
+        // A unique job may have to wait for another's transaction, and must not hold up the calls that it would go with.
+        return client || rest.unique ? connected.addMany(jobs, client) : [await connected.add(jobs[0] as NewJob)];
+      },
+    );
+    return { id: id as string };
   }
 
   /** Stores all of the jobs or none, and gives their ids in order. */
-  async addMany(jobs: readonly JobToAdd[], options: AddOptions = {}): Promise<{ id: string }[]> {
+  async addMany(jobs: readonly JobToAdd<Known>[], options: AddOptions = {}): Promise<{ id: string }[]> {
     const { client, rest } = splitClient(options);
-    const encoded = encodeJobs(jobs, rest);
-    return (await (await this.connect()).addMany(encoded, client)).map((id) => ({ id }));
+    const ids = await sendTraced(encodeJobs(jobs as readonly AnyJob[], rest), async (encoded) =>
+      (await this.connect()).addMany(encoded, client),
+    );
+    return ids.map((id) => ({ id }));
   }
 
   /** Null if there is no such job, or it has been pruned. */
@@ -84,7 +102,10 @@ export class Queue {
   }
 
   /** Waits for the job to finish, through any retries. Gives its result, or throws its rebuilt error. */
-  async result<Result = unknown>(id: JobId, options: { timeout?: Duration | null } = {}): Promise<Result> {
+  async result<Result = unknown>(
+    id: IdOf<Result> | number | bigint,
+    options: { timeout?: Duration | null } = {},
+  ): Promise<Result> {
     const { timeout = null } = checkOptions(options, { timeout: orNoLimit(duration) });
     return (await (await this.connect()).result(jobId(id, 'id'), timeout)) as Result;
   }
@@ -176,11 +197,11 @@ function splitClient(options: AddOptions): { client: AddOptions['client']; rest:
   return { client: client === undefined ? undefined : pgClient(client, 'client'), rest };
 }
 
-function encodeJobs(jobs: readonly JobToAdd[], shared: EnqueueOptions): NewJob[] {
+function encodeJobs(jobs: readonly AnyJob[], shared: EnqueueOptions): NewJob[] {
   if (!Array.isArray(jobs)) refuse('jobs', 'an array of { task, payload }', jobs);
   const envelopes = new Map<string, string>();
-  const envelopeOf = ({ task, payload: _payload, ...own }: JobToAdd) => encodeEnvelope(task, { ...shared, ...own });
-  return Array.from(jobs, (job: JobToAdd, index) => {
+  const envelopeOf = ({ task, payload: _payload, ...own }: AnyJob) => encodeEnvelope(task, { ...shared, ...own });
+  return Array.from(jobs, (job: AnyJob, index) => {
     try {
       if (typeof job !== 'object' || job === null) refuse('a job', 'an object { task, payload }', job);
       const payload = encodePayload(job.payload);

@@ -1,5 +1,6 @@
 import { type Check, type Checked, checkOptions, identifier, integer, isPlainObject, listOf, refuse } from './check.ts';
 import { type Duration, date, duration, durationFrom, orNoLimit } from './time.ts';
+import type { Carrier } from './tracing.ts';
 
 /** The delay after attempt n is `max(min, min(cap, base × factor^(n − 1)) × jitter)`. */
 export interface BackoffOptions {
@@ -79,6 +80,7 @@ export type JobSettings = Checked<typeof JOB_CHECKS> & {
   workflow?: string;
   /** Empty on a job that has none, once a limit has counted it. */
   key?: string;
+  trace?: Carrier;
 };
 
 export const ENQUEUE_CHECKS = {

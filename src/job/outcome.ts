@@ -5,7 +5,7 @@ import type { ChainedJob, Suspension } from './sequel.ts';
 /** How a claimed job's turn ended. A result is JSON text. */
 export type Ending = (
   | { kind: 'completed'; result: string; chained?: ChainedJob[] }
-  | { kind: 'failed'; failure: Failure; usage?: Usage }
+  | { kind: 'failed'; failure: Failure; peakMemory?: number }
   | { kind: 'suspended'; suspension: Suspension }
   | { kind: 'snoozed'; delay: number }
   | { kind: 'unstarted' }
@@ -14,13 +14,9 @@ export type Ending = (
   output?: string;
   /** The JSON of its last progress. */
   progress?: string;
+  /** In milliseconds. */
+  duration?: number;
 };
-
-/** In milliseconds and bytes. */
-export interface Usage {
-  duration: number;
-  peakMemory?: number;
-}
 
 /** One claim of one job. No other claim of that job has the same token. */
 export interface Claim {
@@ -38,19 +34,21 @@ export interface JudgedClaim extends Claim {
   task: string;
   attempt: number;
   policy: Policy;
+  /** In milliseconds, from being due to being claimed. */
+  waited?: number;
 }
 
 /** What is written to settle a claim. */
 export type Outcome = JudgedClaim &
   (Exclude<Ending, { kind: 'failed' }> | (Extract<Ending, { kind: 'failed' }> & { decision: Decision }));
 
-export function outcomeOf({ id, token, task, attempt, policy }: JudgedClaim, ending: Ending): Outcome {
+export function outcomeOf({ id, token, task, attempt, policy, waited }: JudgedClaim, ending: Ending): Outcome {
   if (ending.kind === 'completed') {
     // Spelled out, which is faster than a spread.
-    const { kind, result, chained, output, progress } = ending;
-    return { kind, id, token, task, attempt, policy, result, chained, output, progress };
+    const { kind, result, chained, output, progress, duration } = ending;
+    return { kind, id, token, task, attempt, policy, waited, result, chained, output, progress, duration };
   }
-  const claim = { id, token, task, attempt, policy };
+  const claim = { id, token, task, attempt, policy, waited };
   if (ending.kind !== 'failed') return { ...ending, ...claim };
   return { ...ending, ...claim, decision: decide(ending.failure, attempt, policy) };
 }

@@ -57,10 +57,9 @@ export class Replay {
       jobId,
       task,
       log: mutable(log, () => this.#replaying),
-      run: (name, payload, options) => {
+      run: (name: string, payload?: unknown, options?: EnqueueOptions) => {
         const job = chainedJob(name, payload, options);
-        if ((options as EnqueueOptions | undefined)?.unique)
-          throw new UsageError('A step cannot be unique: its job belongs to this workflow alone');
+        if (options?.unique) throw new UsageError('A step cannot be unique: its job belongs to this workflow alone');
         return this.#call(`${name} ${createHash('sha1').update(job.payload).digest('base64url').slice(0, 16)}`, {
           job,
         });

@@ -42,7 +42,7 @@ export class Steps {
     while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
   }
 
-  readonly enqueue: TaskContext['enqueue'] = (task, payload, options) => {
+  readonly enqueue = (task: string, payload?: unknown, options?: unknown): void => {
     const inside = enclosingStep.getStore();
     const chain = inside?.owner === this ? inside : this.#chain;
     this.#checkOpen('enqueue');

@@ -6,6 +6,7 @@ import type { Decoded } from './json.ts';
 import { type ConcurrencyOptions, concurrency, type RateLimitOptions, rateLimit } from './limits.ts';
 import type { ErrorPattern } from './match.ts';
 import { type EnqueueOptions, JOB_CHECKS, type JobOptions } from './options.ts';
+import type { PayloadAnd, TaskName } from './registry.ts';
 import { memoryLimit, type Size } from './size.ts';
 import { type Duration, orNoLimit } from './time.ts';
 
@@ -39,7 +40,7 @@ export interface TaskContext {
   /** Ends this run by throwing, and starts the job again after `duration`. It spends no attempt. */
   readonly snooze: (duration: Duration) => never;
   /** Chains a job. It is stored with this job's success, or with the enclosing step's result, and otherwise never. */
-  readonly enqueue: (task: string, payload?: unknown, options?: EnqueueOptions) => void;
+  readonly enqueue: <Name extends TaskName>(task: Name, ...rest: PayloadAnd<EnqueueOptions, Name>) => void;
   /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
   readonly step: <Result>(name: string, fn: () => Result | Promise<Result>) => Promise<Decoded<Result>>;
 }

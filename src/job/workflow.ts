@@ -1,8 +1,11 @@
 import { UsageError } from './errors.ts';
 import { type Limits, limitsOf } from './limits.ts';
 import type { EnqueueOptions } from './options.ts';
+import type { PayloadAnd, ResultOf, TaskName } from './registry.ts';
 import { checkTask, type TaskDefinition, type TaskLogger, WORKFLOW } from './task.ts';
 import type { Duration } from './time.ts';
+
+type StepOptions = Omit<EnqueueOptions, 'unique'>;
 
 export interface WorkflowContext {
   readonly jobId: string;
@@ -10,7 +13,13 @@ export interface WorkflowContext {
   /** Silent while code that has run before is replayed. */
   readonly log: TaskLogger;
   /** Runs a task, or another workflow, as a job of its own. Rejects with a `StepFailedError` if that job ends dead. */
-  run<Result = unknown>(task: string, payload?: unknown, options?: Omit<EnqueueOptions, 'unique'>): Promise<Result>;
+  run<Name extends TaskName>(task: Name, ...rest: PayloadAnd<StepOptions, Name>): Promise<ResultOf<Name>>;
+  /** Without `runner types`, the result's type can be given. */
+  run<Result>(
+    task: string extends TaskName ? string : never,
+    payload?: unknown,
+    options?: StepOptions,
+  ): Promise<Result>;
   sleep(duration: Duration): Promise<void>;
 }
 
@@ -24,7 +33,7 @@ export interface WorkflowDefinition<Payload = unknown, Result = unknown, Input =
 export type Workflow<Payload = unknown, Result = unknown, Input = Payload> = Omit<
   WorkflowDefinition<Payload, Result, Input>,
   'run'
-> & { [WORKFLOW]: boolean };
+> & { [WORKFLOW]: boolean; '~types'?: { result: Result } };
 
 /** Defines a workflow. Export it as the default of a module in the runners folder, and enqueue it like any task. */
 export function workflow<Payload = unknown, Result = unknown, Input = Payload>(

@@ -36,6 +36,8 @@ export class Batch {
     if (this.describes) return frame(Order.Describe, { entry, compiled });
     const header: BatchHeader = { task, entry, compiled, count: this.#jobs.length, startBy: this.startBy };
     if (!own.fresh && (own.maxMemory ?? Infinity) <= TIGHT_CAP) header.frugal = true;
+    if (!this.module.sandbox && this.#jobs.some(({ policy }) => policy.trace))
+      header.traces = this.#jobs.map(({ policy }) => policy.trace);
     let frames = frame(Order.Batch, header);
     for (const { id, token, attempt, policy, payload } of this.#jobs) {
       frames += jobFrame(id, token, attempt, policy.maxAttempts, payload);

@@ -18,6 +18,9 @@ const LONGEST_BACKOFF = 10_000;
 export class Pool {
   /** A job that runs there leaves a warm child idle, so that no more jobs run than there are slots. */
   readonly stock: Stock;
+  readonly size: number;
+  /** How many children have been replaced. */
+  restarts = 0;
   readonly #setup: ChildSetup;
   readonly #listener: PoolListener;
   readonly #children = new Set<Child>();
@@ -33,6 +36,7 @@ export class Pool {
   readonly warm: Promise<void>;
 
   constructor(size: number, setup: ChildSetup, listener: PoolListener) {
+    this.size = size;
     this.#setup = setup;
     this.#listener = listener;
     this.stock = new Stock(size, setup, {
@@ -53,6 +57,15 @@ export class Pool {
   /** The jobs that children have been given and that have not ended. */
   get jobs(): Work[] {
     return [...this.#children, this.stock].flatMap(({ jobs }) => jobs);
+  }
+
+  /** What each slot is doing. A job in a process of its own takes the place of an idle child. */
+  get occupants(): { pid?: number; job?: Work }[] {
+    const warm = [...this.#children].map(({ process: { pid }, jobs: [job] }) => ({ pid, job }));
+    return [...this.stock.occupants, ...warm.filter(({ job }) => job), ...warm.filter(({ job }) => !job)].slice(
+      0,
+      this.size,
+    );
   }
 
   /** False where the worker could not tell which job of a batch has used memory, or has written what. */
@@ -97,6 +110,7 @@ export class Pool {
       const { child, bornAt } = await this.#spawning.add(() => this.#spawn());
       const trouble = await child?.gone;
       if (child) this.#children.delete(child);
+      this.restarts++;
       if (trouble === undefined || now() - bornAt > LONGEST_BACKOFF) backoff = 0;
       if (trouble === undefined) continue;
       this.#setup.log.warn({ retryIn: backoff }, '%s', trouble);

@@ -74,10 +74,8 @@ export class PostMortem {
     ending.output = this.#output.endAttempt();
     ending.progress = this.#progress?.close();
     this.#progress = undefined;
-    if (ending.kind === 'failed') {
-      const duration = Math.round(((this.#endedAt ?? now()) - this.#startedAt) * 100) / 100;
-      ending.usage = { duration, peakMemory: this.#gauge.peak || undefined };
-    }
+    ending.duration = Math.round(((this.#endedAt ?? now()) - this.#startedAt) * 100) / 100;
+    if (ending.kind === 'failed') ending.peakMemory = this.#gauge.peak || undefined;
     return ending;
   }
 }

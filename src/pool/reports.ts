@@ -107,7 +107,7 @@ const backoff = shape<Partial<Backoff>>({
   jitter: orUnset(jitter),
 });
 
-const settings = shape<Omit<TaskSettings, 'workflow' | 'key'>>({
+const settings = shape<Omit<TaskSettings, 'workflow' | 'key' | 'trace'>>({
   maxAttempts: orUnset(JOB_CHECKS.maxAttempts),
   retryDelay: orUnset((given, name) =>
     Array.isArray(given) && given.length > 0 ? listOf(milliseconds)(given, name) : backoff(given, name),

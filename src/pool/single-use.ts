@@ -43,6 +43,10 @@ export class SingleUseChild {
     if (sandbox) void this.described.then(() => this.#watchWhileIdle());
   }
 
+  get pid(): number | undefined {
+    return this.#child.process.pid;
+  }
+
   /** It has loaded its module, and waits. */
   get ready(): boolean {
     return this.#child.idle;
@@ -59,7 +63,7 @@ export class SingleUseChild {
     clearInterval(this.#idleCheck);
     try {
       // Held open, the folder outlives its sandbox.
-      if (this.ready && outputTo) output = openSync(`/proc/${this.#child.process.pid}/root${sandbox?.output?.at}`, 'r');
+      if (this.ready && outputTo) output = openSync(`/proc/${this.pid}/root${sandbox?.output?.at}`, 'r');
       if (this.ready) this.#child.run([job], Infinity);
       const trouble = await this.gone;
       const ending = this.#ending;

@@ -43,6 +43,10 @@ export class Stock {
     return [...this.#running.keys()];
   }
 
+  get occupants(): { pid?: number; job: Work }[] {
+    return [...this.#running].map(([job, child]) => ({ pid: child?.pid, job }));
+  }
+
   /** Resolves when the spares that there are now have loaded, or have failed to. */
   async warm(): Promise<void> {
     await Promise.all([...this.#spares].map(({ described }) => described));

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { ModuleRef } from '../child/protocol.ts';
 import type { JudgedClaim } from '../job/outcome.ts';
 import type { Policy } from '../job/policy.ts';
+import type { JobSpan } from '../job/tracing.ts';
 import type { Reaper } from './reaper.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
 
@@ -18,6 +19,7 @@ export interface TaskModule extends ModuleRef {
 export interface Work extends JudgedClaim {
   module: TaskModule;
   queue?: string;
+  span?: JobSpan;
   /** JSON text. */
   payload: string;
 }

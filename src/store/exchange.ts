@@ -22,6 +22,7 @@ export interface ClaimRequest {
 
 export interface ClaimedJob extends Claim {
   attempt: number;
+  waited: number;
   options: JobSettings | null;
   /** JSON text, which only the child parses. */
   payload: string;
@@ -95,12 +96,13 @@ function completions(done: Extract<Outcome, { kind: 'completed' }>[]): (string |
 }
 
 function failures(failed: Extract<Outcome, { kind: 'failed' }>[]): (string | null)[] {
-  const decisions = failed.map(({ id, token, failure, decision, policy, usage }) => ({
+  const decisions = failed.map(({ id, token, failure, decision, policy, duration, peakMemory }) => ({
     id,
     token,
     cause: failure.cause,
     ...decision,
-    ...usage,
+    duration,
+    peakMemory,
     ttl: explicitTtl(policy, 'dead')?.toString(),
   }));
   return [jsonOrNull(decisions), failed.map(({ failure }) => JSON.stringify(failure.error)).join('\n')];
@@ -158,6 +160,13 @@ function parseReply(reply: string): ClaimReply {
 }
 
 function parseJob(line: string): ClaimedJob {
-  const [id = '', token, attempt, options, payload = ''] = fieldsOf(line, 5);
-  return { id, token: Number(token), attempt: Number(attempt), options: options ? JSON.parse(options) : null, payload };
+  const [id = '', token, attempt, waited, options, payload = ''] = fieldsOf(line, 6);
+  return {
+    id,
+    token: Number(token),
+    attempt: Number(attempt),
+    waited: Number(waited),
+    options: options ? JSON.parse(options) : null,
+    payload,
+  };
 }

@@ -6,6 +6,8 @@ export interface JobFilter {
   task?: string;
   queue?: string;
   key?: string;
+  /** Only jobs whose last error is in this group, as the dashboard's links name it. */
+  group?: string;
   /** Only jobs older than the one with this id. */
   before?: string;
 }
@@ -15,16 +17,24 @@ export const FILTER_CHECKS = {
   task: identifier,
   queue: identifier,
   key: identifier,
+  group: identifier,
   before: jobId,
 } satisfies Record<keyof JobFilter, Check<unknown>>;
 
+export const LAST_ERROR =
+  '(select runner.error_start(error) from runner.failures where job_id = id order by failures.token desc limit 1)';
+
 /** A condition on the jobs table. Its parameters are numbered from 1. */
-export function whereClause({ status, task, queue, key, before }: JobFilter): { sql: string; values: unknown[] } {
+export function whereClause({ status, task, queue, key, group, before }: JobFilter): {
+  sql: string;
+  values: unknown[];
+} {
   const tests = [
     ['status = any (?)', status && (status === 'dead' ? ['failed', 'crashed'] : [status])],
     ['task = ?', task],
     ['queue = ?', queue],
     ['runner.key_of(options) = ?', key],
+    [`runner.error_group(${LAST_ERROR}) = ?`, group],
     ['id < ?', before],
   ] as const;
   const given = tests.filter(([, value]) => value !== undefined);

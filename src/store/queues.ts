@@ -1,5 +1,4 @@
-import type { QueueInfo } from '../job/job.ts';
-import { queryJson, type Session } from './session.ts';
+import type { Session } from './session.ts';
 
 /** False if it was so already. */
 export async function setPaused(session: Session, name: string, paused: boolean): Promise<boolean> {
@@ -13,20 +12,6 @@ export async function setPaused(session: Session, name: string, paused: boolean)
   return rows.length > 0;
 }
 
-/** Those that are paused or have unfinished jobs. */
-export function listQueues(session: Session): Promise<QueueInfo[]> {
-  return queryJson(
-    session,
-    `select json_build_object(
-       'name', name, 'paused', paused.name is not null,
-       'due', coalesce(due, 0), 'scheduled', coalesce(scheduled, 0), 'running', coalesce(running, 0)
-     )
-     from (
-       select queue as name, count(*) filter (where status = 'running') as running,
-         count(*) filter (where status <> 'running' and coalesce(parked_at, run_at) <= now()) as due,
-         count(*) filter (where status <> 'running' and coalesce(parked_at, run_at, 'infinity') > now()) as scheduled
-       from runner.jobs where finished_at is null group by queue
-     ) as busy full join runner.paused_queues as paused using (name)
-     order by name`,
-  );
+export async function pausedQueues(session: Session): Promise<string[]> {
+  return (await session.query('select name from runner.paused_queues')).flat();
 }

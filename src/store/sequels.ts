@@ -2,6 +2,7 @@ import type { NewJob } from '../job/new-job.ts';
 import type { Claim } from '../job/outcome.ts';
 import { explicitTtl, type Policy } from '../job/policy.ts';
 import type { Suspension } from '../job/sequel.ts';
+import { withTrace } from '../job/tracing.ts';
 import { packJobs } from './add-jobs.ts';
 
 /** What the database's `chain_jobs` and `suspend_workflow` take. */
@@ -16,7 +17,7 @@ export function chainOf(parent: Parent, jobs: NewJob[]): Sequel {
   const { envelopes, picks, payloads } = packJobs(jobs);
   const json = {
     ...inheritanceOf(parent),
-    envelopes: envelopes.map((text) => JSON.parse(text)),
+    envelopes: envelopes.map((text) => withTrace(JSON.parse(text), parent.policy.trace)),
     picks: `{${picks.join()}}`,
   };
   return { json, payloads };
@@ -30,7 +31,7 @@ export function suspensionOf(workflow: Parent, { calls, seen, outstanding }: Sus
     seen,
     outstanding,
     envelopes: envelopes.map((text) => {
-      const envelope = JSON.parse(text);
+      const envelope = withTrace(JSON.parse(text), workflow.policy.trace);
       return { ...envelope, options: { ...envelope.options, workflow: workflow.id } };
     }),
     calls: calls.map((call) =>

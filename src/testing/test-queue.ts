@@ -68,7 +68,7 @@ const CHECKS = {
 const MOST_TURNS = 100_000;
 
 /** A `Queue` that needs no server, and runs its jobs when told to. It uses the same SQL and rules as production. */
-export class TestQueue extends Queue {
+export class TestQueue extends Queue<object> {
   /** What tasks have written to `ctx.log`. With `isolate`, what they have printed too. */
   readonly logs: TestLogLine[] = [];
   readonly #startExecutor: () => Promise<Executor>;

@@ -6,20 +6,26 @@ import type { Listeners } from './events.ts';
 import { TroubleLog } from './log.ts';
 import { Pump } from './pump.ts';
 
-/** Tells the listeners of outcomes that have been stored, but not of one that a reclaim or a cancel has overruled. */
+export interface Counter {
+  count(outcome: Outcome): void;
+}
+
+/** Tells of outcomes that have been stored. Listeners are spared those that a reclaim or a cancel has overruled. */
 export class Herald {
   readonly #listeners: Listeners;
+  readonly #counters: Counter[];
   readonly #stored: Outcome[] = [];
   readonly #pump: Pump;
   readonly #tell: () => Promise<void> | undefined;
 
-  constructor(listeners: Listeners, session: Session, log: Logger) {
+  constructor(listeners: Listeners, counters: Counter[], session: Session, log: Logger) {
     const tell = async (outcomes: Outcome[]) => {
       const overruled = await overruledAmong(session, outcomes);
       this.#stored.splice(0, outcomes.length);
       for (const outcome of outcomes) if (!overruled.has(outcome)) listeners.tell(outcome, log);
     };
     this.#listeners = listeners;
+    this.#counters = counters;
     this.#tell = () => (this.#stored.length > 0 ? tell([...this.#stored]) : undefined);
     this.#pump = new Pump(this.#tell, new TroubleLog(log, 'Telling listeners'));
   }
@@ -29,6 +35,7 @@ export class Herald {
   }
 
   hear(outcomes: readonly Outcome[]): void {
+    for (const counter of this.#counters) for (const outcome of outcomes) counter.count(outcome);
     if (this.#listeners.isEmpty) return;
     for (const outcome of outcomes)
       if (outcome.kind === 'completed' || outcome.kind === 'failed') this.#stored.push(outcome);

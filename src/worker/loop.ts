@@ -3,6 +3,7 @@ import type { Catalog } from '../catalog/catalog.ts';
 import { Alarm, now } from '../job/clock.ts';
 import { among, type Claim, type Ending, type JudgedClaim, type Outcome, outcomeOf } from '../job/outcome.ts';
 import { jobPolicy, NO_TASK } from '../job/policy.ts';
+import { isTracing } from '../job/tracing.ts';
 import type { Work } from '../pool/work.ts';
 import { type ClaimReply, exchange } from '../store/exchange.ts';
 import { jobsHeldBy } from '../store/lost-jobs.ts';
@@ -15,6 +16,7 @@ import type { Dispatcher } from './dispatcher.ts';
 import type { Herald } from './herald.ts';
 import type { Lease } from './lease.ts';
 import { logOutcome, type Patience, TroubleLog } from './log.ts';
+import { beginSpan, endSpan } from './monitor/spans.ts';
 import { Outbox } from './outbox.ts';
 import { Pump } from './pump.ts';
 import { pause } from './repeat.ts';
@@ -76,6 +78,7 @@ export class Loop {
   settle(job: Work, ending: Ending): void {
     const outcome = outcomeOf(job, ending);
     logOutcome(this.#parts.log, outcome);
+    endSpan(job, outcome);
     // The slot that it frees can be claimed in the statement that frees it.
     if (job.policy.concurrency) this.#parts.backlog.free(job.task);
     const hadSlot = this.#parts.dispatcher.vacate(job);
@@ -155,13 +158,14 @@ export class Loop {
   #accept(claim: PlannedClaim, reply: ClaimReply, mayStart: boolean): void {
     const { backlog, catalog, dispatcher } = this.#parts;
     const { module } = claim;
-    const jobs = reply.jobs.map(({ id, token, attempt, options, payload }): Work => {
+    const jobs = reply.jobs.map(({ id, token, attempt, waited, options, payload }): Work => {
       return {
         id,
         token,
         task: module.name,
         queue: claim.head.queue,
         attempt,
+        waited,
         payload,
         module,
         policy: jobPolicy(module.policy, options),
@@ -170,6 +174,7 @@ export class Loop {
     backlog.learn(claim, reply);
     // The module may have been reloaded, or have broken, since the claim was planned.
     if (mayStart && catalog.get(module.name) === module) {
+      if (isTracing()) jobs.forEach(beginSpan);
       dispatcher.start(module, jobs.slice(0, claim.slots));
       dispatcher.hold(module, jobs.slice(claim.slots));
     } else {

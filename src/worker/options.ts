@@ -58,10 +58,20 @@ export interface WorkerOptions extends ConnectionOptions {
   watch?: boolean;
   /** What tasks under `untrusted/` may do beyond the defaults, by a glob of their names. */
   sandbox?: Record<string, SandboxGrant>;
+  /** Serve `/metrics`, `/healthz` and `/readyz`: on this port, or with `true` on 9464. */
+  metrics?: boolean | number;
+  /** Default `'127.0.0.1'`. */
+  metricsHost?: string;
   /** A pino logger. Default: JSON lines on stdout. */
   logger?: Logger;
   /** Default `'info'`. */
   logLevel?: LogLevel | 'silent';
+}
+
+/** Nothing for `false`. */
+export function portOr(usual: number): Check<number | undefined> {
+  return (value, name) =>
+    typeof value === 'boolean' ? (value && usual) || undefined : integer(0, 65_535)(value, name);
 }
 
 export const WORKER_CHECKS = {
@@ -87,6 +97,8 @@ export const WORKER_CHECKS = {
   pollInterval: durationFrom('10ms', '1d'),
   watch: boolean,
   sandbox: grants,
+  metrics: portOr(9464),
+  metricsHost: text,
   logger: objectWith<Logger>('isLevelEnabled', 'a pino logger'),
   logLevel: oneOf([...LOG_LEVELS, 'silent']),
 } satisfies Record<keyof WorkerOptions, Check<unknown>>;

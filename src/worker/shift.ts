@@ -6,6 +6,8 @@ import { now } from '../job/clock.ts';
 import { DatabaseError, messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
 import { among } from '../job/outcome.ts';
+import { formatSize } from '../job/size.ts';
+import { formatDuration } from '../job/time.ts';
 import { blameSignal, CANCELLED, SHUTDOWN } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
@@ -25,6 +27,8 @@ import { Herald } from './herald.ts';
 import { Lease } from './lease.ts';
 import { TroubleLog, workerLog } from './log.ts';
 import { Loop } from './loop.ts';
+import type { Metrics } from './monitor/metrics.ts';
+import { Reporter } from './monitor/reporter.ts';
 import { serves, type WorkerSettings } from './options.ts';
 import { Reloader } from './reloader.ts';
 import { pause } from './repeat.ts';
@@ -41,6 +45,7 @@ export class Shift {
   readonly ready: Promise<void>;
   /** Settles as `end` does, whoever has called that. */
   readonly over: Promise<void>;
+  readonly metrics: Metrics | undefined;
   readonly #settings: WorkerSettings;
   readonly #connections: Connections;
   readonly #log: Logger;
@@ -58,6 +63,7 @@ export class Shift {
   #drainEndsAt = Infinity;
   #ended: Promise<void> | undefined;
   #onEnding: (ended: Promise<void>) => void = () => {};
+  #hasStarted = false;
   #fatal: unknown;
 
   /** `signal` calls off the wait for a server that is busy. */
@@ -71,7 +77,8 @@ export class Shift {
     const connections = new Connections(target, settings.lease);
     try {
       await connections.ready(new TroubleLog(workerLog(settings), 'Connecting'), signal);
-      return new Shift(settings, connections, files, variablesOf(target), listeners);
+      const monitoring = settings.metrics === undefined ? undefined : await import('./monitor/metrics.ts');
+      return new Shift(settings, connections, files, variablesOf(target), listeners, monitoring?.Metrics);
     } catch (error) {
       await connections.close();
       throw error;
@@ -84,6 +91,7 @@ export class Shift {
     files: TaskFile[],
     env: Record<string, string>,
     listeners: Listeners,
+    MetricsClass: typeof Metrics | undefined,
   ) {
     const database = connections.main;
     const { concurrency, loadTimeout, killGrace } = settings;
@@ -128,12 +136,16 @@ export class Shift {
       onRevoked: () => this.#abandon(() => true, 'learned that its lease had been revoked'),
       onRegained: () => this.#loop.wake(),
     });
-    this.#herald = new Herald(listeners, database, log);
+    const reporter = new Reporter(() =>
+      this.#pool.occupants.map(({ pid, job }) => ({ pid, job: job && { id: job.id, task: job.task } })),
+    );
+    this.metrics = MetricsClass && new MetricsClass(database, this.#pool);
+    this.#herald = new Herald(listeners, this.metrics ? [reporter, this.metrics] : [reporter], database, log);
     const hear = (notice: Notice) => this.#hear(notice);
     const patience = { length: settings.lease, onOver: (error: unknown) => this.#giveUp(error) };
     const shared = { database, log, patience, lease: this.#lease, catalog: this.#catalog, herald: this.#herald, hear };
     this.#loop = new Loop({ ...shared, backlog: this.#backlog, dispatcher: this.#dispatcher });
-    this.#upkeep = new Upkeep({ ...shared, settings, cancel: (claims) => this.#cancel(among(claims)) });
+    this.#upkeep = new Upkeep({ ...shared, settings, reporter, cancel: (claims) => this.#cancel(among(claims)) });
     // A refusal, such as that of a read-only database, ends the start. A connection's hiccup is the heartbeat's to outlast.
     this.#registered = this.#lease
       .beat()
@@ -151,10 +163,25 @@ export class Shift {
           settings.sandbox,
         ))
           log.warn('The sandbox grant for "%s" matches no task', pattern);
-        if (!this.#ended) log.info({ database: database.description, concurrency, tasks }, 'worker started');
+        const { timeout, maxAttempts, maxMemory, queues } = settings;
+        const limits = {
+          concurrency,
+          timeout: timeout && formatDuration(timeout),
+          maxAttempts,
+          maxMemory: maxMemory && formatSize(maxMemory),
+        };
+        this.#hasStarted = true;
+        if (!this.#ended) log.info({ database: database.description, tasks, queues, ...limits }, 'worker started');
       },
       (error) => this.end(true).then(() => Promise.reject(error)),
     );
+  }
+
+  /** Why it cannot take jobs now, if it cannot. */
+  get obstacle(): string | undefined {
+    if (this.#ended) return 'stopping';
+    if (!this.#hasStarted) return 'starting';
+    return this.#lease.held ? undefined : 'the database cannot be reached';
   }
 
   async idle(): Promise<void> {

@@ -1,6 +1,7 @@
 import { UsageError } from '../job/errors.ts';
 import { resolveTarget, type Target } from '../store/target.ts';
 import { type JobEvents, type JobListener, Listeners } from './events.ts';
+import type { Listening } from './monitor/listen.ts';
 import { type WorkerOptions, type WorkerSettings, workerSettings } from './options.ts';
 import type { Shift } from './shift.ts';
 
@@ -9,12 +10,19 @@ export class Worker {
   readonly #settings: WorkerSettings;
   readonly #target: Target;
   readonly #listeners = new Listeners();
+  #endpoints: Listening | undefined;
+  #closed: Promise<void> | undefined;
   #stopping = new AbortController();
   #shift: Promise<Shift> | undefined;
 
   constructor(options: WorkerOptions = {}) {
     this.#settings = workerSettings(options);
     this.#target = resolveTarget(this.#settings);
+  }
+
+  /** Where it serves its metrics, once started with that option. */
+  get metricsUrl(): string | undefined {
+    return this.#endpoints && `${this.#endpoints.url}/metrics`;
   }
 
   /** Listens for outcomes, once they are stored. What a listener throws is logged, and harms nothing. */
@@ -33,10 +41,7 @@ export class Worker {
     if (this.#shift) throw new UsageError('This worker has been started already');
     this.#stopping = new AbortController();
     const { signal } = this.#stopping;
-    // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
-    const starting = import('./shift.ts').then(({ Shift }) =>
-      Shift.begin(this.#settings, this.#target, this.#listeners, signal),
-    );
+    const starting = this.#begin(signal);
     this.#shift = starting;
     try {
       await (await starting).ready;
@@ -69,8 +74,34 @@ export class Worker {
     try {
       await shift?.end(now);
     } finally {
+      await this.#closed;
       if (this.#shift === stopping) this.#shift = undefined;
     }
+  }
+
+  async #begin(signal: AbortSignal): Promise<Shift> {
+    const { metrics: port, metricsHost = '127.0.0.1' } = this.#settings;
+    let shift: Shift | undefined;
+    const monitored = {
+      metrics: async () => (await shift?.metrics?.text()) ?? '',
+      obstacle: () => (shift ? shift.obstacle : 'starting'),
+    };
+    // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
+    const { Shift } = await import('./shift.ts');
+    // They answer first, since the wait for a database may be long.
+    this.#endpoints =
+      port === undefined
+        ? undefined
+        : await (await import('./monitor/endpoints.ts')).serveEndpoints(monitored, metricsHost, port);
+    const close = this.#endpoints?.close ?? (async () => {});
+    try {
+      shift = await Shift.begin(this.#settings, this.#target, this.#listeners, signal);
+    } catch (error) {
+      await close();
+      throw error;
+    }
+    this.#closed = shift.over.then(close, close);
+    return shift;
   }
 
   #started(): Promise<Shift> {

@@ -1,11 +1,14 @@
+import { statSync } from 'node:fs';
 import type { Command } from 'commander';
 import { closest } from 'fastest-levenshtein';
 import type { Client } from '../../client/client.ts';
+import { orElse } from '../../job/capture.ts';
 import { identifier } from '../../job/check.ts';
 import { messageOf, UsageError } from '../../job/errors.ts';
 import type { Job } from '../../job/job.ts';
 import { payloadFromText } from '../../job/json-text.ts';
 import { encodeEnvelope, encodePayload } from '../../job/new-job.ts';
+import { formatSize } from '../../job/size.ts';
 import { addJobs } from '../../store/add-jobs.ts';
 import { progressOf } from '../../store/read-jobs.ts';
 import { knownTaskNames } from '../../store/tasks.ts';
@@ -32,11 +35,12 @@ export async function enqueue(command: Command): Promise<void> {
   const envelope = encodeEnvelope(task, options, label);
   const payload = readArgument(text);
 
+  const show = progress();
   await withClient(command, async (client) => {
     const ids =
       file === undefined
         ? new IdRuns().add([await client.add({ envelope, payload })])
-        : await addFile(client, envelope, String(file));
+        : await addFile(client, envelope, String(file), show).finally(() => show(''));
     if (!wait && json && file === undefined) printJson({ id: [...ids][0] });
     else if (!wait) await printLines(json ? asJsonArray(ids) : ids);
     if (ids.isEmpty) return say(`${file} has no payloads, so no job was added`);
@@ -44,7 +48,6 @@ export async function enqueue(command: Command): Promise<void> {
     await warnIfUnknown(client, task, Boolean(wait)).catch(() => {});
     if (!wait) return;
     const results: unknown[] = [];
-    const show = progress();
     for (const id of ids) {
       const job = await finishedShowing(client, id, show);
       if (job.status !== 'completed') {
@@ -92,8 +95,19 @@ function readArgument(text: string | undefined): string {
 }
 
 /** All or nothing. The next batch is read while the last is being stored. */
-async function addFile(client: Client, envelope: string, path: string): Promise<IdRuns> {
-  const batches = inBatches(readPayloads(path));
+async function addFile(
+  client: Client,
+  envelope: string,
+  path: string,
+  show: (message: string) => void,
+): Promise<IdRuns> {
+  const size = orElse(() => (path === '-' ? 0 : statSync(path).size), 0);
+  let read = 0;
+  const onRead = (bytes: number) => {
+    read += bytes;
+    if (read > BATCH_SIZE) show(describeProgress(size > 0 ? (read * 100) / size : `Read ${formatSize(read)}`));
+  };
+  const batches = inBatches(readPayloads(path, onRead));
   // A file that fits one batch holds no transaction open while it is read.
   const first = await batches.next();
   return client.database.transaction(async (session) => {

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
-import { CANCELLING, type Change, changeAll, PURGING, retrying } from '../../client/bulk.ts';
+import { BATCH, CANCELLING, type Change, changeAll, PURGING, retrying } from '../../client/bulk.ts';
 import type { Client } from '../../client/client.ts';
 import { RETRY_CHECKS } from '../../client/queue.ts';
 import { checkOptions, jobId } from '../../job/check.ts';
 import { JobNotFoundError, JobStateError, UsageError } from '../../job/errors.ts';
-import { FILTER_CHECKS } from '../../store/filter.ts';
+import { FILTER_CHECKS, type JobFilter } from '../../store/filter.ts';
 import { withClient } from '../connect.ts';
 import { type Given, readFlags } from '../flags.ts';
+import { describeProgress } from '../progress-bar.ts';
 import { plural, printJson, progress, say } from '../terminal.ts';
 
 export function retry(command: Command): Promise<void> {
@@ -42,10 +43,27 @@ async function changeJobs(
   const changed = await withClient(command, (client) =>
     ids.length > 0
       ? changeEach(client, change, ids)
-      : changeAll(client.database, change, filter, (count) => showProgress(`${summary(count)} so far`)),
+      : changeMatching(client, change, filter, (done, total) =>
+          showProgress(describeProgress({ done, total, message: verb.toLowerCase() })),
+        ),
   ).finally(() => showProgress(''));
   if (json) printJson({ [verb.toLowerCase()]: changed });
   else say(summary(changed));
+}
+
+/** The jobs are counted only if there turn out to be many. */
+function changeMatching(
+  client: Client,
+  change: Change,
+  filter: JobFilter,
+  show: (done: number, total: number) => void,
+): Promise<number> {
+  let total: number | undefined;
+  return changeAll(client.database, change, filter, async (done) => {
+    if (done < BATCH) return;
+    total ??= Object.values(await client.stats(filter)).reduce((sum, count) => sum + count, done);
+    show(done, Math.max(total, done));
+  });
 }
 
 /** An id that is refused does not stop the others. */

@@ -56,7 +56,12 @@ function toJson(ending: Ending): object {
     case 'failed':
       return {
         status: 'failed',
-        error: { ...ending.failure.error, cause: ending.failure.cause, ...ending.usage },
+        error: {
+          ...ending.failure.error,
+          cause: ending.failure.cause,
+          duration: ending.duration,
+          peakMemory: ending.peakMemory,
+        },
         output,
       };
     default:
@@ -71,9 +76,7 @@ function report(ending: Ending): void {
       return print(ending.result);
     case 'failed': {
       const { cause, error } = ending.failure;
-      return say(
-        `It failed (${cause})${describeUsage(ending.usage ?? {})}\n${indent(describeError(new TaskException(error)))}`,
-      );
+      return say(`It failed (${cause})${describeUsage(ending)}\n${indent(describeError(new TaskException(error)))}`);
     }
     case 'suspended':
       return say(`The workflow would now wait for ${plural(ending.suspension.outstanding, 'step')}`);

@@ -1,10 +1,14 @@
 import { isatty } from 'node:tty';
 import type { Command } from 'commander';
-import { boolean } from '../../job/check.ts';
+import { DASHBOARD_CHECKS } from '../../dashboard/options.ts';
+import { boolean, checkOptions } from '../../job/check.ts';
 import { now } from '../../job/clock.ts';
+import { resolveTarget } from '../../store/target.ts';
 import { Worker } from '../../worker/worker.ts';
+import { loadConfig, splitOptions } from '../config.ts';
 import { readFlags } from '../flags.ts';
 import { readSettings } from '../settings.ts';
+import { say } from '../terminal.ts';
 import { holdYoungGeneration } from '../young-generation.ts';
 
 /** npm passes a signal on to a process that has had it from the terminal already. That is not a second signal. */
@@ -16,11 +20,25 @@ export async function start(command: Command): Promise<void> {
     label,
   } = readFlags(command);
   const exitWhenIdle = boolean(once, label('once'));
-  const options = await readSettings(command, { values, label });
+  const flags = splitOptions(values);
+  const options = await readSettings(command, { values: { ...flags.worker }, label });
+  const {
+    dashboard: port,
+    dashboardHost: host,
+    dashboardToken: token,
+  } = {
+    ...checkOptions((await loadConfig()).dashboard, DASHBOARD_CHECKS),
+    ...checkOptions(flags.dashboard, DASHBOARD_CHECKS, label),
+  };
   const wasOnTerminal = isatty(1);
   const logger = options.logger ?? (wasOnTerminal ? (await import('../readable-log.ts')).readableLog() : undefined);
   holdYoungGeneration();
   const worker = new Worker({ ...options, logger });
+  const dashboard =
+    port === undefined
+      ? undefined
+      : await (await import('../../dashboard/server.ts')).serveDashboard(resolveTarget(options), { port, host, token });
+  if (dashboard) say(`The dashboard is at ${dashboard.url}`);
 
   let firstSignalAt: number | undefined;
   const signalled = new Promise<void>((resolve) => {
@@ -35,9 +53,10 @@ export async function start(command: Command): Promise<void> {
   const finished = async () => {
     await worker.start().catch((error) => firstSignalAt ?? Promise.reject(error));
     if (firstSignalAt !== undefined) return signalled;
+    if (worker.metricsUrl) say(`Metrics are at ${worker.metricsUrl}`);
     if (!exitWhenIdle) return worker.stopped();
     await worker.idle();
     await worker.stop();
   };
-  await Promise.race([signalled, finished()]);
+  await Promise.race([signalled, finished()]).finally(() => dashboard?.close());
 }

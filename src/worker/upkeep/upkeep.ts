@@ -12,6 +12,7 @@ import type { Notice } from '../../store/notices.ts';
 import type { Herald } from '../herald.ts';
 import type { Lease } from '../lease.ts';
 import { type Patience, TroubleLog } from '../log.ts';
+import { REPORT_INTERVAL, type Reporter } from '../monitor/reporter.ts';
 import { serves, type WorkerSettings } from '../options.ts';
 import { repeat, type Service } from '../repeat.ts';
 import { Scheduler } from './cron.ts';
@@ -33,6 +34,7 @@ type Activity =
   | 'Cancelling'
   | 'Scheduling'
   | 'Checking the schema'
+  | 'Reporting'
   | 'Pruning'
   | 'Reclaiming';
 
@@ -43,6 +45,7 @@ export interface UpkeepParts {
   log: Logger;
   catalog: Catalog;
   herald: Herald;
+  reporter: Reporter;
   patience: Patience;
   hear(notice: Notice): void;
   /** Stops those of these claims' jobs that can be stopped now. */
@@ -65,7 +68,7 @@ export class Upkeep {
   }
 
   start(): void {
-    const { settings, database, lease, log, patience, hear } = this.#parts;
+    const { settings, database, lease, log, patience, reporter, hear } = this.#parts;
     const { pollInterval } = settings;
     const { signal } = this.#over;
     const run = <T>(name: Activity, step: () => Promise<T>, interval: (took: number, result: T) => number) =>
@@ -102,6 +105,11 @@ export class Upkeep {
       'Checking the schema',
       () => isMigrated(database, database.schema),
       () => settings.lease,
+    );
+    run(
+      'Reporting',
+      () => reporter.report(database, lease.registration),
+      () => REPORT_INTERVAL,
     );
     run(
       'Pruning',

@@ -1,0 +1,11 @@
+-- The type and the start of the message of a stored error, as JSON that is cut short. A cast would refuse U+0000.
+create function runner.error_start(error text) returns text
+language sql immutable as $$
+  select split_part(left(error, 400), '","module":', 1)
+$$;
+
+-- The same for errors that differ only in their numbers, or in the job that their child ran before.
+create function runner.error_group(error_start text) returns text
+language sql immutable as $$
+  select left(md5(regexp_replace(split_part(coalesce(error_start, ''), ' (its child ran', 1), '[0-9][0-9a-f-]*', '0', 'g')), 16)
+$$;

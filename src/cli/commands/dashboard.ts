@@ -1,0 +1,27 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import { DASHBOARD_CHECKS, DASHBOARD_PORT, SERVER_CHECKS } from '../../dashboard/options.ts';
+import { serveDashboard } from '../../dashboard/server.ts';
+import { checkOptions } from '../../job/check.ts';
+import { resolveTarget } from '../../store/target.ts';
+import { loadConfig } from '../config.ts';
+import { withClient } from '../connect.ts';
+import { readFlags } from '../flags.ts';
+import { readSettings } from '../settings.ts';
+import { say } from '../terminal.ts';
+
+export async function dashboard(command: Command): Promise<void> {
+  const { values, label } = readFlags(command, 'RUNNER_DASHBOARD');
+  const config = checkOptions((await loadConfig()).dashboard, DASHBOARD_CHECKS);
+  // A database that is wrong is better told of here than on the page.
+  await withClient(command, ({ database }) => database.ready());
+  const { url, close } = await serveDashboard(resolveTarget(await readSettings(command)), {
+    port: config.dashboard ?? DASHBOARD_PORT,
+    host: config.dashboardHost,
+    token: config.dashboardToken,
+    ...checkOptions(values, SERVER_CHECKS, label),
+  });
+  say(`The dashboard is at ${url}`);
+  await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
+  await close();
+}

@@ -1,0 +1,65 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import { discoverTasks, type TaskFile } from '../../catalog/discover.ts';
+import { messageOf, UsageError } from '../../job/errors.ts';
+import { projectRoot } from '../../store/target.ts';
+import { readFlags } from '../flags.ts';
+import { readSettings } from '../settings.ts';
+import { plural, say } from '../terminal.ts';
+
+const HEADING = '// Written by "runner types". Run that again when a task is added, renamed or removed.';
+const WATCH_INTERVAL = 250;
+
+export async function types(command: Command): Promise<void> {
+  const {
+    values: { out, watch, ...values },
+    label,
+  } = readFlags(command);
+  const runners = resolve((await readSettings(command, { values, label })).runners as string);
+  const file = out === undefined ? join(projectRoot(), 'runners.d.ts') : resolve(String(out));
+  if (!/\.d\.[cm]?ts$/.test(file)) throw new UsageError(`--out must end in .d.ts, but got ${out}`);
+  const update = async () => {
+    const tasks = (await discoverTasks(runners)).filter(({ problem }) => !problem);
+    write(file, declarations(tasks, dirname(file)));
+    return `${relative('.', file)} declares ${plural(tasks.length, 'task')}`;
+  };
+  let said = await update();
+  say(said);
+  while (watch) {
+    await sleep(WATCH_INTERVAL);
+    const news = await update().catch((error) => `error: ${messageOf(error)}`);
+    if (news !== said) say(news);
+    said = news;
+  }
+}
+
+/** They refer to each module's type, so they follow every edit to it, and no code is imported. */
+function declarations(tasks: TaskFile[], folder: string): string {
+  const members = tasks.flatMap(({ name, file }) => {
+    const path = `./${relative(folder, file).replaceAll(sep, '/')}`.replace(/^\.\/\.\./, '..').replace(/ts$/i, 'js');
+    const member = `    ${JSON.stringify(name)}: typeof import(${JSON.stringify(path)});`;
+    return /js$/i.test(file) ? ['    // @ts-ignore: without allowJs it has no types', member] : [member];
+  });
+  return [
+    HEADING,
+    "import 'pg-runner';",
+    '',
+    "declare module 'pg-runner' {",
+    '  interface Tasks {',
+    ...members,
+    '  }',
+    '}',
+    '',
+  ].join('\n');
+}
+
+function write(file: string, text: string): void {
+  const before = existsSync(file) ? readFileSync(file, 'utf8') : HEADING;
+  if (!before.includes(HEADING))
+    throw new UsageError(`${file} was not written by this command. Choose another with --out`);
+  if (before === text) return;
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text);
+}

@@ -1,0 +1,29 @@
+import { type Check, integer, text } from '../job/check.ts';
+import { UsageError } from '../job/errors.ts';
+import { portOr } from '../worker/options.ts';
+
+export const DASHBOARD_PORT = 4400;
+
+export interface DashboardOptions {
+  /** Serve the dashboard beside the worker: on this port, or with `true` on 4400. */
+  dashboard?: boolean | number;
+  /** Default `'127.0.0.1'`. Any but a loopback address needs a token. */
+  dashboardHost?: string;
+  dashboardToken?: string;
+}
+
+/** The value is never quoted. */
+const token: Check<string> = (value, name) => {
+  if (typeof value === 'string' && /^[\w.~+/-]{16,}=*$/.test(value)) return value;
+  throw new UsageError(
+    `${name} must be at least 16 letters, digits or any of . _ ~ + / -, as from "openssl rand -hex 16"`,
+  );
+};
+
+export const DASHBOARD_CHECKS = {
+  dashboard: portOr(DASHBOARD_PORT),
+  dashboardHost: text,
+  dashboardToken: token,
+} satisfies Record<keyof DashboardOptions, Check<unknown>>;
+
+export const SERVER_CHECKS = { port: integer(0, 65_535), host: text, token };

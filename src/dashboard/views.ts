@@ -1,0 +1,82 @@
+// What the page is given for its overview and for one job.
+import type { Client } from '../client/client.ts';
+import { orElse } from '../job/capture.ts';
+import { now } from '../job/clock.ts';
+import { nextTick } from '../job/cron.ts';
+import { STATUSES } from '../job/job.ts';
+import { readActivity, readWorkers } from '../store/activity.ts';
+import { browseSteps, readSchedules } from '../store/browse.ts';
+import { type Census, oldestIn, queuesIn } from '../store/census.ts';
+import type { Database } from '../store/database.ts';
+import { pausedQueues } from '../store/queues.ts';
+
+const PERIODS = 60;
+/** The milliseconds of one period. */
+export const RANGES = { '5m': 5000, '15m': 15_000, '1h': 60_000 };
+/** In characters. */
+const LONGEST_VALUE = 100_000;
+const MOST_ATTEMPTS = 100;
+
+export async function overview(database: Database, census: Census, range: keyof typeof RANGES) {
+  // Never waited for: it may take seconds. What is wrong with the database shows in the other reads.
+  census.refresh().catch(() => {});
+  const [activity, workers, schedules, paused] = await Promise.all([
+    readActivity(database, PERIODS, RANGES[range]),
+    readWorkers(database),
+    readSchedules(database),
+    pausedQueues(database),
+  ]);
+  const { last } = census;
+  const counts = last?.counts ?? [];
+  const total = (status: string) => counts.reduce((sum, count) => sum + (count.status === status ? count.count : 0), 0);
+  return {
+    database: database.description,
+    period: RANGES[range],
+    activity,
+    /** Null until the first count is done. */
+    countedAgo: last ? now() - last.at : null,
+    statuses: Object.fromEntries(STATUSES.map((status) => [status, total(status)])),
+    queues: queuesIn(counts, paused, ['default', ...counts.map(({ queue }) => queue)]).map((queue) => ({
+      ...queue,
+      age: oldestIn(counts, queue.name),
+    })),
+    workers,
+    schedules: schedules.map(({ task, isServed, ...cron }) => ({
+      task,
+      schedule: cron.schedule,
+      timeZone: cron.timeZone,
+      next: isServed ? orElse(() => new Date(nextTick(cron, Date.now())).toJSON(), null) : null,
+    })),
+  };
+}
+
+export async function jobView(client: Client, id: string) {
+  const [job, outputs, steps] = await Promise.all([
+    client.require(id),
+    client.output(id),
+    browseSteps(client.database, id, 0),
+  ]);
+  const { payload, result, errors, error: _error, ...rest } = job;
+  const isFailure = (entry: { round: number; attempt: number }) =>
+    errors.some(({ round, attempt }) => round === entry.round && attempt === entry.attempt);
+  return {
+    ...rest,
+    payload: pretty(payload),
+    result: job.status === 'completed' ? pretty(result) : null,
+    errors: errors.slice(-MOST_ATTEMPTS),
+    omitted: Math.max(errors.length - MOST_ATTEMPTS, 0),
+    /** Of the attempt that did not fail. */
+    output: outputs
+      .filter((entry) => !isFailure(entry))
+      .map(({ output }) => output)
+      .join('')
+      .slice(-LONGEST_VALUE),
+    isWorkflow: steps.items.length > 0,
+  };
+}
+
+function pretty(value: unknown): string {
+  const compact = JSON.stringify(value);
+  if (compact.length <= LONGEST_VALUE) return JSON.stringify(value, undefined, 2);
+  return `${compact.slice(0, LONGEST_VALUE)}\n… cut. "runner jobs show --json" has it all`;
+}

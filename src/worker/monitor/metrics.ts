@@ -1,0 +1,85 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Outcome } from '../../job/outcome.ts';
+import type { Pool } from '../../pool/pool.ts';
+import { Census, oldestIn, queuesIn } from '../../store/census.ts';
+import { pausedQueues } from '../../store/queues.ts';
+import type { Session } from '../../store/session.ts';
+import { pause } from '../repeat.ts';
+
+/** In seconds. */
+const BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800];
+/** In milliseconds. The worker's own figures matter most just when the database is away. */
+const DATABASE_PATIENCE = 2000;
+
+/** One worker's Prometheus metrics, in a registry of their own. */
+export class Metrics {
+  readonly #registry = new Registry();
+  readonly #session: Session;
+  readonly #pool: Pool;
+  readonly #census: Census;
+  readonly #attempts = new Counter(
+    this.#named('attempts_total', 'Attempts that have ended', 'task', 'outcome', 'cause'),
+  );
+  readonly #runs = new Histogram({ ...this.#named('run_seconds', 'How long attempts ran', 'task'), buckets: BUCKETS });
+  readonly #waits = new Histogram({
+    ...this.#named('wait_seconds', 'From being due to being claimed', 'task'),
+    buckets: BUCKETS,
+  });
+  readonly #restarts = new Counter(this.#named('child_restarts_total', 'Reused children that have been replaced'));
+  readonly #slots = new Gauge(this.#named('slots', "This worker's slots", 'state'));
+  readonly #depth = new Gauge(this.#named('queue_jobs', 'Unfinished jobs, across all workers', 'queue', 'state'));
+  readonly #age = new Gauge(this.#named('queue_age_seconds', 'How long the oldest due job has waited', 'queue'));
+  readonly #paused = new Gauge(this.#named('queue_paused', '1 while a queue is paused', 'queue'));
+
+  constructor(session: Session, pool: Pool) {
+    this.#session = session;
+    this.#pool = pool;
+    this.#census = new Census(session);
+  }
+
+  count(outcome: Outcome): void {
+    if (outcome.kind === 'unstarted') return;
+    const { task, duration, waited } = outcome;
+    const isFailure = outcome.kind === 'failed';
+    this.#attempts.inc({
+      task,
+      outcome: isFailure ? outcome.decision.status : outcome.kind,
+      cause: isFailure ? outcome.failure.cause : '',
+    });
+    if (duration !== undefined) this.#runs.observe({ task }, duration / 1000);
+    if (waited !== undefined) this.#waits.observe({ task }, waited / 1000);
+  }
+
+  async text(): Promise<string> {
+    const over = new AbortController();
+    const paused = await Promise.race([
+      Promise.all([pausedQueues(this.#session), this.#census.refresh()]).then(
+        ([names]) => names,
+        () => undefined,
+      ),
+      pause(DATABASE_PATIENCE, over.signal),
+    ]);
+    over.abort();
+    const { size, idle, restarts } = this.#pool;
+    for (const metric of [this.#restarts, this.#depth, this.#age, this.#paused]) metric.reset();
+    this.#restarts.inc(restarts);
+    this.#slots.set({ state: 'idle' }, idle);
+    this.#slots.set({ state: 'busy' }, size - idle);
+    if (paused) this.#setQueues(paused);
+    return this.#registry.metrics();
+  }
+
+  #setQueues(paused: string[]): void {
+    const counts = this.#census.last?.counts ?? [];
+    for (const info of queuesIn(counts, paused, ['default'])) {
+      const queue = info.name;
+      for (const state of ['due', 'scheduled', 'running'] as const) this.#depth.set({ queue, state }, info[state]);
+      this.#age.set({ queue }, oldestIn(counts, queue) / 1000);
+      this.#paused.set({ queue }, Number(info.paused));
+    }
+  }
+
+  #named(name: string, help: string, ...labelNames: string[]) {
+    return { name: `runner_${name}`, help, labelNames, registers: [this.#registry] };
+  }
+}

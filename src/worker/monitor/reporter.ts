@@ -1,0 +1,34 @@
+import type { Outcome } from '../../job/outcome.ts';
+import { type ChildState, reportActivity, type Tally } from '../../store/activity.ts';
+import type { Session } from '../../store/session.ts';
+import type { Registration } from '../../store/workers.ts';
+
+export const REPORT_INTERVAL = 1000;
+
+/** Tells the database what this worker has done and is doing. An idle one says nothing. */
+export class Reporter {
+  readonly #children: () => ChildState[];
+  #tally: Tally = { completed: 0, failed: 0, waited: 0 };
+  #said = '';
+
+  constructor(children: () => ChildState[]) {
+    this.#children = children;
+  }
+
+  count(outcome: Outcome): void {
+    if (outcome.kind !== 'completed' && outcome.kind !== 'failed') return;
+    this.#tally[outcome.kind]++;
+    this.#tally.waited += outcome.waited ?? 0;
+  }
+
+  /** What cannot be stored is dropped: it is only for charts. */
+  async report(session: Session, registration: Registration | undefined): Promise<void> {
+    const tally = this.#tally;
+    const children = JSON.stringify(this.#children());
+    const saying = `${registration?.id} ${children}`;
+    if (!registration || (saying === this.#said && tally.completed + tally.failed === 0)) return;
+    this.#tally = { completed: 0, failed: 0, waited: 0 };
+    await reportActivity(session, registration, children, tally);
+    this.#said = saying;
+  }
+}

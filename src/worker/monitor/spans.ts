@@ -1,0 +1,19 @@
+import { TaskException } from '../../job/exception.ts';
+import type { Outcome } from '../../job/outcome.ts';
+import { startSpan } from '../../job/tracing.ts';
+import type { Work } from '../../pool/work.ts';
+
+/** The worker makes an attempt's span, since a child that is killed could not end it. What the job starts goes below. */
+export function beginSpan(job: Work): void {
+  job.span = startSpan('process', job.task, job.policy.trace);
+  if (job.span) job.policy = { ...job.policy, trace: job.span.carrier };
+}
+
+export function endSpan({ span, id, attempt }: Work, outcome: Outcome): void {
+  if (!span) return;
+  const attributes = { 'messaging.message.id': id, 'runner.attempt': attempt, 'runner.outcome': outcome.kind };
+  if (outcome.kind !== 'failed') return span.end(attributes);
+  const { cause, error } = outcome.failure;
+  const details = { 'runner.outcome': outcome.decision.status, 'runner.cause': cause, 'error.type': error.type };
+  span.end({ ...attributes, ...details }, String(new TaskException(error)));
+}
