@@ -12,6 +12,12 @@ const own = (name: Measurement['case'], jobs: number): Measurement => ({ case: n
 const keyed: Measurement = { case: 'drain', contender: 'pg-runner, by key', jobs: 30_000 };
 const forkStart = { ...own('fork start', 50), title: 'forking a bare Node' };
 const forkRate = { ...own('fork rate', 500), title: 'forking bare Nodes, 8 at a time' };
+const bareNode = { ...own('bare node', 20), title: '`node -e 0`' };
+
+function amongMillion(title: string, name: Measurement['case']): Target {
+  const against = { ...own(name, 10_000), title: 'among 10,000' };
+  return { title: `${title}, among a million jobs`, ours: own(name, 1_000_000), against, atMost: 3 };
+}
 
 export const TARGETS: Target[] = [
   { title: 'Default options', ours: plain, against: { ...plain, contender: 'BullMQ sandboxed, Postgres' }, atLeast: 4 },
@@ -124,4 +130,18 @@ export const TARGETS: Target[] = [
     against: { case: 'recovery', contender: 'BullMQ sandboxed, Redis', jobs: 1 },
     atMost: 0.333,
   },
+  amongMillion('Dashboard overview', 'overview'),
+  amongMillion('Dashboard job list', 'job list'),
+  amongMillion('Dashboard search with no match', 'job search'),
+  amongMillion('Dashboard dead letters', 'dead groups'),
+  amongMillion('Dashboard job page', 'job page'),
+  amongMillion('`runner stats`', 'runner stats'),
+  {
+    title: 'Default options, with a dashboard open',
+    ours: { ...plain, case: 'drain while watched' },
+    against: { ...plain, title: 'with none' },
+    atLeast: 0.95,
+  },
+  { title: '`runner --help`', ours: own('runner --help', 20), against: bareNode, atMost: 3 },
+  { title: '`runner enqueue`', ours: own('runner enqueue', 20), against: bareNode, atMost: 5 },
 ];

@@ -1,4 +1,5 @@
 import type { ContenderName } from '../contenders/index.ts';
+import { bareNode, commandOf, drainWhileWatched, statsCommand, viewOf } from './interfaces.ts';
 import {
   cancelTime,
   crunchInScript,
@@ -29,6 +30,16 @@ export const CASES = {
   'drain behind a busy key': { run: drainBehindBusyKey, unit: 'jobs/s' },
   'drain before tomorrow': { run: drainBeforeTomorrow, unit: 'jobs/s' },
   cancel: { run: cancelTime, unit: 'ms' },
+  overview: { run: viewOf('overview'), unit: 'ms' },
+  'job list': { run: viewOf('jobs'), unit: 'ms' },
+  'job search': { run: viewOf('jobs?task=absent'), unit: 'ms' },
+  'dead groups': { run: viewOf('dead'), unit: 'ms' },
+  'job page': { run: viewOf('jobs/1'), unit: 'ms' },
+  'drain while watched': { run: drainWhileWatched, unit: 'jobs/s' },
+  'runner stats': { run: statsCommand, unit: 'ms' },
+  'runner --help': { run: commandOf('--help'), unit: 'ms' },
+  'runner enqueue': { run: commandOf('enqueue', 'plain'), unit: 'ms' },
+  'bare node': { run: bareNode, unit: 'ms' },
   recovery: { run: recovery, unit: 's' },
   kill: { run: killTime, unit: 'ms' },
   'fresh start': { run: startOf('fresh'), unit: 'ms' },

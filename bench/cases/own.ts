@@ -33,7 +33,7 @@ export function workflowOf(task: string) {
 }
 
 /** Fills the table by SQL with jobs that have finished, the oldest few of them dead. */
-async function fillFinished(databaseUrl: string, count: number, expiresIn: string): Promise<pg.Pool> {
+export async function fillFinished(databaseUrl: string, count: number, expiresIn: string): Promise<pg.Pool> {
   const admin = new pg.Pool({ connectionString: databaseUrl });
   await admin.query(`
     insert into runner.jobs (created_at, run_at, finished_at, expires_at, status, attempt, token, task, payload, result)

@@ -25,16 +25,25 @@ test('with the fence broken, the checker sees a finished job change', needs, asy
   const sabotage = `${SLOW_CLAIMS} do $$ begin
     execute regexp_replace(pg_get_functiondef('runner.complete_jobs'::regproc), 'and [^ ]*live_token[^;]*', '');
   end $$`;
-  const faults = ['stop a worker past its lease', 'stop a worker past its lease'];
-  const { violations } = await runChaos(t, { seed: SEED, jobs: 200, faults, sabotage });
+  const { violations } = await runChaos(t, {
+    seed: SEED,
+    jobs: 500,
+    faults: ['stop a worker past its lease'],
+    sabotage,
+  });
   assert.match(violations.join('\n'), /changed after it had finished/);
 });
 
 test('with reclaiming broken, the checker sees a job that never finishes', needs, async (t) => {
   const sabotage = `${SLOW_CLAIMS} create function runner.skip() returns trigger language plpgsql as $$ begin return null; end $$;
     create trigger skip before update on runner.workers for each row when (new.epoch is null) execute function runner.skip()`;
-  const faults = ['kill a worker', 'kill a worker'];
-  const { violations } = await runChaos(t, { seed: SEED, jobs: 200, faults, sabotage, patience: 6000 });
+  const { violations } = await runChaos(t, {
+    seed: SEED,
+    jobs: 500,
+    faults: ['kill a worker'],
+    sabotage,
+    patience: 6000,
+  });
   assert.match(violations.join('\n'), /never finished/);
 });
 

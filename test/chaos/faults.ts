@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { childrenOf } from '../support/project.ts';
+import { until } from '../support/until.ts';
 import type { Evidence } from './checker.ts';
 import { type Cluster, LEASE } from './cluster.ts';
 
@@ -21,17 +22,28 @@ function signal(pid: number | undefined, name: NodeJS.Signals): void {
 
 const pick = <T>(items: T[], dice: number): T | undefined => items[Math.floor(dice * items.length)];
 
-function stopWorker({ worker, stops, meanwhile }: Scene, length: number): void {
+function stopWorker({ worker, stops, meanwhile }: Scene, wait: (pid: number) => Promise<unknown>): void {
   const { pid } = worker.process;
   if (!worker.process.isRunning()) return;
   const stop = { pid, from: process.hrtime.bigint(), to: 0n };
   signal(pid, 'SIGSTOP');
   meanwhile(
-    sleep(length).then(() => {
+    wait(pid).then(() => {
       signal(pid, 'SIGCONT');
       stops.push({ ...stop, to: process.hrtime.bigint() });
     }),
   );
+}
+
+/** Other faults may keep every worker from reclaiming, so the wait is bounded. */
+async function untilReclaimed({ app, dice }: Scene, pid: number): Promise<void> {
+  const isGone = () =>
+    app.sql('select from runner.workers where pid = $1', [pid]).then(
+      (rows) => rows.length === 0,
+      () => false,
+    );
+  await until('it is reclaimed', isGone, LEASE * 8).catch(() => {});
+  await sleep(LEASE * dice);
 }
 
 async function restart({ server, dice }: Scene, mode: 'fast' | 'immediate'): Promise<void> {
@@ -50,8 +62,8 @@ async function idsOf({ app }: Scene, where: string): Promise<string[]> {
 export const FAULTS = {
   'kill a child': [6, ({ worker, dice }) => signal(pick(childrenOf(worker.process.pid), dice), 'SIGKILL')],
   'kill a worker': [3, ({ worker }) => signal(worker.process.isRunning() ? worker.process.pid : undefined, 'SIGKILL')],
-  'stop a worker briefly': [2, (scene) => stopWorker(scene, LEASE * scene.dice)],
-  'stop a worker past its lease': [2, (scene) => stopWorker(scene, LEASE * (2 + scene.dice))],
+  'stop a worker briefly': [2, (scene) => stopWorker(scene, () => sleep(LEASE * scene.dice))],
+  'stop a worker past its lease': [2, (scene) => stopWorker(scene, (pid) => untilReclaimed(scene, pid))],
   'restart Postgres': [1, (scene) => restart(scene, 'fast')],
   'crash Postgres': [1, (scene) => restart(scene, 'immediate')],
   'end backends': [3, ({ endBackends, dice }) => endBackends(dice).catch(() => {})],

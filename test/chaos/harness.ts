@@ -63,6 +63,7 @@ export async function runChaos(t: Ending, plan: Plan) {
     // Half of the jobs are added while the fault strikes.
     await add(cluster, batch.splice(0, batch.length / 2), seen.acknowledged);
     await sleep(wait);
+    if (plan.sabotage) await untilBusy(cluster, worker);
     const scene = { ...cluster, ...seen, worker: cluster.workers[worker], dice: dice / 1000, meanwhile };
     await Promise.all([FAULTS[fault][1](scene), add(cluster, batch, seen.acknowledged)]);
     plan.onProgress?.(i + 1);
@@ -93,6 +94,15 @@ export async function runChaos(t: Ending, plan: Plan) {
 async function add({ app }: Cluster, jobs, acknowledged: Evidence['acknowledged']): Promise<void> {
   const added = await until('the jobs are added', () => app.queue.addMany(jobs).catch(() => undefined));
   for (const [i, { id }] of added.entries()) acknowledged.set(id, jobs[i].payload.serial);
+}
+
+function untilBusy({ app, workers }: Cluster, worker: number) {
+  const sql =
+    "select from runner.jobs join runner.workers on workers.id = worker_id where status = 'running' and pid = $1";
+  return until(
+    'the worker has jobs',
+    async () => (await app.sql(sql, [workers[worker].process.pid])).length === CONCURRENCY,
+  );
 }
 
 /** Gives up once nothing moves, and leaves it to the checker to say which jobs are stuck. */

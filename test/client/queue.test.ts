@@ -18,7 +18,7 @@ test('a new job has the documented shape', async (t) => {
   assert.deepEqual(job, {
     ...{ id: '1', task: 'geocode', queue: 'default', priority: 0, status: 'pending', payload: { address: 'Berlin' } },
     ...{ result: null, error: null, errors: [], attempt: 0, retryCount: 0, maxAttempts: 20, parentId: null },
-    ...{ startedAt: null, finishedAt: null, expiresAt: null },
+    ...{ startedAt: null, finishedAt: null, expiresAt: null, key: null, progress: null },
   });
   assert.equal(await queue.get(2), null);
   await assert.rejects(queue.get('1 or true'), /id must be a job id/);
