@@ -78,7 +78,7 @@ begin
     else position(number::text in given) > 0 and scale(number) = 0
       and number <> (number::double precision)::text::numeric
       and length(rtrim(number::text, '0')) >= length(rtrim((number::double precision)::text::numeric::text, '0'))
-      and mod(number, trunc(power(2::numeric, greatest(floor(log(2::numeric, abs(number))) - 52, 0)))) <> 0
+      and mod(number, trunc(power(2::numeric, greatest(floor(log(2::numeric, round(abs(number), 40))) - 52, 0)))) <> 0
   end limit 1;
   if found then
     perform runner.refuse('A number in the payload', 'one that a double can hold. Give it as a string', rounded::text);

@@ -56,7 +56,7 @@ export function readWorkers(session: Session): Promise<WorkerState[]> {
   return queryJson(
     session,
     `select json_build_object('id', id, 'host', host, 'pid', pid, 'silent', expires_at < now(), 'children', array(
-       select child || jsonb_build_object('startedAt', (select started_at from runner.jobs where id = (child -> 'job' ->> 'id')::bigint))
+       select child || jsonb_build_object('startedAt', (select started_at from runner.jobs where id = (child -> 'job' ->> 'id')::bigint and runner.slots_held(status) = 1))
        from jsonb_array_elements(children) as child
      ))
      from runner.workers order by id`,

@@ -69,7 +69,8 @@ test('dead letters are grouped by task and error, and a group is retried or purg
   const messages = [
     ...Array.from({ length: 250 }, (_, n) => `row ${n} is bad`),
     ...Array(3).fill('no "such" \0 user'),
-    'timed out',
+    'it answered 404',
+    'it answered 503',
   ];
   await app.queue.addMany(messages.map((message) => ({ task: 'a', payload: { message } })));
   await app.drained();
@@ -77,12 +78,13 @@ test('dead letters are grouped by task and error, and a group is retried or purg
   await page.reload();
   const group = (text) => page.getByRole('listitem').filter({ hasText: text });
   await group('row 249 is bad').getByText('250', { exact: true }).waitFor();
+  assert.equal(await page.getByRole('listitem').count(), 4);
   await press('Purge', group('no "such"'));
   await sees('Purged 3 jobs');
   await press('Retry', group('is bad'));
   await sees('Retried 250 jobs');
   const { completed, failed } = await app.drained();
-  assert.deepEqual([completed, failed], [250, 1]);
+  assert.deepEqual([completed, failed], [250, 2]);
 });
 
 test("a job's page has its timeline, keeps its text as text, and retries and cancels it", needsBrowser, async (t) => {

@@ -1,12 +1,17 @@
 import assert from 'node:assert/strict';
-import { readFileSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { TestQueue } from 'pg-runner/testing';
 import { needsLinux, needsProgram } from '../support/needs.ts';
 import { pdfOf } from '../support/pdf.ts';
 import { project, ROOT } from '../support/project.ts';
+import { tsc } from '../support/tsc.ts';
 
+const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs')).flatMap((file) => (file.endsWith('.md') ? `docs/${file}` : [])),
+];
 const read = (page) => readFileSync(join(ROOT, page), 'utf8');
 
 /** A project with each example on the page that starts with its file's name. */
@@ -142,4 +147,48 @@ test('each guarantee names a test that exists', () => {
     cited.filter(([, name, file]) => !read(file).includes(name)).map(([, name]) => name),
     [],
   );
+});
+
+/** What the fragments take for granted. */
+const GIVEN = `declare const queue: import('pg-runner').Queue, worker: import('pg-runner').Worker;
+  declare const Queue: typeof import('pg-runner').Queue, client: { query: any }, address: string, to: string;
+  declare function alert(text: string): void;
+  declare module '*/upstream.js';
+  declare module '*/shop.js';
+  declare module '*/exports.js';`;
+
+test('every TypeScript example type-checks', async (t) => {
+  const app = project(t);
+  const files = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/```ts\n(.*?)```/gs)].map(([, source], i) => {
+      const file = `${page}/${i}.ts`;
+      app.write(
+        file,
+        `${source}${source.includes('new Worker') ? "import { Worker } from 'pg-runner';" : 'export {};'}`,
+      );
+      return file;
+    }),
+  );
+  app.write('given.d.ts', GIVEN);
+  assert.ok(files.length > 15);
+  assert.equal(
+    await tsc(app.folder, ['given.d.ts', ...files], ['--module', 'nodenext', '--lib', 'esnext', '--skipLibCheck']),
+    '',
+  );
+});
+
+test('every link between the pages leads somewhere', () => {
+  const anchorsOf = (file) =>
+    [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  for (const page of PAGES) {
+    for (const [link, path, anchor] of read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
+      const target = path ? join(dirname(page), path) : page;
+      assert.ok(existsSync(join(ROOT, target)) && (!anchor || anchorsOf(target).includes(anchor)), `${page}: ${link}`);
+    }
+  }
 });

@@ -103,6 +103,7 @@ test('a payload comes back as it went in, or is refused, just as on the command 
   for (const text of [
     ...integers,
     ...values,
+    `${2n ** 56n - 8n}`,
     '[1e30]',
     '1e999',
     `${2n ** 80n}`,

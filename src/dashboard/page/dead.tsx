@@ -8,7 +8,7 @@ import { Link, type Params, queryOf } from './route.tsx';
 const MOST_SHOWN = 200;
 
 export function DeadLetters({ route }: { route: Params }) {
-  const pathFrom = (before?: string) => `dead${queryOf({ task: route.task, queue: route.queue, before })}`;
+  const pathFrom = (before?: string) => `dead${queryOf({ task: route.task, before })}`;
   const loaded = useLoaded(pathFrom(), paging<DeadGroup>(pathFrom, Infinity), ({ pages }) =>
     pages === 'one' ? 5000 : undefined,
   );

@@ -181,7 +181,7 @@ function Schedules({ schedules }: Data) {
                   <Link to={{ view: 'jobs', task }}>{task}</Link>
                 </td>
                 <td>
-                  <code>{schedule}</code> <span class="faint">{timeZone}</span>
+                  <code class="chip">{schedule}</code> <span class="faint">{timeZone}</span>
                 </td>
                 <td class="number">{next ? <Time at={next} /> : <span class="faint">no worker has it</span>}</td>
               </tr>

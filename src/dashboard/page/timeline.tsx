@@ -15,7 +15,7 @@ export function Timeline({ job }: { job: JobData }) {
           <h3>
             Attempt {attempt} <Status status={status} />
             <span class="faint end">
-              {span(Math.max(Date.parse(finishedAt ?? new Date().toJSON()) - Date.parse(startedAt), 0))} ·{' '}
+              {finishedAt ? `ran ${span(Date.parse(finishedAt) - Date.parse(startedAt))} · ` : 'started '}
               <Time at={finishedAt ?? startedAt} />
             </span>
           </h3>
@@ -34,7 +34,7 @@ export function Timeline({ job }: { job: JobData }) {
             Attempt {error.attempt}
             {error.round > 1 && ` of round ${error.round}`} <span class="status failed">{error.cause}</span>
             <span class="faint end">
-              {error.duration !== null && `${span(error.duration)} · `}
+              {error.duration !== null && `ran ${span(error.duration)} · `}
               {error.peakMemory !== null && `peak ${Math.round(error.peakMemory / 1024 ** 2)} MB · `}
               <Time at={error.at} />
             </span>
