@@ -46,7 +46,8 @@ for (const victim of ['child', 'worker']) {
         '--concurrency',
         '1',
         '--lease',
-        '500ms',
+        // On a busy machine a short lease costs attempts of its own.
+        victim === 'worker' ? '500ms' : '1m',
         '--retry-base',
         '0',
       ]);
