@@ -42,11 +42,11 @@ export function api(client: Client): Hono {
     })
     .post('/dead/:change', async (c) => {
       const change = CHANGES[oneOf(['retry', 'purge'])(c.req.param('change'), 'The change')];
-      const { task, group, before } = filterIn(await c.req.json());
+      const { task, group, finishedBy } = filterIn(await c.req.json());
       const filter = {
         task: identifier(task, 'task'),
         group: identifier(group, 'group'),
-        before,
+        finishedBy,
         status: 'dead' as const,
       };
       return c.json({ count: await changeAll(database, change, filter).finally(() => census.outdate()) });

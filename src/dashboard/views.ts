@@ -18,8 +18,8 @@ const LONGEST_VALUE = 100_000;
 const MOST_ATTEMPTS = 100;
 
 export async function overview(database: Database, census: Census, range: keyof typeof RANGES) {
-  // Never waited for: it may take seconds. What is wrong with the database shows in the other reads.
-  census.refresh().catch(() => {});
+  // Never waited for: it may take seconds.
+  void census.refresh();
   const [activity, workers, schedules, paused] = await Promise.all([
     readActivity(database, PERIODS, RANGES[range]),
     readWorkers(database),
@@ -35,6 +35,7 @@ export async function overview(database: Database, census: Census, range: keyof 
     activity,
     /** Null until the first count is done. */
     countedAgo: last ? now() - last.at : null,
+    countProblem: census.problem ?? null,
     statuses: Object.fromEntries(STATUSES.map((status) => [status, total(status)])),
     queues: queuesIn(counts, paused, ['default', ...counts.map(({ queue }) => queue)]).map((queue) => ({
       ...queue,

@@ -2,7 +2,7 @@
 import type { Schedule } from '../job/cron.ts';
 import type { JobStatus } from '../job/job.ts';
 import { type JobFilter, LAST_ERROR, whereClause } from './filter.ts';
-import { queryJson, type Session } from './session.ts';
+import { queryJson, queryValue, type Session } from './session.ts';
 
 export interface Page<Item> {
   items: Item[];
@@ -54,14 +54,20 @@ function describeError(start: string | null): string | null {
   return start === null ? null : `${type}${message && `: ${message}`}`;
 }
 
-/** Newest first. Running and unsuccessful jobs have indexes, and the rest are looked for a stretch of ids at a time. */
+/** The id above which one statement looks. Running and unsuccessful jobs have indexes, so others do not count there. */
+async function floorOf(session: Session, { status, before, ...others }: JobFilter): Promise<number> {
+  const isIndexed = ['running', 'failed', 'crashed', 'cancelled', 'dead'].includes(status ?? '');
+  if (isIndexed && Object.values(others).every((value) => value === undefined)) return 0;
+  const { sql, values } = whereClause({ before, status: isIndexed ? status : undefined });
+  const newest = `select id from runner.jobs where ${sql} order by id desc`;
+  const id = await queryValue(session, `${newest} ${isIndexed ? `offset ${SEARCHED}` : ''} limit 1`, values);
+  return Math.max(Number(id ?? 0) - (isIndexed ? 0 : SEARCHED), 0);
+}
+
+/** Newest first. */
 export async function browseJobs(session: Session, filter: JobFilter): Promise<Page<JobRow>> {
-  const indexed = ['running', 'failed', 'crashed', 'cancelled', 'dead'].includes(filter.status ?? '');
   const { sql, values } = whereClause(filter);
-  const [top] = await queryJson<number | null>(session, 'select to_json(max(id)) from runner.jobs where id < $1', [
-    filter.before ?? Number.MAX_SAFE_INTEGER,
-  ]);
-  const floor = indexed ? 0 : Math.max((top ?? 0) - SEARCHED, 0);
+  const floor = await floorOf(session, filter);
   const rows = await queryJson<JobRow>(
     session,
     `select json_build_object(
@@ -78,14 +84,17 @@ export async function browseJobs(session: Session, filter: JobFilter): Promise<P
 /** Groups the `count` newest dead letters that match. */
 export async function groupDeadLetters(session: Session, filter: JobFilter, count: number): Promise<Page<DeadGroup>> {
   const { sql, values } = whereClause({ ...filter, status: 'dead' });
+  const floor = await floorOf(session, { ...filter, status: 'dead' });
   const groups = await queryJson<DeadGroup & { oldest: number }>(
     session,
     `select json_build_object(
        'task', task, 'group', runner.error_group(error), 'count', count(*), 'error', (array_agg(error order by id desc))[1],
-       'id', max(id)::text, 'at', max(finished_at), 'oldest', min(id)
+       'id', max(id)::text, 'at', to_char(max(finished_at) at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
+       'oldest', min(id)
      )
      from (
-       select id, task, finished_at, ${LAST_ERROR} as error from runner.jobs as job where ${sql} order by id desc limit ${count}
+       select id, task, finished_at, ${LAST_ERROR} as error from runner.jobs as job
+       where ${sql} and id > ${floor} order by id desc limit ${count}
      ) as dead
      group by task, runner.error_group(error)`,
     values,
@@ -93,7 +102,7 @@ export async function groupDeadLetters(session: Session, filter: JobFilter, coun
   const isFull = groups.reduce((sum, group) => sum + group.count, 0) === count;
   return {
     items: groups.map(({ oldest: _oldest, ...group }) => ({ ...group, error: describeError(group.error) ?? '' })),
-    next: isFull ? `${Math.min(...groups.map(({ oldest }) => oldest))}` : null,
+    next: isFull ? `${Math.min(...groups.map(({ oldest }) => oldest))}` : floor > 0 ? `${floor + 1}` : null,
   };
 }
 

@@ -1,4 +1,5 @@
 import { now } from '../job/clock.ts';
+import { messageOf } from '../job/errors.ts';
 import type { JobStatus, QueueInfo } from '../job/job.ts';
 import { queryJson, type Session } from './session.ts';
 
@@ -49,10 +50,13 @@ export function oldestIn(counts: Count[], queue: string): number {
 /** Of the time, however often it is asked and however many jobs there are. */
 const SHARE = 0.02;
 const SHORTEST_INTERVAL = 500;
+const LONGEST_INTERVAL = 300_000;
 
 /** Exact counts, which grow older as counting grows slower. */
 export class Census {
   last: { counts: Count[]; at: number } | undefined;
+  /** Why the latest count failed, if it did. */
+  problem: string | undefined;
   readonly #session: Session;
   #counting: Promise<void> | undefined;
   #goodUntil = 0;
@@ -74,10 +78,13 @@ export class Census {
 
   async #count(): Promise<void> {
     const at = now();
-    const counts = await countAll(this.#session).finally(() => {
-      this.#counting = undefined;
-    });
-    this.last = { counts, at };
-    this.#goodUntil = at + Math.max((now() - at) / SHARE, SHORTEST_INTERVAL);
+    try {
+      this.last = { counts: await countAll(this.#session), at };
+      this.problem = undefined;
+    } catch (error) {
+      this.problem = messageOf(error);
+    }
+    this.#counting = undefined;
+    this.#goodUntil = at + Math.min(Math.max((now() - at) / SHARE, SHORTEST_INTERVAL), LONGEST_INTERVAL);
   }
 }

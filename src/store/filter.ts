@@ -1,5 +1,6 @@
-import { type Check, identifier, jobId, oneOf } from '../job/check.ts';
+import { type Check, identifier, jobId, oneOf, text } from '../job/check.ts';
 import { STATUSES, type StatusFilter } from '../job/job.ts';
+import { date } from '../job/time.ts';
 
 export interface JobFilter {
   status?: StatusFilter;
@@ -8,6 +9,8 @@ export interface JobFilter {
   key?: string;
   /** Only jobs whose last error is in this group, as the dashboard's links name it. */
   group?: string;
+  /** Only jobs that had finished by then: ISO text with its zone. */
+  finishedBy?: string;
   /** Only jobs older than the one with this id. */
   before?: string;
 }
@@ -18,6 +21,8 @@ export const FILTER_CHECKS = {
   queue: identifier,
   key: identifier,
   group: identifier,
+  // As given, since it may have microseconds.
+  finishedBy: (value, name) => date(text(value, name), name) && String(value),
   before: jobId,
 } satisfies Record<keyof JobFilter, Check<unknown>>;
 
@@ -25,7 +30,7 @@ export const LAST_ERROR =
   '(select runner.error_start(error) from runner.failures where job_id = id order by failures.token desc limit 1)';
 
 /** A condition on the jobs table. Its parameters are numbered from 1. */
-export function whereClause({ status, task, queue, key, group, before }: JobFilter): {
+export function whereClause({ status, task, queue, key, group, finishedBy, before }: JobFilter): {
   sql: string;
   values: unknown[];
 } {
@@ -35,6 +40,7 @@ export function whereClause({ status, task, queue, key, group, before }: JobFilt
     ['queue = ?', queue],
     ['runner.key_of(options) = ?', key],
     [`runner.error_group(${LAST_ERROR}) = ?`, group],
+    ['finished_at <= ?', finishedBy],
     ['id < ?', before],
   ] as const;
   const given = tests.filter(([, value]) => value !== undefined);

@@ -56,6 +56,7 @@ export class Shift {
   readonly #backlog = new Backlog((task) => this.#catalog.get(task));
   readonly #lease: Lease;
   readonly #herald: Herald;
+  readonly #reporter: Reporter;
   readonly #loop: Loop;
   readonly #upkeep: Upkeep;
   readonly #reloader: Reloader;
@@ -139,6 +140,7 @@ export class Shift {
     const reporter = new Reporter(() =>
       this.#pool.occupants.map(({ pid, job }) => ({ pid, job: job && { id: job.id, task: job.task } })),
     );
+    this.#reporter = reporter;
     this.metrics = MetricsClass && new MetricsClass(database, this.#pool);
     this.#herald = new Herald(listeners, this.metrics ? [reporter, this.metrics] : [reporter], database, log);
     const hear = (notice: Notice) => this.#hear(notice);
@@ -204,7 +206,7 @@ export class Shift {
   }
 
   #giveUp(error: unknown): void {
-    if (this.#ended) return;
+    if (this.#fatal) return;
     this.#fatal = error;
     this.#log.fatal('This worker is stopping, since waiting will not mend this. %s', messageOf(error));
     this.end(false).catch(() => {});
@@ -261,21 +263,24 @@ export class Shift {
     const settlingSince = now();
     while (
       !this.#loop.quiet &&
-      now() < Math.max(settlingSince + LAST_SETTLE, this.#loop.unsettled.length ? this.#drainEndsAt : 0)
+      now() < Math.max(settlingSince + LAST_SETTLE, this.#loop.unsettled.length && !this.#fatal ? this.#drainEndsAt : 0)
     ) {
       await pause(GLANCE);
     }
     if (this.#loop.unsettled.length === 0) return;
-    throw new DatabaseError(
+    const error = new DatabaseError(
       `Stopped without storing ${this.#loop.unsettled.length} outcome(s) in ${this.#connections.main.description}. ` +
         'Their jobs will be reclaimed as lost',
     );
+    this.#log.error('%s', error.message);
+    throw error;
   }
 
   async #close(): Promise<void> {
     const disconnect = this.#connections.close(async () => {
       await Promise.all([this.#loop.close(), this.#upkeep.close(), this.#registered.catch(() => {})]);
       await this.#herald.close();
+      await this.#reporter.report(this.#connections.main, this.#lease.registration).catch(() => {});
       this.#lease.close();
       const { registration } = this.#lease;
       // If this fails, the lease runs out by itself.

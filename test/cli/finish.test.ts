@@ -98,3 +98,10 @@ test('init overwrites nothing, and ignores the database once, however .gitignore
     );
   }
 });
+
+test('init uses the runners folder that the config file names', async (t) => {
+  const app = project(t);
+  app.write('runner.config.ts', "export default { runners: 'src/jobs' };");
+  await app.cli(['init']);
+  assert.deepEqual(readdirSync(app.path('src/jobs')), ['hello.ts']);
+});

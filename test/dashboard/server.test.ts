@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
@@ -114,4 +115,38 @@ test('paging finds every match once, however far back, and bad input is refused 
     assert.deepEqual([answer.status, why.test(answer.json.error)], [status, true], path);
   }
   assert.equal((await ask(`${url}/api/dead/purge`, JSON_TYPE, {})).status, 400);
+});
+
+test("ids in messages do not split a group, and a group's action spares the jobs that have died since", async (t) => {
+  const app = project(t, { a: '(message) => { throw new NoRetryError(message); }' });
+  const later = await app.add('a', 'job_0 is gone', { queue: 'later' });
+  await app.queue.pause('later');
+  await app.worker({ logLevel: 'silent' });
+  const messages = Array.from({ length: 30 }, (_, n) => [
+    `job_${n * 37} is gone`,
+    `order ${randomUUID()}`,
+    `blob ${randomBytes(20).toString('hex')}`,
+  ]);
+  await app.queue.addMany(messages.flat().map((payload) => ({ task: 'a', payload })));
+  await until('they are dead', async () => (await app.queue.stats()).failed === 90);
+  const url = await dashboardOf(app);
+  const { items } = (await ask(`${url}/api/dead`)).json;
+  assert.deepEqual(
+    items.map(({ count }) => count),
+    [30, 30, 30],
+  );
+  await app.queue.resume('later');
+  await app.finished(later);
+  const { task, group, at } = items.find(({ error }) => error.includes('job_'));
+  assert.deepEqual((await ask(`${url}/api/dead/purge`, JSON_TYPE, { task, group, finishedBy: at })).json, {
+    count: 30,
+  });
+  assert.equal((await app.queue.get(later)).status, 'failed');
+});
+
+test("a worker's last jobs are in the charts", async (t) => {
+  const app = project(t, { a: '() => 1' });
+  await app.queue.addMany(Array(5).fill({ task: 'a' }));
+  await app.cli(['start', '--once', '--concurrency', '1']);
+  assert.deepEqual(await app.sql('select sum(completed)::int from runner.activity'), [{ sum: 5 }]);
 });

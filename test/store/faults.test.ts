@@ -245,3 +245,16 @@ test('limits stay exact where transactions default to a stricter isolation', nee
     [],
   );
 });
+
+test('with no limit on its drain, a worker that can never store an outcome still exits, and says so', async (t) => {
+  const app = project(t, TASKS);
+  const worker = await app.workerProcess(['--lease', '1s', '--drain', 'none']);
+  await app.add('held');
+  await app.noted('started');
+  await app.sql('drop table runner.jobs cascade');
+  app.open('go');
+  await worker.said('waiting will not mend');
+  for (const signal of ['SIGTERM', 'SIGINT']) process.kill(worker.pid, signal);
+  const { exitCode, stdout, stderr } = await worker.exited;
+  assert.deepEqual([exitCode, stdout.includes('without storing 1 outcome'), stderr.split('\n').length], [1, true, 1]);
+});

@@ -1,8 +1,10 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join, relative, resolve } from 'node:path';
+import type { Command } from 'commander';
 import { listTasks } from '../../catalog/discover.ts';
 import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
 import { projectRoot } from '../../store/target.ts';
+import { readSettings } from '../settings.ts';
 import { say } from '../terminal.ts';
 
 const EXAMPLE = `import { task } from 'pg-runner';
@@ -16,9 +18,9 @@ export default task({
 });
 `;
 
-export async function init(): Promise<void> {
+export async function init(command: Command): Promise<void> {
   const root = projectRoot();
-  const runners = join(root, 'runners');
+  const runners = resolve((await readSettings(command)).runners as string);
   mkdirSync(runners, { recursive: true });
   const [existing] = await listTasks(runners);
   if (existing) say(`${relative('.', runners)} has tasks already, so no example was added`);

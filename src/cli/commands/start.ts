@@ -41,10 +41,10 @@ export async function start(command: Command): Promise<void> {
   if (dashboard) say(`The dashboard is at ${dashboard.url}`);
 
   let firstSignalAt: number | undefined;
-  const signalled = new Promise<void>((resolve) => {
+  const signalled = new Promise<void>((resolve, reject) => {
     const stop = () => {
       firstSignalAt ??= now();
-      resolve(worker.stop({ now: now() - firstSignalAt > ECHO }));
+      worker.stop({ now: now() - firstSignalAt > ECHO }).then(resolve, reject);
     };
     // The same signal comes when the worker's terminal is closed.
     const hangUp = () => (wasOnTerminal && !isatty(1) ? stop() : worker.reload().catch(() => {}));

@@ -39,7 +39,7 @@ export function DeadLetters({ route }: { route: Params }) {
               <ul class="groups">
                 {groups.slice(0, MOST_SHOWN).map(({ task, group, count: size, error, id, at }) => {
                   // Only the jobs that are shown, not those that die in the meantime.
-                  const body = { task, group, before: `${BigInt(id) + 1n}` };
+                  const body = { task, group, finishedBy: at };
                   return (
                     <li key={`${group} ${task}`}>
                       <strong class="size">{count(size)}</strong>
@@ -85,7 +85,10 @@ function merge(items: DeadGroup[]): DeadGroup[] {
   for (const item of items) {
     const key = `${item.group} ${item.task}`;
     const newer = groups.get(key);
-    groups.set(key, newer ? { ...newer, count: newer.count + item.count } : item);
+    groups.set(
+      key,
+      newer ? { ...newer, count: newer.count + item.count, at: [newer.at, item.at].sort()[1] as string } : item,
+    );
   }
   return [...groups.values()].sort((a, b) => b.count - a.count);
 }

@@ -13,7 +13,7 @@ export function Overview({ route: { range } }: { route: Params }) {
   const loaded = useLoaded(
     path,
     () => request(path) as Promise<Data>,
-    ({ countedAgo }) => (countedAgo === null ? 100 : 2000),
+    ({ countedAgo, countProblem }) => (countedAgo === null && !countProblem ? 100 : 2000),
   );
   return (
     <Await loaded={loaded}>
@@ -32,6 +32,11 @@ export function Overview({ route: { range } }: { route: Params }) {
               ))}
             </nav>
           </div>
+          {data.countProblem && (
+            <p class="alert" role="alert">
+              The jobs could not be counted. {data.countProblem}
+            </p>
+          )}
           <Totals {...data} />
           <Charts {...data} />
           <div class="columns">

@@ -52,12 +52,10 @@ export class Metrics {
 
   async text(): Promise<string> {
     const over = new AbortController();
-    const paused = await Promise.race([
-      Promise.all([pausedQueues(this.#session), this.#census.refresh()]).then(
-        ([names]) => names,
-        () => undefined,
-      ),
-      pause(DATABASE_PATIENCE, over.signal),
+    const patience = pause(DATABASE_PATIENCE, over.signal);
+    const [paused] = await Promise.all([
+      Promise.race([pausedQueues(this.#session).catch(() => undefined), patience]),
+      Promise.race([this.#census.refresh(), patience]),
     ]);
     over.abort();
     const { size, idle, restarts } = this.#pool;
@@ -65,7 +63,7 @@ export class Metrics {
     this.#restarts.inc(restarts);
     this.#slots.set({ state: 'idle' }, idle);
     this.#slots.set({ state: 'busy' }, size - idle);
-    if (paused) this.#setQueues(paused);
+    if (paused && this.#census.last) this.#setQueues(paused);
     return this.#registry.metrics();
   }
 
