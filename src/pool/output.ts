@@ -19,7 +19,7 @@ export class ChildOutput {
   attempt: Origin | undefined;
   readonly #transcript = new Transcript();
   readonly #log: Logger;
-  readonly #unfinished = new Map<Printed['stream'], Printed>();
+  readonly #unfinished = new Map<string, Printed>();
   #stderr = '';
   #windowEndsAt = 0;
   #linesLeft = 0;
@@ -53,11 +53,13 @@ export class ChildOutput {
     this.#stderr = '';
   }
 
-  print({ origin, stream, text }: Printed): void {
+  /** Raw output is read in no fixed order with the rest, so neither finishes a line of the other. */
+  print({ origin, stream, text }: Printed, way: 'frame' | 'raw' = 'frame'): void {
+    const source = way + stream;
     if (this.#isCurrent(origin)) this.#transcript.add(text);
     if (stream === 'stderr') this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
-    let line = this.#unfinished.get(stream);
-    this.#unfinished.delete(stream);
+    let line = this.#unfinished.get(source);
+    this.#unfinished.delete(source);
     if (line && line.origin?.jobId !== origin?.jobId) {
       this.#write(line);
       line = undefined;
@@ -70,7 +72,7 @@ export class ChildOutput {
       if (!this.#write(line)) return;
       start = end + 1;
     }
-    if (line) this.#unfinished.set(stream, line);
+    if (line) this.#unfinished.set(source, line);
   }
 
   log({ origin, level, message, fields, error }: Logged): void {

@@ -58,14 +58,15 @@ export class PostMortem {
   }
 
   flush(): void {
-    for (let raw = this.#raw.shift(); raw; raw = this.#raw.shift()) this.#output.print({ ...raw, origin: this.origin });
+    for (let raw = this.#raw.shift(); raw; raw = this.#raw.shift())
+      this.#output.print({ ...raw, origin: this.origin }, 'raw');
   }
 
   /** Call it once the child is gone. */
   withStack(failure: Failure, module: TaskModule): Failure {
     if (this.#trace === undefined) return failure;
     const { frames, rest } = splitStuckStack(this.#trace, module);
-    this.#output.print({ origin: this.origin, stream: 'stderr', text: rest });
+    this.#output.print({ origin: this.origin, stream: 'stderr', text: rest }, 'raw');
     return { ...failure, error: withFrames(failure.error, frames) };
   }
 

@@ -16,13 +16,8 @@ test('through every kind of fault, each guarantee holds', needs, async (t) => {
   assert.ok(statuses.completed > 4000 && causes.lost > 0 && causes.crash > 0 && causes.timeout > 0);
 });
 
-/** Whatever a worker has claimed stays in its hands for a while, so that a fault is sure to find some there. */
-const SLOW_CLAIMS = `create function runner.slow() returns trigger language plpgsql as $$
-    begin new.payload := replace(new.payload, 'quick', 'slow'); return new; end $$;
-  create trigger slow before insert on runner.jobs for each row execute function runner.slow();`;
-
 test('with the fence broken, the checker sees a finished job change', needs, async (t) => {
-  const sabotage = `${SLOW_CLAIMS} do $$ begin
+  const sabotage = `do $$ begin
     execute regexp_replace(pg_get_functiondef('runner.complete_jobs'::regproc), 'and [^ ]*live_token[^;]*', '');
   end $$`;
   const { violations } = await runChaos(t, {
@@ -35,7 +30,7 @@ test('with the fence broken, the checker sees a finished job change', needs, asy
 });
 
 test('with reclaiming broken, the checker sees a job that never finishes', needs, async (t) => {
-  const sabotage = `${SLOW_CLAIMS} create function runner.skip() returns trigger language plpgsql as $$ begin return null; end $$;
+  const sabotage = `create function runner.skip() returns trigger language plpgsql as $$ begin return null; end $$;
     create trigger skip before update on runner.workers for each row when (new.epoch is null) execute function runner.skip()`;
   const { violations } = await runChaos(t, {
     seed: SEED,

@@ -13,7 +13,7 @@ export interface Plan {
   jobs: number;
   /** How many to draw, or which. */
   faults: number | Fault[];
-  /** SQL that breaks the product. */
+  /** SQL that breaks the product. Every job then waits for the first fault, which is so sure to find some running. */
   sabotage?: string;
   /** The milliseconds without progress after which jobs count as stuck. */
   patience?: number;
@@ -44,7 +44,11 @@ export async function runChaos(t: Ending, plan: Plan) {
   const draw = <T>(arbitrary: fc.Arbitrary<T>, count: number, salt: number) =>
     fc.sample(fc.noBias(arbitrary), { seed: plan.seed + salt, numRuns: count });
   const faults = typeof plan.faults === 'number' ? draw(anyFault, plan.faults, 1) : plan.faults;
-  const jobs = draw(anyJob, plan.jobs, 2).map((job, serial) => ({ ...job, payload: { ...job.payload, serial } }));
+  const jobs = draw(anyJob, plan.jobs, 2).map((job, serial) =>
+    plan.sabotage
+      ? { task: 'plain', payload: { kind: 'held', serial } }
+      : { ...job, payload: { ...job.payload, serial } },
+  );
   const throws = draw(fc.tuple(fc.nat(2), fc.nat(999), fc.nat(150)), faults.length, 3);
 
   const cluster = await startCluster(t);
@@ -66,6 +70,7 @@ export async function runChaos(t: Ending, plan: Plan) {
     if (plan.sabotage) await untilBusy(cluster, worker);
     const scene = { ...cluster, ...seen, worker: cluster.workers[worker], dice: dice / 1000, meanwhile };
     await Promise.all([FAULTS[fault][1](scene), add(cluster, batch, seen.acknowledged)]);
+    if (plan.sabotage) app.open('struck');
     plan.onProgress?.(i + 1);
   }
   await Promise.all(underWay);
@@ -97,12 +102,8 @@ async function add({ app }: Cluster, jobs, acknowledged: Evidence['acknowledged'
 }
 
 function untilBusy({ app, workers }: Cluster, worker: number) {
-  const sql =
-    "select from runner.jobs join runner.workers on workers.id = worker_id where status = 'running' and pid = $1";
-  return until(
-    'the worker has jobs',
-    async () => (await app.sql(sql, [workers[worker].process.pid])).length === CONCURRENCY,
-  );
+  const isItsStart = ([event, , run]) => event === 'start' && run.startsWith(`${workers[worker].process.pid}/`);
+  return until('the worker is running jobs', () => app.notes('trace').filter(isItsStart).length >= CONCURRENCY);
 }
 
 /** Gives up once nothing moves, and leaves it to the checker to say which jobs are stuck. */

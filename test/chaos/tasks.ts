@@ -10,6 +10,7 @@ const traced = (options: string) => `task({ ${options}, maxAttempts: ${MAX_ATTEM
     const trace = (event) => note('trace', [event, ctx.jobId, run]);
     trace('start');
     try {
+      if (kind === 'held') await gate('struck');
       if (kind === 'crashing') process.kill(process.pid, 'SIGSEGV');
       if (kind === 'failing' || (kind === 'flaky' && ctx.attempt === 1)) throw new Error(kind);
       if (kind === 'slow') for (let i = 0; i < 5; i++) { await sleep(20); trace('alive'); }

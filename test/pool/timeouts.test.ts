@@ -50,9 +50,9 @@ test('the deadline counts from the start of the task, not from loading its modul
 });
 
 test('a timeout past the range of a timer, or none, does not fire', async (t) => {
-  const app = project(t, { nap: '() => sleep(100)' });
+  const app = project(t, { nap: '({ forever }) => (forever ? never() : sleep(100))' });
   await app.worker({ timeout: '1ms', maxAttempts: 1 });
-  assert.equal((await app.run('nap')).error.cause, 'timeout');
+  assert.equal((await app.run('nap', { forever: true })).error.cause, 'timeout');
   for (const timeout of ['30d', null]) assert.equal((await app.run('nap', {}, { timeout })).status, 'completed');
 });
 

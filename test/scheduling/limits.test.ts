@@ -251,6 +251,7 @@ for (const options of ['concurrency: 1', 'concurrency: { limit: 1, perKey: true 
     const early = starts(app)
       .slice(0, 40)
       .filter(({ key }) => key === 'y').length;
-    assert.ok(early >= 15 && early <= 25, `${early}`);
+    // A notice that comes late can give one of them a second turn.
+    assert.ok(early >= 8 && early <= 32, `${early}`);
   });
 }
