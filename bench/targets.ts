@@ -1,4 +1,5 @@
 import type { Measurement } from './cases/index.ts';
+import { COMPARISONS, type Comparison } from './comparisons.ts';
 
 /** Our figure over another should be `atLeast` or `atMost` so much. With no other, the bound is on the figure itself. */
 export type Target = { title: string; ours: Measurement; against?: Measurement & { title?: string } } & (
@@ -6,8 +7,10 @@ export type Target = { title: string; ours: Measurement; against?: Measurement &
   | { atMost: number }
 );
 
-const plain: Measurement = { case: 'drain', contender: 'pg-runner', jobs: 30_000 };
-const rerunnable: Measurement = { case: 'drain', contender: 'pg-runner, retryOnCrash', jobs: 200_000 };
+const { noOp, cpu, addMany, addAtOnce, latency, thousand, million } = COMPARISONS;
+const cell = ({ cells }: Comparison, column: keyof Comparison['cells']) => cells[column] as Measurement;
+const plain = cell(noOp, 'pg-runner');
+const rerunnable = cell(noOp, 'pg-runner, retryOnCrash');
 const own = (name: Measurement['case'], jobs: number): Measurement => ({ case: name, contender: 'pg-runner', jobs });
 const keyed: Measurement = { case: 'drain', contender: 'pg-runner, by key', jobs: 30_000 };
 const forkStart = { ...own('fork start', 50), title: 'forking a bare Node' };
@@ -19,33 +22,38 @@ function amongMillion(title: string, name: Measurement['case']): Target {
   return { title: `${title}, among a million jobs`, ours: own(name, 1_000_000), against, atMost: 3 };
 }
 
+function versus(row: Comparison, ours: keyof Comparison['cells'], theirs: typeof ours, title = row.title) {
+  return { title, ours: cell(row, ours), against: cell(row, theirs) };
+}
+
 export const TARGETS: Target[] = [
-  { title: 'Default options', ours: plain, against: { ...plain, contender: 'BullMQ sandboxed, Postgres' }, atLeast: 4 },
-  { title: 'Default options', ours: plain, against: { ...plain, contender: 'graphile-worker' }, atLeast: 2 },
+  { ...versus(noOp, 'pg-runner', 'BullMQ sandboxed, Postgres'), atLeast: 4 },
+  { ...versus(noOp, 'pg-runner', 'graphile-worker'), atLeast: 2.5 },
+  { ...versus(noOp, 'pg-runner', 'BullMQ sandboxed, Redis'), atLeast: 1.3 },
+  { ...versus(noOp, 'pg-runner, retryOnCrash', 'BullMQ sandboxed, Redis', 'No-op, `retryOnCrash`'), atLeast: 8 },
+  { ...versus(noOp, 'pg-runner, retryOnCrash', 'graphile-worker tuned', 'No-op, `retryOnCrash`'), atLeast: 2 },
+  { ...versus(addMany, 'pg-runner, retryOnCrash', 'graphile-worker tuned'), atLeast: 3 },
   {
-    title: '`retryOnCrash`',
-    ours: rerunnable,
-    against: { case: 'drain', contender: 'BullMQ sandboxed, Redis', jobs: 50_000 },
-    atLeast: 8,
+    title: '`runner enqueue --file`',
+    ours: { ...rerunnable, case: 'add a file', jobs: 500_000 },
+    against: { ...cell(addMany, 'graphile-worker tuned'), title: 'graphile-worker `addJobs`' },
+    atLeast: 3,
   },
+  { ...versus(addAtOnce, 'pg-runner, retryOnCrash', 'graphile-worker tuned'), atLeast: 2 },
+  { ...versus(addAtOnce, 'pg-runner, retryOnCrash', 'pg-boss'), atLeast: 2 },
+  { ...versus(latency, 'pg-runner', 'graphile-worker'), atMost: 1 },
   {
-    title: '`retryOnCrash`',
-    ours: rerunnable,
-    against: { ...rerunnable, contender: 'graphile-worker tuned' },
-    atLeast: 1,
+    title: cpu.title,
+    ours: { ...cell(cpu, 'pg-runner'), jobs: 300 },
+    against: { ...cell(cpu, 'pg-runner'), case: 'cores alone', jobs: 300, title: 'what the cores can do' },
+    atLeast: 0.95,
   },
-  {
-    title: '`addMany`',
-    ours: { ...rerunnable, case: 'enqueue' },
-    against: { ...rerunnable, case: 'enqueue', contender: 'graphile-worker tuned', title: 'graphile-worker `addJobs`' },
-    atLeast: 2,
-  },
-  {
-    title: 'Enqueue to start, p50',
-    ours: own('latency', 300),
-    against: { ...own('latency', 300), contender: 'graphile-worker' },
-    atMost: 1,
-  },
+  ...(['pg-runner', 'pg-runner, retryOnCrash'] as const).map((column) => ({
+    title: `${million.title}${column === 'pg-runner' ? '' : ', `retryOnCrash`'}`,
+    ours: cell(million, column),
+    against: { ...cell(thousand, column), title: 'with 1,000' },
+    atLeast: 0.8,
+  })),
   {
     title: "Worker's peak memory, a million jobs",
     ours: { ...rerunnable, case: 'worker memory', jobs: 1_000_000 },
@@ -54,7 +62,7 @@ export const TARGETS: Target[] = [
   { title: 'Idle child, above a bare Node', ours: own('child memory', 100), atMost: 15 },
   {
     title: 'Jobs that all fail and reschedule',
-    ours: { ...plain, contender: 'pg-runner, failing' },
+    ours: { ...plain, load: { trouble: { every: 1, ends: 'error' } } },
     against: { ...plain, title: 'jobs that succeed' },
     atLeast: 0.5,
   },

@@ -1,4 +1,7 @@
+import type { Load } from '../contenders/contender.ts';
 import type { ContenderName } from '../contenders/index.ts';
+import { addBy, addBySql, addFile, addMany } from './enqueue.ts';
+import { idleCpu, idleStatements, startUp } from './idle.ts';
 import { bareNode, commandOf, drainWhileWatched, statsCommand, viewOf } from './interfaces.ts';
 import {
   cancelTime,
@@ -14,11 +17,23 @@ import { childMemory, workerMemory } from './memory.ts';
 import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
 import { recovery } from './recovery.ts';
 import { drainBeforeTomorrow, drainBehindBusyKey } from './scheduling.ts';
-import { drain, enqueue, latency } from './speed.ts';
+import { coresAlone, drain, drainFront, latency, roundTrip, through, waitBesideSlow } from './speed.ts';
 
 export const CASES = {
   drain: { run: drain, unit: 'jobs/s' },
-  enqueue: { run: enqueue, unit: 'jobs/s' },
+  'drain the front': { run: drainFront, unit: 'jobs/s' },
+  through: { run: through, unit: 'jobs/s' },
+  'cores alone': { run: coresAlone, unit: 'jobs/s' },
+  addMany: { run: addMany, unit: 'jobs/s' },
+  add: { run: addBy(1), unit: 'jobs/s' },
+  'add at once': { run: addBy(100), unit: 'jobs/s' },
+  'add a file': { run: addFile, unit: 'jobs/s' },
+  'add by SQL': { run: addBySql, unit: 'jobs/s' },
+  'round trip': { run: roundTrip, unit: 'ms' },
+  'wait beside slow': { run: waitBesideSlow, unit: 'ms' },
+  'start-up': { run: startUp, unit: 'ms' },
+  'idle CPU': { run: idleCpu, unit: 'ms/s' },
+  'idle statements': { run: idleStatements, unit: '/s' },
   latency: { run: latency, unit: 'ms' },
   'plain jobs': { run: plainJobs, unit: 'ms' },
   'fan-out': { run: workflowOf('fan-out'), unit: 'ms' },
@@ -56,4 +71,5 @@ export interface Measurement {
   case: keyof typeof CASES;
   contender: ContenderName;
   jobs: number;
+  load?: Load;
 }

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa, execaSync } from 'execa';
-import type { Contender, Servers } from '../contenders/contender.ts';
+import type { Contender, Setup } from '../contenders/contender.ts';
 import { median, now } from './notes.ts';
 import { fillFinished } from './own.ts';
 import { drain } from './speed.ts';
@@ -22,7 +22,7 @@ async function medianTime(times: number, run: () => unknown): Promise<number> {
 }
 
 async function withDashboard(
-  { databaseUrl }: Servers,
+  { databaseUrl }: Setup,
   measure: (get: (path: string) => Promise<unknown>) => Promise<number>,
 ) {
   const server = execa(process.execPath, [CLI, 'dashboard', '--port', '0', '--database-url', databaseUrl]);
@@ -37,32 +37,32 @@ async function withDashboard(
 
 /** The median milliseconds for the request that first fills a view, among `count` finished jobs. */
 export function viewOf(path: string) {
-  return async (_: Contender, count: number, servers: Servers): Promise<number> => {
-    await (await fillFinished(servers.databaseUrl, count, '1 day')).end();
-    return withDashboard(servers, (get) => medianTime(200, () => get(path)));
+  return async (_: Contender, count: number, setup: Setup): Promise<number> => {
+    await (await fillFinished(setup.databaseUrl, count, '1 day')).end();
+    return withDashboard(setup, (get) => medianTime(200, () => get(path)));
   };
 }
 
-export function drainWhileWatched(contender: Contender, count: number, servers: Servers): Promise<number> {
-  return withDashboard(servers, async (get) => {
+export function drainWhileWatched(contender: Contender, count: number, setup: Setup): Promise<number> {
+  return withDashboard(setup, async (get) => {
     let isOver = false;
     const watching = (async () => {
       while (!isOver) await get('overview').then(() => sleep(POLL_INTERVAL));
     })();
-    const rate = await drain(contender, count, servers);
+    const rate = await drain(contender, count, setup);
     isOver = true;
     return watching.then(() => rate);
   });
 }
 
 export function commandOf(...args: string[]) {
-  return (_: Contender, times: number, { databaseUrl }: Servers) =>
+  return (_: Contender, times: number, { databaseUrl }: Setup) =>
     medianTime(times, () => execaSync(process.execPath, [CLI, ...args], { env: { DATABASE_URL: databaseUrl } }));
 }
 
-export async function statsCommand(contender: Contender, count: number, servers: Servers): Promise<number> {
-  await (await fillFinished(servers.databaseUrl, count, '1 day')).end();
-  return commandOf('stats')(contender, 5, servers);
+export async function statsCommand(contender: Contender, count: number, setup: Setup): Promise<number> {
+  await (await fillFinished(setup.databaseUrl, count, '1 day')).end();
+  return commandOf('stats')(contender, 5, setup);
 }
 
 export function bareNode(_: Contender, times: number): Promise<number> {

@@ -8,8 +8,8 @@ import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { Queue } from 'pg-runner';
 import { isAlive } from '../../test/support/until.ts';
-import { CONCURRENCY, type Contender, type Servers } from '../contenders/contender.ts';
-import { median, now, until } from './notes.ts';
+import { CONCURRENCY, type Contender, type Setup } from '../contenders/contender.ts';
+import { median, now, percentile, until } from './notes.ts';
 import { withWorkerProcess } from './worker-process.ts';
 
 const RUNNERS = fileURLToPath(new URL('../isolated', import.meta.url));
@@ -19,9 +19,9 @@ const IDLE = 100;
 const SPIN_TIMEOUT = 100;
 
 function withQueue(run: (queue: Queue, count: number) => Promise<number>, flags: string[] = []) {
-  return (_: Contender, count: number, servers: Servers): Promise<number> =>
-    withWorkerProcess(servers, RUNNERS, ['--log-level', 'fatal', ...flags], async () => {
-      const queue = new Queue({ databaseUrl: servers.databaseUrl });
+  return (_: Contender, count: number, setup: Setup): Promise<number> =>
+    withWorkerProcess(setup, RUNNERS, ['--log-level', 'fatal', ...flags], async () => {
+      const queue = new Queue({ databaseUrl: setup.databaseUrl });
       for (const task of ['fresh', 'untrusted/sandboxed']) await queue.result((await queue.add(task)).id);
       await sleep(1000);
       return run(queue, count).finally(() => queue.close());
@@ -40,7 +40,7 @@ async function medianWait(count: number, start: () => Promise<number>): Promise<
   for (let n = 0; n < WARM_UP + count; n++) {
     const began = now();
     waits.push((await start()) - began);
-    await sleep(began + IDLE - now());
+    await sleep(Math.max(began + IDLE - now(), 0));
   }
   return median(waits.slice(WARM_UP));
 }
@@ -97,7 +97,7 @@ export const killTime = withQueue(async (queue, count) => {
     return overruns.size === count;
   });
   await until(async () => (await queue.stats({ task: 'healthy' })).completed === count, 50);
-  return [...overruns.values()].sort((a, b) => a - b)[Math.ceil(count * 0.99) - 1] as number;
+  return percentile([...overruns.values()], 0.99);
 });
 
 /** The longest that it takes, in milliseconds, from calling `cancel` on a busy loop until its job is cancelled. */

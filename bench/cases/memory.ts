@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import type { Contender, Servers } from '../contenders/contender.ts';
+import type { Contender, Setup } from '../contenders/contender.ts';
+import { fill } from './jobs.ts';
 import { checkEachRanOnce, lastJobHasStarted, until } from './notes.ts';
-import { fill } from './speed.ts';
 import { withWorkerProcess } from './worker-process.ts';
 
 const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
@@ -14,9 +14,9 @@ function megabytes(pid: number | undefined, field: 'VmHWM' | 'VmRSS'): number {
 }
 
 /** Runs `count` jobs with `runner start`, its logging on, and measures before the worker stops. */
-async function afterJobs(contender: Contender, count: number, servers: Servers, measure: (pid: number) => number) {
+async function afterJobs(contender: Contender, count: number, setup: Setup, measure: (pid: number) => number) {
   await fill(contender, count);
-  return withWorkerProcess(servers, RUNNERS, [], async (pid) => {
+  return withWorkerProcess(setup, RUNNERS, [], async (pid) => {
     await until(lastJobHasStarted, 50);
     await until(contender.isSettled, 50);
     await checkEachRanOnce(count);
@@ -25,17 +25,17 @@ async function afterJobs(contender: Contender, count: number, servers: Servers, 
 }
 
 /** The worker's peak resident megabytes. */
-export function workerMemory(contender: Contender, count: number, servers: Servers): Promise<number> {
-  return afterJobs(contender, count, servers, (pid) => megabytes(pid, 'VmHWM'));
+export function workerMemory(contender: Contender, count: number, setup: Setup): Promise<number> {
+  return afterJobs(contender, count, setup, (pid) => megabytes(pid, 'VmHWM'));
 }
 
 /** Resident megabytes of the largest child, idle with its TypeScript task loaded, above those of a bare Node. */
-export async function childMemory(contender: Contender, count: number, servers: Servers): Promise<number> {
+export async function childMemory(contender: Contender, count: number, setup: Setup): Promise<number> {
   const bare = execa(process.execPath, ['-e', 'setTimeout(() => {}, 2000)']);
   await sleep(1000);
   const baseline = megabytes(bare.pid, 'VmRSS');
   await bare;
-  return afterJobs(contender, count, servers, (pid) => {
+  return afterJobs(contender, count, setup, (pid) => {
     const below = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ').map(Number);
     const children = below.filter((child) => readFileSync(`/proc/${child}/cmdline`, 'utf8').includes('child/main.cjs'));
     return Math.max(...children.map((child) => megabytes(child, 'VmRSS'))) - baseline;

@@ -9,8 +9,12 @@ export function now(): number {
   return Number(process.hrtime.bigint()) / 1e6;
 }
 
+export function percentile(values: number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1] as number;
+}
+
 export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
+  return percentile(values, 0.5);
 }
 
 export async function until(condition: () => boolean | Promise<boolean>, interval = 1): Promise<void> {
@@ -25,7 +29,7 @@ export function lastJobHasStarted(): boolean {
 
 /** Throws unless each of the jobs 0 to `count` − 1 ran exactly once. Returns the start times that were noted. */
 export async function checkEachRanOnce(count: number): Promise<Map<number, number>> {
-  await sleep(400);
+  await sleep(200);
   const runs = new Uint8Array(count);
   const starts = new Map<number, number>();
   for (const file of readdirSync(folder).filter((name) => name.endsWith('.notes'))) {

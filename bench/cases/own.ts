@@ -1,27 +1,19 @@
 // Cases that only pg-runner takes part in.
 import pg from 'pg';
 import { Queue } from 'pg-runner';
-import type { Contender, Servers } from '../contenders/contender.ts';
-import { checkEachRanOnce, lastJobHasStarted, median, now, until } from './notes.ts';
-import { fill } from './speed.ts';
+import type { Contender, Setup } from '../contenders/contender.ts';
+import { checkEachRanOnce, median, now, until } from './notes.ts';
+import { through } from './speed.ts';
 
 const DEAD_LETTERS = 500;
 
-/** Milliseconds from adding plain jobs to a running worker until the last outcome is committed. */
-export async function plainJobs(contender: Contender, count: number): Promise<number> {
-  await contender.startWorker();
-  const began = now();
-  await fill(contender, count);
-  await until(lastJobHasStarted, 5);
-  await until(contender.isSettled);
-  const took = now() - began;
-  await checkEachRanOnce(count);
-  return took;
+export async function plainJobs(contender: Contender, count: number, setup: Setup): Promise<number> {
+  return (count / (await through(contender, count, setup))) * 1000;
 }
 
 /** Milliseconds from adding a workflow of `count` steps to a running worker until it has completed. */
 export function workflowOf(task: string) {
-  return async (contender: Contender, count: number, { databaseUrl }: Servers): Promise<number> => {
+  return async (contender: Contender, count: number, { databaseUrl }: Setup): Promise<number> => {
     const queue = new Queue({ databaseUrl });
     await contender.startWorker();
     const { id } = await queue.add(task, count);
@@ -48,7 +40,7 @@ export async function fillFinished(databaseUrl: string, count: number, expiresIn
 }
 
 /** The median milliseconds to list the first page of dead letters among `count` finished jobs. */
-export async function deadLetterPage(_: Contender, count: number, { databaseUrl }: Servers): Promise<number> {
+export async function deadLetterPage(_: Contender, count: number, { databaseUrl }: Setup): Promise<number> {
   await (await fillFinished(databaseUrl, count, '1 day')).end();
   const queue = new Queue({ databaseUrl });
   const times: number[] = [];
@@ -63,7 +55,7 @@ export async function deadLetterPage(_: Contender, count: number, { databaseUrl 
 }
 
 /** Expired jobs that one worker prunes a second, its start included. */
-export async function prune(contender: Contender, count: number, { databaseUrl }: Servers): Promise<number> {
+export async function prune(contender: Contender, count: number, { databaseUrl }: Setup): Promise<number> {
   const admin = await fillFinished(databaseUrl, count, '0s');
   const began = now();
   await contender.startWorker();

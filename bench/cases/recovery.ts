@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import type { Contender } from '../contenders/contender.ts';
 import { checkEachRanOnce, lastJobHasStarted, now, until } from './notes.ts';
+import { startOtherWorker } from './worker-process.ts';
 
 /** Seconds from SIGKILL to a worker and its children until the job that it was running starts on its replacement. */
 export async function recovery(contender: Contender): Promise<number> {
   await contender.add({ n: 0, last: true, hangsOnce: true });
-  const doomed = execa(process.execPath, [...process.argv.slice(1), 'only work'], { detached: true, reject: false });
+  const doomed = startOtherWorker();
   await until(() => existsSync(join(process.env.BENCH_NOTES as string, 'hung')));
-  process.kill(-(doomed.pid as number), 'SIGKILL');
+  void doomed.kill();
   const killedAt = now();
   await contender.startWorker();
   await until(lastJobHasStarted, 20);

@@ -1,30 +1,40 @@
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { createPostgresBackend, Queue, Worker } from 'bullmq';
-import { CONCURRENCY, type Contender, type Servers } from './contender.ts';
+import { createPostgresBackend, Queue, QueueEvents, Worker } from 'bullmq';
+import { CONCURRENCY, type Contender, type Payload, RETRY_DELAY, type Setup, taskNames } from './contender.ts';
 
 /** A path, not a function, is what makes BullMQ run jobs in child processes. */
 const PROCESSOR = fileURLToPath(new URL('../tasks/_bullmq.js', import.meta.url));
+const RETRIED = { attempts: 20, backoff: RETRY_DELAY };
 
-export async function bullmq({ databaseUrl, redisPort }: Servers, store: 'postgres' | 'redis'): Promise<Contender> {
+export async function bullmq(setup: Setup, store: 'postgres' | 'redis'): Promise<Contender> {
+  const { databaseUrl, redisPort, concurrency = CONCURRENCY } = setup;
   const backend = store === 'postgres' ? createPostgresBackend : undefined;
   const connection = backend
     ? { connectionString: databaseUrl, migrate: true }
     : { host: '127.0.0.1', port: redisPort };
   const queue = new Queue(basename(process.env.BENCH_NOTES as string), { connection }, backend);
+  const names = taskNames(setup);
+  const jobOf = (data: Payload) => ({ name: names[data.n % names.length] as string, data, opts: data.ends && RETRIED });
+  const add = (payload: Payload) => queue.add(names[0] as string, payload);
   let worker: Worker | undefined;
+  let events: QueueEvents | undefined;
   await queue.waitUntilReady();
   return {
-    add: (payload) => queue.add('noop', payload),
-    addMany: (payloads) => queue.addBulk(payloads.map((data) => ({ name: 'noop', data }))),
+    add,
+    addMany: (payloads) => queue.addBulk(payloads.map(jobOf)),
+    async call(payload) {
+      events ??= new QueueEvents(queue.name, { connection }, backend);
+      await events.waitUntilReady();
+      return (await add(payload)).waitUntilFinished(events);
+    },
     async startWorker() {
-      worker = new Worker(queue.name, PROCESSOR, { connection, concurrency: CONCURRENCY }, backend);
+      worker = new Worker(queue.name, PROCESSOR, { connection, concurrency }, backend);
       await worker.waitUntilReady();
     },
     isSettled: async () => (await queue.getJobCountByTypes('waiting', 'active')) === 0,
     async close() {
-      await worker?.close();
-      if (store === 'redis') await queue.obliterate();
+      await Promise.all([worker?.close(), events?.close()]);
       await queue.close();
     },
   };

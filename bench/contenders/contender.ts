@@ -3,29 +3,62 @@ export const CONCURRENCY = 8;
 /** Its jobs never finish, and are left out of every count. */
 export const BUSY_KEY = 'busy';
 
+/** In milliseconds. Long enough that each failed job is seen to fail once. */
+export const RETRY_DELAY = 3_600_000;
+
 /** For the contenders that run one job at a time for each of a thousand keys. */
 export function keyOf({ n }: Payload): string {
   return `key ${n % 1000}`;
 }
 
+export function taskNames({ tasks = 1 }: Load): string[] {
+  return Array.from({ length: tasks }, (_, i) => `task-${i}`);
+}
+
+/** It tells the task what to do. Times are in milliseconds. */
 export interface Payload {
   n: number;
   timed?: boolean;
   last?: boolean;
   hangsOnce?: boolean;
+  spin?: number;
+  wait?: number;
+  logs?: boolean;
+  /** Comes back as the result. */
+  rows?: unknown[];
+  ends?: 'error' | 'crash';
 }
 
 /** A queue, set up on an empty database. */
 export interface Contender {
   add(payload: Payload): Promise<unknown>;
   addMany(payloads: Payload[]): Promise<unknown>;
+  /** Adds a job, and waits for its result. */
+  call?(payload: Payload): Promise<unknown>;
+  /** An SQL expression that adds a job whose payload is the JSON `payload`. */
+  sql?: string;
   startWorker(): Promise<void>;
   /** Whether the outcome of every job is committed. */
   isSettled(): Promise<boolean>;
   close(): Promise<void>;
 }
 
-export interface Servers {
+/** How a measurement differs from no-op jobs of one task, on one worker, next to its database. */
+export interface Load extends Pick<Payload, 'spin' | 'wait' | 'logs'> {
+  /** Of each payload and result. */
+  bytes?: number;
+  /** Every so many jobs, one ends so. */
+  trouble?: { every: number; ends: Payload['ends'] };
+  /** How many more jobs wait behind those that are timed. */
+  behind?: number;
+  tasks?: number;
+  workers?: number;
+  concurrency?: number;
+  distant?: boolean;
+}
+
+export interface Setup extends Load {
   databaseUrl: string;
   redisPort: number;
+  jobs: number;
 }

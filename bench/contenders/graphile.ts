@@ -1,35 +1,40 @@
 import { Logger, makeWorkerUtils, type Runner, run } from 'graphile-worker';
 import { record } from '../tasks/_record.js';
-import { CONCURRENCY, type Contender, type Payload, type Servers } from './contender.ts';
+import { CONCURRENCY, type Contender, type Payload, type Setup, taskNames } from './contender.ts';
 
 /** The settings of its own performance page. */
 export const TUNED = { localQueue: { size: 500 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 };
 
-export async function graphile(
-  { databaseUrl: connectionString }: Servers,
-  worker: object,
-  keyOf?: (payload: Payload) => string,
-): Promise<Contender> {
+export async function graphile(setup: Setup, worker: object, keyOf?: (payload: Payload) => string): Promise<Contender> {
+  const { databaseUrl: connectionString, concurrency = CONCURRENCY } = setup;
   const logger = new Logger(() => () => {});
   const utils = await makeWorkerUtils({ connectionString, logger });
+  const names = taskNames(setup);
+  const jobOf = (payload: Payload) => ({
+    identifier: names[payload.n % names.length] as string,
+    payload,
+    queueName: keyOf?.(payload),
+    // Its retry delay cannot be set. A last failure takes the same statement as any other.
+    maxAttempts: payload.ends && 1,
+  });
   let runner: Runner | undefined;
   await utils.migrate();
   return {
-    add: (payload) => utils.addJob('noop', payload),
-    addMany: (payloads) =>
-      utils.addJobs(payloads.map((payload) => ({ identifier: 'noop', payload, queueName: keyOf?.(payload) }))),
+    add: (payload) => utils.addJob(names[0] as string, payload),
+    addMany: (payloads) => utils.addJobs(payloads.map(jobOf)),
+    sql: `graphile_worker.add_job('${names[0]}', payload)`,
     async startWorker() {
       runner = await run({
         connectionString,
         logger,
-        concurrency: CONCURRENCY,
+        concurrency,
         noHandleSignals: true,
-        taskList: { noop: record },
+        taskList: Object.fromEntries(names.map((name) => [name, record])),
         preset: { worker },
       });
     },
     async isSettled() {
-      const sql = 'select from graphile_worker._private_jobs order by id desc limit 1';
+      const sql = 'select from graphile_worker._private_jobs where last_error is null order by id desc limit 1';
       return (await utils.withPgClient((client) => client.query(sql))).rowCount === 0;
     },
     async close() {

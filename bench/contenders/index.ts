@@ -1,19 +1,20 @@
-import { type Contender, keyOf, type Servers } from './contender.ts';
+import { type Contender, keyOf, type Setup } from './contender.ts';
 
-/** Each is imported only in the process that measures it. */
+// Each is imported only in the process that measures it.
+const ours = () => import('./pg-runner.ts');
+const graphile = () => import('./graphile.ts');
+
 export const CONTENDERS = {
-  'pg-runner': async (servers) => (await import('./pg-runner.ts')).pgRunner(servers, 'plain'),
-  'pg-runner, retryOnCrash': async (servers) => (await import('./pg-runner.ts')).pgRunner(servers, 'rerunnable'),
-  'pg-runner, failing': async (servers) => (await import('./pg-runner.ts')).pgRunner(servers, 'fails'),
-  'pg-runner, by key': async (servers) => (await import('./pg-runner.ts')).pgRunner(servers, 'serial', keyOf),
-  'graphile-worker named queues': async (servers) => (await import('./graphile.ts')).graphile(servers, {}, keyOf),
-  'BullMQ sandboxed, Postgres': async (servers) => (await import('./bullmq.ts')).bullmq(servers, 'postgres'),
-  'BullMQ sandboxed, Redis': async (servers) => (await import('./bullmq.ts')).bullmq(servers, 'redis'),
-  'graphile-worker': async (servers) => (await import('./graphile.ts')).graphile(servers, {}),
-  'graphile-worker tuned': async (servers) => {
-    const { graphile, TUNED } = await import('./graphile.ts');
-    return graphile(servers, TUNED);
-  },
-} satisfies Record<string, (servers: Servers) => Promise<Contender>>;
+  'pg-runner': async (setup) => (await ours()).pgRunner(setup, 'plain'),
+  'pg-runner, retryOnCrash': async (setup) => (await ours()).pgRunner(setup, 'rerunnable'),
+  'pg-runner, by key': async (setup) => (await ours()).pgRunner(setup, 'serial', { keyOf }),
+  'pg-runner, embedded': async (setup) => (await ours()).pgRunner(setup, 'plain', { embedded: true }),
+  'BullMQ sandboxed, Postgres': async (setup) => (await import('./bullmq.ts')).bullmq(setup, 'postgres'),
+  'BullMQ sandboxed, Redis': async (setup) => (await import('./bullmq.ts')).bullmq(setup, 'redis'),
+  'graphile-worker': async (setup) => (await graphile()).graphile(setup, {}),
+  'graphile-worker tuned': (setup) => graphile().then(({ graphile, TUNED }) => graphile(setup, TUNED)),
+  'graphile-worker named queues': async (setup) => (await graphile()).graphile(setup, {}, keyOf),
+  'pg-boss': async (setup) => (await import('./pg-boss.ts')).pgBoss(setup),
+} satisfies Record<string, (setup: Setup) => Promise<Contender>>;
 
 export type ContenderName = keyof typeof CONTENDERS;

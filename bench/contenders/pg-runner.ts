@@ -1,31 +1,67 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { Queue, Worker } from 'pg-runner';
-import { BUSY_KEY, CONCURRENCY, type Contender, type Payload, type Servers } from './contender.ts';
+import {
+  BUSY_KEY,
+  CONCURRENCY,
+  type Contender,
+  type Payload,
+  RETRY_DELAY,
+  type Setup,
+  taskNames,
+} from './contender.ts';
 
 const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
+const UNSETTLED = `
+  (select from runner.jobs where status = 'running' and payload <> '{}' order by worker_id limit 1)
+  union all select from runner.survey() as head where (head::json ->> 5)::numeric <= 0
+    and (select runner.key_of(options) from runner.jobs where id = (head::json ->> 4)::bigint) is distinct from '${BUSY_KEY}'
+  limit 1`;
 
-export async function pgRunner(
-  { databaseUrl }: Servers,
-  task: string,
-  keyOf?: (payload: Payload) => string,
-): Promise<Contender> {
-  const queue = new Queue({ databaseUrl });
-  const worker = new Worker({ databaseUrl, runners: RUNNERS, concurrency: CONCURRENCY, logLevel: 'error' });
+interface Variant {
+  keyOf?(payload: Payload): string;
+  embedded?: boolean;
+}
+
+/** Gives a folder that has the task under each of the names. */
+function copies(task: string, names: string[]): string {
+  const folder = join(process.env.BENCH_NOTES as string, 'runners');
+  mkdirSync(folder, { recursive: true });
+  for (const name of names)
+    writeFileSync(
+      join(folder, `${name}.mts`),
+      `export { default } from ${JSON.stringify(join(RUNNERS, `${task}.ts`))};`,
+    );
+  return folder;
+}
+
+export async function pgRunner(setup: Setup, task: string, { keyOf, embedded }: Variant = {}): Promise<Contender> {
+  const { databaseUrl, concurrency = CONCURRENCY, tasks, logs } = setup;
+  const connection = embedded ? { embedded } : { databaseUrl };
+  const names = tasks ? taskNames(setup) : [task];
+  const runners = tasks ? copies(task, names) : RUNNERS;
+  const queue = new Queue<object>(connection);
+  const worker = new Worker({ ...connection, runners, concurrency, logLevel: logs ? 'info' : 'error' });
   const watcher = new pg.Pool({ connectionString: databaseUrl });
+  const jobOf = (payload: Payload) => ({
+    task: names[payload.n % names.length] as string,
+    payload,
+    ...(keyOf && { key: keyOf(payload) }),
+    ...(payload.ends && { retryDelay: `${RETRY_DELAY}ms` as const }),
+  });
   await queue.stats();
   return {
     add: (payload) => queue.add(task, payload),
-    addMany: (payloads) =>
-      queue.addMany(payloads.map((payload) => (keyOf ? { task, payload, key: keyOf(payload) } : { task, payload }))),
+    addMany: (payloads) => queue.addMany(payloads.map(jobOf)),
+    call: async (payload) => queue.result((await queue.add(task, payload)).id),
+    sql: `runner.enqueue('${task}', payload)`,
     startWorker: () => worker.start(),
     async isSettled() {
-      const { rowCount } = await watcher.query(`
-        (select from runner.jobs where status = 'running' and payload <> '{}' order by worker_id limit 1)
-        union all select from runner.survey() as head where (head::json ->> 5)::numeric <= 0
-          and (select runner.key_of(options) from runner.jobs where id = (head::json ->> 4)::bigint) is distinct from '${BUSY_KEY}'
-        limit 1`);
-      return rowCount === 0;
+      if (!embedded) return (await watcher.query(UNSETTLED)).rowCount === 0;
+      const { pending, running } = await queue.stats();
+      return pending + running === 0;
     },
     async close() {
       await worker.stop({ now: true });

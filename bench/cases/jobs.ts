@@ -1,0 +1,53 @@
+import type { Contender, Load, Payload } from '../contenders/contender.ts';
+import { checkEachRanOnce, lastJobHasStarted, until } from './notes.ts';
+
+const BATCH = 1000;
+const BATCH_BYTES = 8_000_000;
+const ROW_BYTES = 85;
+
+/** Records such as an application has, which compress about as well as those do. */
+function rowsOf(bytes: number): unknown[] {
+  let seed = 1;
+  const random = () => {
+    seed = (seed * 48271) % 2147483647;
+    return seed;
+  };
+  return Array.from({ length: Math.round(bytes / ROW_BYTES) }, () => ({
+    id: random(),
+    email: `${random().toString(36)}@example.com`,
+    total: (random() % 100_000) / 100,
+    tags: [random().toString(36), 'new'],
+  }));
+}
+
+/** Gives the payload of each of `count` jobs, by its number. */
+export function payloadsOf(count: number, { spin, wait, logs, bytes, trouble }: Load = {}): (n: number) => Payload {
+  const shared = JSON.parse(JSON.stringify({ spin, wait, logs, rows: bytes && rowsOf(bytes) }));
+  return (n) => {
+    const payload: Payload = { n, ...shared };
+    if (trouble && n % trouble.every === 0) payload.ends = trouble.ends;
+    if (n === count - 1) payload.last = true;
+    return payload;
+  };
+}
+
+export async function fill(contender: Contender, count: number, load: Load = {}): Promise<void> {
+  const payloadOf = payloadsOf(count, load);
+  const batch = Math.min(BATCH, BATCH_BYTES / (load.bytes ?? 1));
+  const total = count + (load.behind ?? 0);
+  for (let first = 0; first < total; first += batch)
+    await contender.addMany(Array.from({ length: Math.min(batch, total - first) }, (_, i) => payloadOf(first + i)));
+}
+
+/** The database is left alone until the end is near. */
+export async function untilSettled(contender: Contender): Promise<void> {
+  await until(lastJobHasStarted, 5);
+  await until(contender.isSettled);
+}
+
+/** Shows that every job was stored, by running them. */
+export async function runAll(contender: Contender, count: number): Promise<void> {
+  await contender.startWorker();
+  await untilSettled(contender);
+  await checkEachRanOnce(count);
+}

@@ -1,0 +1,50 @@
+import { PgBoss } from 'pg-boss';
+import { record } from '../tasks/_record.js';
+import { CONCURRENCY, type Contender, type Payload, RETRY_DELAY, type Setup } from './contender.ts';
+
+const QUEUE = 'tasks';
+/** The fastest of 500, 2,000 and 5,000. */
+const LARGEST_BATCH = 5000;
+
+/** One after another, so that no more run at once than with the other contenders. */
+async function runBatch(jobs: { id: string; data: Payload }[]) {
+  const results = [];
+  for (const { id, data } of jobs) {
+    try {
+      results.push({ id, status: 'completed' as const, output: await record(data) });
+    } catch (output) {
+      results.push({ id, status: 'failed' as const, output });
+    }
+  }
+  return results;
+}
+
+export async function pgBoss({ databaseUrl, jobs, concurrency = CONCURRENCY, workers = 1 }: Setup): Promise<Contender> {
+  const boss = await new PgBoss({ connectionString: databaseUrl, useListenNotify: true }).start();
+  await boss.createQueue(QUEUE, { notify: true, retryDelay: RETRY_DELAY / 1000 });
+  const options = {
+    // Small enough for every slot to get a few, and never 1, at which it would pause between fetches.
+    batchSize: Math.max(Math.min(Math.floor(jobs / (concurrency * workers * 2)), LARGEST_BATCH), 2),
+    localConcurrency: concurrency,
+    burstWhenBatchFull: true,
+    perJobResults: true as const,
+    pollingIntervalSeconds: 0.5,
+    notifyPollingIntervalSeconds: 0.5,
+  };
+  return {
+    add: (payload) => boss.send(QUEUE, payload),
+    addMany: (payloads) =>
+      boss.insert(
+        QUEUE,
+        payloads.map((data) => ({ data })),
+      ),
+    startWorker: async () => void (await boss.work(QUEUE, options, runBatch)),
+    async isSettled() {
+      // It has no index for the question, so it is asked only once no batch is in this process's hands.
+      if (boss.getWipData().some(({ count }) => count > 0)) return false;
+      const sql = "select from pgboss.job where state in ('created', 'active') limit 1";
+      return (await boss.getDb().executeSql(sql)).rows.length === 0;
+    },
+    close: () => boss.stop({ graceful: false }),
+  };
+}

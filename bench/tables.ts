@@ -1,0 +1,55 @@
+// The results as Markdown.
+import { CASES, type Measurement } from './cases/index.ts';
+import { COLUMNS, type Comparison } from './comparisons.ts';
+import type { Target } from './targets.ts';
+
+type FigureOf = (measurement: Measurement) => number;
+
+/** In every case that overhead decides, how many times better than BullMQ sandboxed on Postgres we aim to be. */
+const LEAD = 2;
+
+function number(figure: number): string {
+  return figure.toLocaleString('en', { maximumSignificantDigits: 3 });
+}
+
+export function show(measurement: Measurement, figure: number): string {
+  return `${number(figure)} ${CASES[measurement.case].unit}`;
+}
+
+function table(header: string[], rows: string[][]): string {
+  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
+export function comparisonTable(comparisons: Comparison[], figureOf: FigureOf): string {
+  const rows = comparisons.map(({ title, cells, byOverhead }) => {
+    const ours = (cells['pg-runner'] ?? cells['pg-runner, retryOnCrash']) as Measurement;
+    const theirs = cells['BullMQ sandboxed, Postgres'];
+    const { unit } = CASES[ours.case];
+    const lead = theirs && (figureOf(ours) / figureOf(theirs)) ** (unit === 'jobs/s' ? 1 : -1);
+    const figures = COLUMNS.map((column) => cells[column]).map((cell) => (cell ? number(figureOf(cell)) : ''));
+    const verdict = lead === undefined ? '' : `${lead.toFixed(2)}x${byOverhead && lead < LEAD ? ', missed' : ''}`;
+    return [title, unit, ...figures, verdict];
+  });
+  return table(['Case', 'Unit', ...COLUMNS, 'Lead'], rows);
+}
+
+export function targetTable(targets: Target[], figureOf: FigureOf): string {
+  const rows = targets.map((target) => {
+    const { title, ours, against } = target;
+    const figure = against ? figureOf(ours) / figureOf(against) : figureOf(ours);
+    const [sign, bound, met] =
+      'atLeast' in target
+        ? ['≥', target.atLeast, figure >= target.atLeast]
+        : ['≤', target.atMost, figure <= target.atMost];
+    const comparison = against
+      ? [
+          against.title ?? against.contender,
+          show(against, figureOf(against)),
+          `${figure.toFixed(2)}x`,
+          `${sign} ${bound}x`,
+        ]
+      : ['', '', '', `${sign} ${show(ours, bound)}`];
+    return [title, show(ours, figureOf(ours)), ...comparison, met ? 'met' : 'missed'];
+  });
+  return table(['Case', 'pg-runner', 'Against', 'Its figure', 'Ratio', 'Target', 'Result'], rows);
+}
