@@ -7,7 +7,7 @@ create type runner.status as enum (
 -- Payloads, results and errors are JSON kept as text: jsonb would refuse U+0000 and reorder keys.
 -- Lengths of time are milliseconds. A ttl of 'Infinity' keeps a job forever.
 create table runner.jobs (
-  id           bigint generated always as identity primary key with (fillfactor = 30),
+  id           bigint generated always as identity primary key with (fillfactor = 30, deduplicate_items = off),
   created_at   timestamptz not null,
   -- Null while a workflow has nothing to resume for, and while a job is parked.
   run_at       timestamptz,
@@ -52,6 +52,7 @@ end $$;
 
 -- A lane is one task, queue and priority. A claim reads only its own lanes, so other backlogs cost it nothing.
 create index jobs_lanes on runner.jobs (task, queue, priority, run_at, id)
+  with (fillfactor = 100, deduplicate_items = off)
   where status in ('pending', 'retrying', 'waiting') and run_at is not null;
 create index jobs_running on runner.jobs (worker_id) where status = 'running';
 create index jobs_expiring on runner.jobs (expires_at) where expires_at is not null;

@@ -39,6 +39,7 @@ begin
 end
 $$;
 
+-- Give `ids` in order: each unbroken run of them costs one index scan.
 -- `results` has one line for each job. A null in `ttls` means the job's inherited one.
 create function runner.complete_jobs(ids bigint[], tokens integer[], ttls double precision[], results text) returns void
 language plpgsql volatile as $$
@@ -47,10 +48,14 @@ declare
   accepted integer;
 begin
   update runner.jobs as job
-  set status = 'completed', result = done.result, finished_at = now(),
-    expires_at = runner.expiry(coalesce(done.ttl, job.ttl, (select d.ttl from runner.defaults d)))
-  from (select unnest(ids) as id, unnest(tokens) as token, unnest(ttls) as ttl, unnest(lines) as result) as done
-  where job.id between done.id and done.id and runner.live_token(job.status, job.token) = done.token;
+  set status = 'completed', result = lines[job.id - shift], finished_at = now(),
+    expires_at = runner.expiry(coalesce(ttls[job.id - shift], job.ttl, (select d.ttl from runner.defaults d)))
+  from (
+    select id - place as shift, min(id) as first, max(id) as last
+    from (select unnest(ids) as id, generate_series(1, cardinality(ids)) as place) as given group by 1
+  ) as run
+  where job.id between first and last and ids[job.id - shift] = job.id
+    and runner.live_token(job.status, job.token) = tokens[job.id - shift];
 
   get diagnostics accepted = row_count;
   if accepted < cardinality(ids) then

@@ -42,15 +42,12 @@ export class BatchRunner {
     let unsent = '';
     const began = now();
     for (const [i, job] of jobs.entries()) {
-      const isLate = () => job !== jobs[0] && now() > header.startBy;
-      if (this.#halted || isLate()) break;
+      if (this.#halted || isLate(header, i)) break;
       report(unsent + STARTED);
       unsent = '';
       // Checked after the mark is written: the worker takes back only jobs that had no mark at the start-by time.
-      if (isLate()) break;
-      const attempt = () => this.#attempt(task, new Context(header.task, job, this.#host), job.payload);
-      const trace = header.traces?.[i];
-      unsent = await (trace ? inTrace(trace, attempt) : attempt());
+      if (isLate(header, i)) break;
+      unsent = await inTrace(header.traces?.[i], () => this.#attempt(task, header.task, job));
     }
     report(unsent + frame(Report.Idle, Math.round((now() - began) * 1000)));
   }
@@ -90,14 +87,13 @@ export class BatchRunner {
     return running?.task.isWorkflow ? author.jobId === running.context.jobId : author === running?.context;
   }
 
-  async #attempt(task: CheckedTask, context: Context, payload: string): Promise<string> {
+  async #attempt(task: CheckedTask, name: string, job: JobOrder): Promise<string> {
+    const context = new Context(name, job, this.#host);
     this.#running = { task, context };
     const ending = await this.#author.run(
       context,
       runAttempt,
-      this.#debug ? pausing(task) : task,
-      payload,
-      context,
+      this.#debug ? pausing(task) : task, job.payload, context,
       this.#keptRuns,
     );
     // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.
@@ -107,6 +103,10 @@ export class BatchRunner {
     if (orElse(cwd, '') !== HOME) chdir(HOME);
     return framesOf(ending);
   }
+}
+
+function isLate({ startBy }: BatchHeader, index: number): boolean {
+  return index > 0 && now() > startBy;
 }
 
 function pausing(task: CheckedTask): CheckedTask {

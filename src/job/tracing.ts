@@ -49,8 +49,8 @@ export function startSpan(operation: 'send' | 'process', task: string, parent?: 
 }
 
 /** So that the spans which a task makes belong to its attempt's. */
-export function inTrace<T>(carrier: Carrier, run: () => T): T {
-  const otel = openTelemetry();
+export function inTrace<T>(carrier: Carrier | null | undefined, run: () => T): T {
+  const otel = carrier && openTelemetry();
   return otel ? otel.context.with(otel.propagation.extract(otel.ROOT_CONTEXT, carrier), run) : run();
 }
 

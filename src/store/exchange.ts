@@ -86,6 +86,7 @@ export async function exchange(
 
 function completions(done: Extract<Outcome, { kind: 'completed' }>[]): (string | null)[] {
   if (done.length === 0) return [null, null, null, null];
+  done.sort((a, b) => Number(a.id) - Number(b.id));
   const ttls = done.map(({ policy }) => explicitTtl(policy, 'completed') ?? 'null');
   return [
     `{${done.map(({ id }) => id).join()}}`,

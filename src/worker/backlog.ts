@@ -9,6 +9,8 @@ export interface Capacity {
   slots: number;
   /** How many slots a queue's jobs hold. */
   running(queue: string): number;
+  /** How many jobs of a task are so quick together that no other job is the worse for waiting. */
+  quick(module: TaskModule): number;
   /** How many more jobs of a task may wait in the worker. Nothing, if that task's jobs never may. */
   ahead(module: TaskModule): number | undefined;
 }
@@ -19,11 +21,16 @@ export interface PlannedClaim extends ClaimRequest {
 
 /** How many queues' turns are remembered. */
 const MOST_QUEUES = 10_000;
+const DEEPER = 8;
+/** It bounds how far one lane's jobs can overtake another's. */
+const DEEPEST = 128;
 
 interface KnownLane {
   head: LaneHead;
   /** A bound on claiming ahead, which drops to nothing at a job that may not wait and then grows back. */
   reach: number;
+  /** How many jobs it is likely to have, going by its last claim. */
+  depth: number;
 }
 
 /**
@@ -71,52 +78,59 @@ export class Backlog {
   }
 
   /**
-   * What to claim next. Each idle child goes to the queue that has the fewest, or has waited longest. Within one, the lanes of the
-   * best priority that are due share them, oldest first.
+   * What to claim next. Each idle child goes to the queue that has the fewest, or has waited longest. Within one, the
+   * lanes of the best priority that are due share them, oldest first.
    */
-  plan({ slots, running, ahead }: Capacity): PlannedClaim[] {
+  plan(capacity: Capacity): PlannedClaim[] {
     const queues = [...this.#dueByQueue()].sort(([a], [b]) => (this.#turns.get(a) ?? 0) - (this.#turns.get(b) ?? 0));
-    const laneCount = queues.reduce((count, [, lanes]) => count + lanes.length, 0);
-    const roomOf = ({ head, reach }: KnownLane) =>
-      reach === 0 ? undefined : ahead(this.#moduleFor(head.task) as TaskModule);
-    const needingSlots = queues.filter(([, lanes]) => lanes.some((lane) => roomOf(lane) === undefined));
-    const shares =
-      queues.length > 1
-        ? level(
-            slots,
-            queues.map(([queue]) => running(queue)),
-          )
-        : [slots];
+    if (queues.length === 1) return queues.flatMap(([, lanes]) => this.#share(lanes, capacity, capacity.slots, 1));
+    const slots = level(
+      capacity.slots,
+      queues.map(([queue]) => capacity.running(queue)),
+    );
+    // Claiming ahead would keep the children from ever being idle for another queue.
+    const needingSlots = queues.filter(([, lanes]) => lanes.some((lane) => this.#roomFor(lane, capacity) === undefined));
+    return queues.flatMap(([queue, lanes], turn) => {
+      const part = needingSlots.some(([other]) => other !== queue) ? 0 : 1 / queues.length;
+      return this.#share(lanes, capacity, slots[turn] as number, part);
+    });
+  }
+
+  /**
+   * Deals out one queue's slots, and its part of the room for claiming ahead. Each lane in a claim costs as much as
+   * many quick jobs do, so a deep lane of those takes more than an even share, and the next claim goes to the others.
+   */
+  #share(lanes: KnownLane[], capacity: Capacity, slots: number, part: number): PlannedClaim[] {
     const claims: PlannedClaim[] = [];
-    for (const [turn, [queue, lanes]] of queues.entries()) {
-      const queueSlots = shares[turn] as number;
-      // Claiming ahead would keep the children from ever being idle for another queue, or for an older lane.
-      let otherNeedsSlot = needingSlots.some(([other]) => other !== queue);
-      for (const [rank, lane] of lanes.sort((a, b) => compare(a.head, b.head)).entries()) {
-        const module = this.#moduleFor(lane.head.task) as TaskModule;
+    for (const [rank, lane] of lanes.sort((a, b) => compare(a.head, b.head)).entries()) {
+      const { head, depth, reach } = lane;
+      const module = this.#moduleFor(head.task) as TaskModule;
+      const sharers = lanes.length - rank;
+      const share = Math.max(Math.ceil(slots / sharers), Math.min(slots, depth, capacity.quick(module)));
+      const room = this.#roomFor(lane, capacity);
+      // Nor may a younger lane keep them from being idle for this one.
+      if (room === undefined) part = 0;
+      const left = (room ?? 0) * part;
+      const ahead = Math.floor(Math.min(Math.max(left / sharers, depth), left, reach));
+      if (share + ahead > 0) {
         const { policy } = module;
-        const share = shareOf(queueSlots, lanes.length, rank);
-        const room = roomOf(lane);
-        otherNeedsSlot ||= room === undefined;
-        const extra = otherNeedsSlot ? 0 : Math.min(lane.reach, Math.floor((room ?? 0) / laneCount));
-        if (share + extra === 0) continue;
-        claims.push({
-          head: lane.head,
-          module,
-          slots: share,
-          ahead: extra,
-          maxAttempts: policy.maxAttempts,
-          limits: limitsOf(policy),
-        });
+        claims.push({ head, module, slots: share, ahead, maxAttempts: policy.maxAttempts, limits: limitsOf(policy) });
       }
+      slots -= share;
+      if (room) part -= ahead / room;
+      if (slots === 0 && part <= 0) break;
     }
     return claims;
+  }
+
+  #roomFor({ head, reach }: KnownLane, capacity: Capacity): number | undefined {
+    return reach === 0 ? undefined : capacity.ahead(this.#moduleFor(head.task) as TaskModule);
   }
 
   learn(claim: ClaimRequest, { head, blocked, stall, jobs }: ClaimReply): void {
     const key = keyOf(claim.head);
     const reach = blocked ? 0 : (this.#lanes.get(key)?.reach ?? 0) * 4 + 8;
-    if (head) this.#lanes.set(key, { head, reach });
+    if (head) this.#lanes.set(key, { head, reach, depth: Math.min(jobs.length * DEEPER, DEEPEST) });
     else this.#lanes.delete(key);
     if (stall !== undefined) this.#stalls.set(claim.head.task, now() + stall);
     if (jobs.length > 0) this.#turns.set(claim.head.queue, ++this.#lastTurn);
@@ -157,6 +171,7 @@ export class Backlog {
       this.#lanes.set(key, {
         head: earlier(head, known?.head),
         reach: known?.reach ?? Infinity,
+        depth: known?.depth ?? 0,
       });
     }
     this.#news.clear();
@@ -171,10 +186,6 @@ function level(slots: number, held: number[]): number[] {
   const totals = [...held];
   for (let left = slots; left > 0; left--) (totals[totals.indexOf(Math.min(...totals))] as number)++;
   return totals.map((total, i) => total - (held[i] as number));
-}
-
-function shareOf(slots: number, sharers: number, rank: number): number {
-  return Math.floor(slots / sharers) + (rank < slots % sharers ? 1 : 0);
 }
 
 function keyOf({ task, queue, priority }: Lane): string {

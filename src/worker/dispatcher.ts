@@ -20,6 +20,9 @@ const QUICK_START_WITHIN = 5;
 /** How long a statement waits for quick jobs to end, so that it settles them all. */
 const GATHER = 2;
 
+/** Jobs quicker than this cannot be waiting for anything, so running more at once than there are cores only costs. */
+const SPRINT_PACE = 0.1;
+
 const MOST_AHEAD = 2048;
 /** The weight of the latest batch in a task's pace. */
 const PACE_WEIGHT = 0.2;
@@ -34,7 +37,7 @@ interface Parcel {
 export class Dispatcher {
   readonly #pool: Pool;
   readonly #concurrency: number;
-  readonly #horizon: number;
+  readonly #cores: number;
   readonly #handBack: (job: Work) => void;
   readonly #alarm = new Alarm(() => this.dispatch());
   /** Milliseconds a job, as observed. */
@@ -43,12 +46,14 @@ export class Dispatcher {
   /** Jobs claimed for a slot that have not ended. Each keeps its slot, whichever child runs it. */
   readonly #slotted = new Set<Work>();
   readonly #quick = new Set<Work>();
+  /** The last job of each batch of such jobs, and when that batch is taken to have met a slow one. */
+  readonly #sprints = new Map<Work, number>();
   #gatherUntil = 0;
 
   constructor(pool: Pool, concurrency: number, handBack: (job: Work) => void) {
     this.#pool = pool;
     this.#concurrency = concurrency;
-    this.#horizon = HORIZON * Math.min(concurrency, availableParallelism());
+    this.#cores = Math.min(concurrency, availableParallelism());
     this.#handBack = handBack;
   }
 
@@ -58,15 +63,18 @@ export class Dispatcher {
   }
 
   capacity(reservedSlots: number): Capacity {
-    let time = this.#horizon;
+    let time = HORIZON * this.#cores;
     let count = MOST_AHEAD;
     for (const { module, jobs } of this.#waiting) {
       time -= jobs.length * this.#paceOf(module);
       count -= jobs.length;
     }
+    // Those that are held come first.
+    const idle = this.#waiting.length > 0 ? 0 : this.#pool.idle;
     return {
-      slots: Math.max(Math.min(this.#pool.idle, this.#concurrency - this.#slotted.size - reservedSlots), 0),
+      slots: Math.max(Math.min(idle, this.#concurrency - this.#slotted.size - reservedSlots), 0),
       running: (queue) => [...this.#slotted].filter((job) => job.queue === queue).length,
+      quick: (module) => this.#quickCount(module),
       ahead: (module) =>
         this.#mayWait(module) ? Math.max(Math.min(time / this.#paceOf(module), count), 0) : undefined,
     };
@@ -84,7 +92,7 @@ export class Dispatcher {
 
   /** Starts jobs of one task that were claimed for idle children. Any whose child has died since are handed back. */
   start(module: TaskModule, jobs: Work[]): void {
-    const fit = Math.floor(QUICK_BATCH / this.#paceOf(module));
+    const fit = this.#quickCount(module);
     const size = this.#sizeFor(module, Math.ceil(jobs.length / Math.ceil(jobs.length / Math.max(fit, 1))));
     const time = now();
     if (time > this.#gatherUntil) this.#quick.clear();
@@ -105,6 +113,7 @@ export class Dispatcher {
   /** Frees the slot of a job that has ended. False if it was claimed ahead, and had none. */
   vacate(job: Work): boolean {
     this.#quick.delete(job);
+    this.#sprints.delete(job);
     return this.#slotted.delete(job);
   }
 
@@ -114,10 +123,14 @@ export class Dispatcher {
       const { module, jobs, startBy } = parcel;
       if (now() >= startBy) {
         for (const job of jobs.splice(0)) this.#handBack(job);
-      } else if (this.#pool.idle > 0) {
-        this.#pool.run(jobs.splice(0, this.#sizeFor(module, Math.ceil(AHEAD_BATCH / this.#paceOf(module)))), startBy);
       } else {
-        return this.#alarm.ringBy(startBy);
+        const pace = this.#paceOf(module);
+        const isSprint = pace < SPRINT_PACE;
+        const notBefore = this.#pool.idle === 0 ? Infinity : isSprint ? this.#coreFreeAt() : 0;
+        if (notBefore > now()) return this.#alarm.ringBy(Math.min(notBefore, startBy));
+        const batch = jobs.splice(0, this.#sizeFor(module, Math.ceil(AHEAD_BATCH / pace)));
+        if (isSprint) this.#sprints.set(batch.at(-1) as Work, now() + batch.length * pace * 2 + GATHER);
+        this.#pool.run(batch, startBy);
       }
       if (jobs.length === 0) this.#waiting.shift();
     }
@@ -138,6 +151,14 @@ export class Dispatcher {
     return (
       retryOnCrash && matches.crash !== 'noRetry' && !limitsOf(module.policy) && this.#paceOf(module) <= AHEAD_BATCH
     );
+  }
+
+  #quickCount(module: TaskModule): number {
+    return Math.floor(QUICK_BATCH / this.#paceOf(module));
+  }
+
+  #coreFreeAt(): number {
+    return [...this.#sprints.values()].sort((a, b) => b - a)[this.#cores - 1] ?? 0;
   }
 
   #sizeFor(module: TaskModule, wanted: number): number {

@@ -9,7 +9,7 @@ import { type ClaimReply, exchange } from '../store/exchange.ts';
 import { jobsHeldBy } from '../store/lost-jobs.ts';
 import type { Notice } from '../store/notices.ts';
 import type { Session } from '../store/session.ts';
-import { announceTasks } from '../store/tasks.ts';
+import { Announcer } from './announcer.ts';
 import { moveToEpoch, type Registration } from '../store/workers.ts';
 import type { Backlog, PlannedClaim } from './backlog.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -51,12 +51,13 @@ export class Loop {
   readonly #deferred = new Set<Outcome>();
   readonly #main: Pump;
   readonly #side: Pump;
-  #announced: { registration: Registration; version: number } | undefined;
+  readonly #announcer: Announcer;
   /** A claim may have been committed whose reply never came. */
   #mayHaveLostClaims = false;
 
   constructor(parts: LoopParts) {
     this.#parts = parts;
+    this.#announcer = new Announcer(parts.database, parts.catalog);
     this.#main = new Pump(() => this.#nextStep(), new TroubleLog(parts.log, 'Settling and claiming', parts.patience));
     this.#side = new Pump(() => this.#settleAhead(), new TroubleLog(parts.log, 'Settling'));
   }
@@ -98,16 +99,11 @@ export class Loop {
   }
 
   #nextStep(): Promise<void> | undefined {
-    const { lease, catalog, backlog, dispatcher } = this.#parts;
+    const { lease, backlog, dispatcher } = this.#parts;
     const { registration } = lease;
     const time = now();
     if (registration && this.#mayHaveLostClaims) return this.#recount(registration);
-    if (
-      registration &&
-      (this.#announced?.registration !== registration || this.#announced.version !== catalog.version)
-    ) {
-      return this.#announce(registration);
-    }
+    if (registration && this.#announcer.isBehind(registration)) return this.#announcer.announce(registration);
     if (dispatcher.gatherUntil > time) return this.#sleepUntil(dispatcher.gatherUntil);
     const mayClaim = this.claiming && lease.held && !this.#fromSlots.full && !this.#fromAhead.full;
     const claims = mayClaim ? backlog.plan(dispatcher.capacity(this.#deferred.size)) : [];
@@ -189,13 +185,6 @@ export class Loop {
   #settleAhead(): Promise<void> | undefined {
     if (this.#fromAhead.outcomes.length === 0) return undefined;
     return this.#send(this.#fromAhead, []).then(() => this.wake());
-  }
-
-  /** Before any job of a task is claimed, the database has the policy by which to judge it if this worker is lost. */
-  async #announce(registration: Registration): Promise<void> {
-    const { version, reports } = this.#parts.catalog;
-    await announceTasks(this.#parts.database, registration, reports);
-    this.#announced = { registration, version };
   }
 
   /** Hands back the jobs that the database says this worker holds, but that it never heard of. */
