@@ -73,7 +73,8 @@ begin
 end
 $$;
 
--- `payloads` has one line for each job, and `picks` says which of `envelopes` (from 1) holds the rest of it.
+-- `payloads` has one line for each job, and `picks` says which of `envelopes` (from 1) holds the rest of it: by
+-- default, the first.
 -- Returns the new ids in order, joined by commas, and the lanes that it has woken.
 create function runner.add_jobs(
   envelopes jsonb, picks integer[], payloads text,
@@ -120,7 +121,10 @@ begin
       select created, coalesce(parent_ttl, (select ttl from runner.defaults)),
         coalesce(parent_error_ttl, (select coalesce(error_ttl, ttl) from runner.defaults)), parent,
         tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
-      from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as given
+      from (
+        select coalesce(pick, 1) as pick, payload
+        from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as line
+      ) as given
       returning id
     )
     select array_agg(id) into ids from added;
@@ -131,6 +135,7 @@ begin
     from runner.defaults;
     -- Subscripts in the loop's query would each walk their array from its start.
     for chosen, job.payload in select unnest(picks), unnest(string_to_array(payloads, E'\n')) loop
+      chosen := coalesce(chosen, 1);
       job.id := nextval('runner.jobs_id_seq');
       job.task := tasks[chosen];
       job.queue := queues[chosen];

@@ -39,9 +39,11 @@ begin
 end
 $$;
 
--- Give `ids` in order: each unbroken run of them costs one index scan.
+-- Ids that follow each other share an index scan: `run_ends` has the place in `ids` of the last of each such run.
 -- `results` has one line for each job. A null in `ttls` means the job's inherited one.
-create function runner.complete_jobs(ids bigint[], tokens integer[], ttls double precision[], results text) returns void
+create function runner.complete_jobs(
+  ids bigint[], run_ends integer[], tokens integer[], ttls double precision[], results text
+) returns integer
 language plpgsql volatile as $$
 declare
   lines constant text[] := string_to_array(results, E'\n');
@@ -51,11 +53,10 @@ begin
   set status = 'completed', result = lines[job.id - shift], finished_at = now(),
     expires_at = runner.expiry(coalesce(ttls[job.id - shift], job.ttl, (select d.ttl from runner.defaults d)))
   from (
-    select id - place as shift, min(id) as first, max(id) as last
-    from (select unnest(ids) as id, generate_series(1, cardinality(ids)) as place) as given group by 1
+    select ids[before + 1] as first_id, ids[last] as last_id, ids[last] - last as shift
+    from (select unnest(0 || run_ends) as before, unnest(run_ends) as last) as places
   ) as run
-  where job.id between first and last and ids[job.id - shift] = job.id
-    and runner.live_token(job.status, job.token) = tokens[job.id - shift];
+  where job.id between first_id and last_id and runner.live_token(job.status, job.token) = tokens[job.id - shift];
 
   get diagnostics accepted = row_count;
   if accepted < cardinality(ids) then
@@ -64,6 +65,7 @@ begin
     from unnest(ids, tokens, lines) as done (id, token, result)
     where lost.job_id between done.id and done.id and lost.token = done.token and lost.late_at is null;
   end if;
+  return accepted;
 end
 $$;
 
@@ -110,7 +112,7 @@ begin
     -- Workers that will wake for an earlier job in the lane, well after this commits, find these then.
     where (
       select true from runner.jobs
-      where status in ('pending', 'retrying', 'waiting') and (task, queue, priority) = (lane.task, lane.queue, lane.priority)
+      where runner.is_in_lane(jobs, lane.task, lane.queue, lane.priority)
         and run_at between now() + interval '100 ms' and lane.run_at
       limit 1
     ) is null

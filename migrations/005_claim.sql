@@ -37,8 +37,7 @@ declare
 begin
   select runner.lane_head(task, queue, priority, run_at, id) into head
   from runner.jobs
-  where status in ('pending', 'retrying', 'waiting') and run_at is not null
-    and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
+  where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority) and (run_at, id) >= (from_run_at, from_id)
   order by run_at, id
   limit 1;
   return coalesce(head, 'null');
@@ -74,8 +73,8 @@ begin
     select ctid, id, run_at, octet_length(payload) as size,
       attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
     from runner.jobs
-    where status in ('pending', 'retrying', 'waiting') and run_at <= now()
-      and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
+    where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+      and run_at <= now() and (run_at, id) >= (from_run_at, from_id)
     order by run_at, id
     limit slots + ahead
     for update skip locked

@@ -9,17 +9,17 @@ set jit = off
 as $$
 declare
   head record;
+  last_lane bigint := -9223372036854775808;
   paused constant text[] := array(select name from runner.paused_queues);
 begin
-  select '' as task, '' as queue, 0::smallint as priority, now() as run_at, 0::bigint as id into head;
   loop
-    select task, queue, priority, run_at, id into head
+    select runner.lane_of(task, queue, priority) as lane, task, queue, priority, run_at, id into head
     from runner.jobs
-    where status in ('pending', 'retrying', 'waiting') and run_at is not null
-      and (task, queue, priority) > (head.task, head.queue, head.priority)
-    order by task, queue, priority, run_at, id
+    where runner.is_queued(jobs) and runner.lane_of(task, queue, priority) > last_lane
+    order by lane, run_at, id
     limit 1;
     exit when not found;
+    last_lane := head.lane;
     continue when head.queue = any (paused);
     return next runner.lane_head(head.task, head.queue, head.priority, head.run_at, head.id);
   end loop;

@@ -9,7 +9,7 @@
 --
 -- The settings keep a plan that was cached while the table was empty from scanning it once it is large.
 create function runner.exchange(
-  done_ids bigint[], done_tokens integer[], done_ttls double precision[], results text,
+  done_ids bigint[], run_ends integer[], done_tokens integer[], done_ttls double precision[], results text,
   decisions jsonb, errors text,
   released jsonb, outputs text,
   sequels jsonb, sequel_payloads text[], workflow_ids bigint[], step_ids bigint[], keyed_ids bigint[],
@@ -25,6 +25,7 @@ set jit = off
 as $$
 declare
   woken text[] := '{}';
+  completed integer;
   sequel jsonb;
   lane jsonb;
   paused text[];
@@ -56,7 +57,8 @@ begin
     end if;
   end loop;
   if done_ids is not null then
-    perform runner.complete_jobs(done_ids, done_tokens, done_ttls, results);
+    -- An assignment needs no plan of its own, as `perform` would.
+    completed := runner.complete_jobs(done_ids, run_ends, done_tokens, done_ttls, results);
   end if;
   if decisions is not null then
     woken := woken || runner.fail_jobs(decisions, errors);

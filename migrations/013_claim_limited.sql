@@ -51,8 +51,8 @@ declare
 begin
   while cardinality(chosen) < room and cardinality(seen) < most_keys and bytes < 8 * 1024 * 1024 loop
     select run_at, id, runner.key_of(options) as key into met from runner.jobs
-    where status in ('pending', 'retrying', 'waiting') and run_at <= now()
-      and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (at_run_at, at_id)
+    where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+      and run_at <= now() and (run_at, id) >= (at_run_at, at_id)
       and coalesce(runner.key_of(options), '') <> all (seen)
     order by run_at, id limit 1;
     exhausted := not found;
@@ -66,8 +66,8 @@ begin
       update runner.jobs set options = coalesce(options, '{}') || '{"key": ""}' where ctid = any (array(
         select ctid from (
           select ctid, options from runner.jobs
-          where status in ('pending', 'retrying', 'waiting') and run_at <= now()
-            and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (at_run_at, at_id)
+          where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+            and run_at <= now() and (run_at, id) >= (at_run_at, at_id)
           order by run_at, id limit room for update skip locked
         ) as following where runner.key_of(options) is null
       ));
@@ -116,8 +116,8 @@ begin
     set parked_at = coalesce(parked_at, run_at), run_at = null, options = '{"key": ""}' || coalesce(options, '{}')
     where ctid = any (array(
       select ctid from runner.jobs
-      where status in ('pending', 'retrying', 'waiting') and run_at <= at_run_at
-        and task = lane_task and queue = lane_queue and priority = lane_priority
+      where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+        and run_at <= at_run_at
         and (run_at, id) >= (from_run_at, from_id) and (run_at, id) <= (at_run_at, at_id)
         and coalesce(runner.key_of(options), '') = any (at_limit)
       order by run_at, id limit most_parked for update skip locked
@@ -153,8 +153,8 @@ begin
     select id from (
       select id, sum(length) over (rows unbounded preceding) - length as before from (
         select id, octet_length(payload) as length from runner.jobs
-        where status in ('pending', 'retrying', 'waiting') and run_at <= now()
-          and task = lane_task and queue = lane_queue and priority = lane_priority and (run_at, id) >= (from_run_at, from_id)
+        where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+          and run_at <= now() and (run_at, id) >= (from_run_at, from_id)
         order by run_at, id limit room
       ) as earliest
     ) as sized where before < 8 * 1024 * 1024

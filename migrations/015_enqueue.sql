@@ -131,7 +131,7 @@ begin
       ) as given (name, value) where value is not null
     ));
   end if;
-  return (runner.add_jobs(jsonb_build_array(envelope), '{1}', runner.checked_payload(coalesce(json_text, '{}')))).new_ids;
+  return (runner.add_jobs(jsonb_build_array(envelope), null, runner.checked_payload(coalesce(json_text, '{}')))).new_ids;
 end
 $$;
 

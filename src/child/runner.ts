@@ -93,7 +93,9 @@ export class BatchRunner {
     const ending = await this.#author.run(
       context,
       runAttempt,
-      this.#debug ? pausing(task) : task, job.payload, context,
+      this.#debug ? pausing(task) : task,
+      job.payload,
+      context,
       this.#keptRuns,
     );
     // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.

@@ -11,7 +11,7 @@ import { Database } from '../store/database.ts';
 import { type Retention, retentionDefaults } from '../store/defaults.ts';
 import type { JobFilter } from '../store/filter.ts';
 import { pausedQueues, setPaused } from '../store/queues.ts';
-import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
+import { countJobs, decode, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
 import { Adder } from './adder.ts';
 import { applyChange, CANCELLING, type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
@@ -76,8 +76,7 @@ export class Client {
   }
 
   /** The job once it has finished. */
-  async finished(id: string, timeout: number | null): Promise<Job> {
-    const deadline = now() + (timeout ?? Infinity);
+  async finished(id: string, deadline = Infinity): Promise<Job> {
     for (;;) {
       await this.#waiter.wait(id, deadline);
       const job = await this.require(id);
@@ -87,7 +86,10 @@ export class Client {
   }
 
   async result(id: string, timeout: number | null): Promise<unknown> {
-    const { status, result, error } = await this.finished(id, timeout);
+    const deadline = now() + (timeout ?? Infinity);
+    const json = await this.#waiter.wait(id, deadline);
+    if (json !== undefined) return decode(json);
+    const { status, result, error } = await this.finished(id, deadline);
     if (status === 'completed') return result;
     if (status === 'cancelled') throw new JobCancelledError(`Job ${id} was cancelled`);
     throw error?.toError() ?? new JobStateError(`Job ${id} is ${status}`);

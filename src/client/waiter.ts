@@ -1,6 +1,6 @@
 import { Alarm, now } from '../job/clock.ts';
 import { ResultTimeoutError, UsageError } from '../job/errors.ts';
-import { unfinishedAmong } from '../store/read-jobs.ts';
+import { glanceAt } from '../store/read-jobs.ts';
 import type { Session } from '../store/session.ts';
 
 /** The pause between looks is this share of the time waited so far, so it adds about as much to the wait. */
@@ -13,7 +13,7 @@ interface Wait {
   deadline: number;
   /** The database has answered for it at least once. */
   seen: boolean;
-  resolve(): void;
+  resolve(result: string | undefined): void;
   reject(error: unknown): void;
 }
 
@@ -31,8 +31,11 @@ export class Waiter {
     this.#session = session;
   }
 
-  /** Resolves when the job has finished or is gone. Always takes one look, however soon `deadline` is. */
-  wait(id: string, deadline: number): Promise<void> {
+  /**
+   * Resolves when the job has finished or is gone: to its result's JSON, if it has a small one. Always takes one look,
+   * however soon `deadline` is.
+   */
+  wait(id: string, deadline: number): Promise<string | undefined> {
     return new Promise((resolve, reject) => {
       this.#waits.add({ id, since: now(), deadline, seen: false, resolve, reject });
       void this.#look();
@@ -41,7 +44,7 @@ export class Waiter {
 
   close(): void {
     for (const wait of this.#waits)
-      this.#end(wait, new UsageError(`The queue was closed while waiting for job ${wait.id}`));
+      this.#fail(wait, new UsageError(`The queue was closed while waiting for job ${wait.id}`));
     this.#alarm.stop();
   }
 
@@ -55,16 +58,19 @@ export class Waiter {
     this.#looking = true;
     const waits = [...this.#waits];
     try {
-      const unfinished = await unfinishedAmong(
+      const glances = await glanceAt(
         this.#session,
         waits.map(({ id }) => id),
       );
       for (const wait of waits) {
         wait.seen = true;
-        if (!unfinished.has(wait.id)) this.#end(wait);
+        const glance = glances.get(wait.id);
+        if (glance === 'unfinished') continue;
+        this.#waits.delete(wait);
+        wait.resolve(glance?.json);
       }
     } catch (error) {
-      for (const wait of waits) if (!wait.seen) this.#end(wait, error);
+      for (const wait of waits) if (!wait.seen) this.#fail(wait, error);
     }
     this.#looking = false;
     this.#schedule();
@@ -76,7 +82,7 @@ export class Waiter {
     let next = Infinity;
     for (const wait of this.#waits) {
       if (wait.seen && time >= wait.deadline) {
-        this.#end(wait, new ResultTimeoutError(`Job ${wait.id} had not finished when the wait for it timed out`));
+        this.#fail(wait, new ResultTimeoutError(`Job ${wait.id} had not finished when the wait for it timed out`));
       } else {
         next = Math.min(
           next,
@@ -89,9 +95,8 @@ export class Waiter {
     this.#alarm.ringBy(next);
   }
 
-  #end(wait: Wait, error?: unknown): void {
+  #fail(wait: Wait, error: unknown): void {
     this.#waits.delete(wait);
-    if (error) wait.reject(error);
-    else wait.resolve();
+    wait.reject(error);
   }
 }

@@ -26,8 +26,10 @@ const TOO_LARGE = 'is larger than the limit of 16 MB';
  */
 export function encodeJson(value: unknown, name: string, Refusal: new (message: string) => Error): string {
   try {
-    const text = encode(value, '', []);
-    if (text === undefined) throw new Unstorable('is undefined, which JSON cannot hold');
+    const walk = new Walk();
+    const plain = walk.plain(value, '');
+    if (plain === undefined) throw unstorable('undefined');
+    const text = walk.hasMinusZero ? JSON.stringify(plain).replaceAll(`"${MINUS_ZERO}"`, '-0') : JSON.stringify(plain);
     if (text.length * 3 > MAX_VALUE_BYTES && Buffer.byteLength(text) > MAX_VALUE_BYTES) throw new Unstorable(TOO_LARGE);
     return text;
   } catch (error) {
@@ -44,77 +46,102 @@ export function formatPath(path: readonly PropertyKey[]): string {
   return steps.join('') + (path.length > 20 ? '…' : '');
 }
 
-function encode(value: unknown, key: string | number, parents: object[]): string | undefined {
-  if (typeof value !== 'object' || value === null) return encodeScalar(value);
-  // These two have a `toJSON` that loses what they were.
-  if (Buffer.isBuffer(value)) throw unstorable('a Buffer');
-  if (value instanceof Date && Number.isNaN(value.getTime())) throw unstorable('an invalid Date');
-  const plain: unknown = 'toJSON' in value && typeof value.toJSON === 'function' ? value.toJSON(String(key)) : value;
-  return typeof plain === 'object' && plain !== null ? encodeContainer(plain, parents) : encodeScalar(plain);
-}
+/** `JSON.stringify` drops the sign of -0, so this stands in for it until then. */
+const MINUS_ZERO = `-0 ${Math.random()} ${Math.random()}`;
+const EMPTY = {};
 
-function encodeScalar(value: unknown): string | undefined {
-  switch (typeof value) {
-    case 'string':
-      return quote(value);
-    case 'number':
+/** Checks a value, and makes of it one that `JSON.stringify` is true to. Each getter and `toJSON` is called once. */
+class Walk {
+  hasMinusZero = false;
+  readonly #parents: object[] = [];
+  /** At least so many characters. It keeps a small value that unfolds into a huge one from doing so. */
+  #length = 0;
+
+  plain(value: unknown, key: string | number): unknown {
+    if (typeof value !== 'object' || value === null) return this.#scalar(value);
+    const { toJSON } = value as { toJSON?: unknown };
+    if (typeof toJSON !== 'function') return this.#container(value);
+    // These two have a `toJSON` that loses what they were.
+    if (Buffer.isBuffer(value)) throw unstorable('a Buffer');
+    if (value instanceof Date && Number.isNaN(value.getTime())) throw unstorable('an invalid Date');
+    const json: unknown = toJSON.call(value, String(key));
+    return typeof json === 'object' && json !== null ? this.#container(json) : this.#scalar(json);
+  }
+
+  #scalar(value: unknown): unknown {
+    if (typeof value === 'string') this.#count(value.length + 2);
+    else if (typeof value === 'number') {
       if (Number.isNaN(value)) throw unstorable('NaN');
       if (!Number.isFinite(value)) throw new Unstorable('is a number that a double cannot hold; send it as a string');
-      return Object.is(value, -0) ? '-0' : String(value);
-    case 'boolean':
-    case 'object':
-      return String(value);
-    case 'undefined':
-      return undefined;
-    default:
-      throw unstorable(typeof value === 'bigint' ? 'a BigInt' : `a ${typeof value}`);
+      this.#count(Number.isInteger(value) && Math.abs(value) < 100 ? 1 : 3);
+      if (!Object.is(value, -0)) return value;
+      this.hasMinusZero = true;
+      return MINUS_ZERO;
+    } else if (typeof value === 'boolean' || value === null) this.#count(4);
+    else if (value !== undefined) throw unstorable(typeof value === 'bigint' ? 'a BigInt' : `a ${typeof value}`);
+    return value;
   }
-}
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
-const NEEDS_ESCAPES = /["\\\u0000-\u001f\ud800-\udfff]/;
+  #container(container: object): object {
+    const parents = this.#parents;
+    if (parents.includes(container)) throw unstorable('a cycle');
+    if (parents.length === MAX_DEPTH) throw new Unstorable(TOO_DEEP);
+    parents.push(container);
+    this.#count(1);
+    const plain = Array.isArray(container) ? this.#array(container) : this.#object(container);
+    parents.pop();
+    return plain;
+  }
 
-function quote(text: string): string {
-  if (text.length > MAX_VALUE_BYTES) throw new Unstorable(TOO_LARGE);
-  return NEEDS_ESCAPES.test(text) ? JSON.stringify(text) : `"${text}"`;
-}
-
-function encodeContainer(container: object, parents: object[]): string {
-  if (parents.includes(container)) throw unstorable('a cycle');
-  if (parents.length === MAX_DEPTH) throw new Unstorable(TOO_DEEP);
-  const keys = Array.isArray(container) ? undefined : keysOf(container);
-  const count = (keys ?? (container as unknown[])).length;
-  // Joined at the end, since a string that grows holds on to some sixty bytes for each piece.
-  const members: string[] = [];
-  let length = 0;
-  let key: string | number = 0;
-  parents.push(container);
-  try {
-    for (let i = 0; i < count; i++) {
-      key = keys?.[i] ?? i;
-      const member = encode((container as Record<string | number, unknown>)[key], key, parents);
-      if (member === undefined) {
-        if (keys) continue;
-        throw unstorable('undefined in an array');
+  /** It is copied only from the first item that changes. */
+  #array(array: unknown[]): unknown[] {
+    let copy: unknown[] | undefined = 'toJSON' in array ? [] : undefined;
+    let i = 0;
+    try {
+      for (; i < array.length; i++) {
+        const item = array[i];
+        const plain = this.plain(item, i);
+        if (plain === undefined) throw unstorable('undefined in an array');
+        this.#count(1);
+        if (plain !== item) copy ??= Array.from({ length: i }, (_, before) => array[before]);
+        copy?.push(plain);
       }
-      const text = typeof key === 'string' ? `${quote(key)}:${member}` : member;
-      members.push(text);
-      length += text.length + 1;
-      if (length > MAX_VALUE_BYTES) throw new Unstorable(TOO_LARGE);
+    } catch (error) {
+      throw within(i, error);
     }
-  } catch (error) {
-    if (error instanceof Unstorable) error.path.unshift(key);
-    throw error;
+    return copy ?? array;
   }
-  parents.pop();
-  return keys ? `{${members.join()}}` : `[${members.join()}]`;
+
+  #object(object: object): object {
+    // Refuses those whose content is not in their properties: a Map, a Set, a RegExp, an Error, a Promise.
+    const tag = Object.prototype.toString.call(object);
+    if (tag !== '[object Object]') throw unstorable(`an instance of ${tag.slice(8, -1)}`);
+    const copy: Record<string, unknown> = { ...object };
+    let isEmpty = true;
+    for (const key in copy) {
+      if (!Object.hasOwn(copy, key)) continue;
+      try {
+        const member = copy[key];
+        const plain = this.plain(member, key);
+        if (plain !== member) copy[key] = plain;
+        if (plain !== undefined) this.#count(key.length + 4);
+        isEmpty = false;
+      } catch (error) {
+        throw within(key, error);
+      }
+    }
+    return isEmpty ? EMPTY : copy;
+  }
+
+  #count(characters: number): void {
+    this.#length += characters;
+    if (this.#length > MAX_VALUE_BYTES) throw new Unstorable(TOO_LARGE);
+  }
 }
 
-/** Refuses the objects whose content is not in their properties: a Map, a Set, a RegExp, an Error, a Promise. */
-function keysOf(object: object): string[] {
-  const tag = Object.prototype.toString.call(object);
-  if (tag !== '[object Object]') throw unstorable(`an instance of ${tag.slice(8, -1)}`);
-  return Object.keys(object);
+function within(key: string | number, error: unknown): unknown {
+  if (error instanceof Unstorable) error.path.unshift(key);
+  return error;
 }
 
 function unstorable(what: string): Unstorable {

@@ -5,7 +5,7 @@ import { queryValue, type Session } from './session.ts';
 export async function addJobs(session: Session, jobs: readonly NewJob[]): Promise<string[]> {
   if (jobs.length === 0) return [];
   const { envelopes, picks, payloads } = packJobs(jobs);
-  const values = [`[${envelopes.join()}]`, `{${picks.join()}}`, payloads];
+  const values = [`[${envelopes.join()}]`, envelopes.length > 1 ? `{${picks.join()}}` : null, payloads];
   return ((await queryValue(session, 'select * from runner.add_jobs($1, $2, $3)', values)) as string).split(',');
 }
 

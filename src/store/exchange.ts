@@ -61,7 +61,7 @@ export async function exchange(
   const limited = requests.filter(({ limits }) => limits).map(({ head }) => head.task);
   const keyed = outcomes.filter(({ policy }) => policy.key !== undefined).map(({ id }) => id);
   const rows = await session.query(
-    'select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)',
+    'select * from runner.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)',
     [
       ...completions(outcomes.filter((outcome) => outcome.kind === 'completed')),
       ...failures(outcomes.filter((outcome) => outcome.kind === 'failed')),
@@ -85,11 +85,14 @@ export async function exchange(
 }
 
 function completions(done: Extract<Outcome, { kind: 'completed' }>[]): (string | null)[] {
-  if (done.length === 0) return [null, null, null, null];
+  if (done.length === 0) return [null, null, null, null, null];
   done.sort((a, b) => Number(a.id) - Number(b.id));
+  const runEnds: number[] = [];
+  for (const [i, { id }] of done.entries()) if (Number(done[i + 1]?.id) !== Number(id) + 1) runEnds.push(i + 1);
   const ttls = done.map(({ policy }) => explicitTtl(policy, 'completed') ?? 'null');
   return [
     `{${done.map(({ id }) => id).join()}}`,
+    `{${runEnds.join()}}`,
     `{${done.map(({ token }) => token).join()}}`,
     ttls.some((ttl) => ttl !== 'null') ? `{${ttls.join()}}` : null,
     done.map(({ result }) => result).join('\n'),

@@ -69,10 +69,10 @@ function newestFirst(session: Session, select: string, filter: JobFilter, limit:
   return session.query(`${select} where ${sql} order by id desc limit ${limit}`, values);
 }
 
-/** Those of `ids` whose jobs exist and have not finished. */
-export async function unfinishedAmong(session: Session, ids: string[]): Promise<Set<string>> {
-  const rows = await session.query('select id from runner.jobs where id = any ($1) and finished_at is null', [ids]);
-  return new Set(rows.flat());
+/** By id: `'unfinished'`, or a small result. The jobs left out have ended in some other way, or are gone. */
+export async function glanceAt(session: Session, ids: string[]): Promise<Map<string, 'unfinished' | { json: string }>> {
+  const rows = await session.query('select * from runner.outcomes($1)', [ids]);
+  return new Map(rows.map(([id, json]) => [id as string, json ? { json } : 'unfinished']));
 }
 
 /** The outcomes that came after their jobs were reclaimed, or that a cancel has turned into its own. */
@@ -177,7 +177,7 @@ function toException(json: string): TaskException {
 }
 
 /** A payload that does not decode is shown as its text, so that its dead letter can still be read. */
-function decode(json: string | null | undefined): unknown {
+export function decode(json: string | null | undefined): unknown {
   return json == null ? null : orElse<unknown>(() => JSON.parse(json), json);
 }
 

@@ -15,7 +15,7 @@ export function claimUnknownJobs(
     `update runner.jobs set status = 'running', token = token + 1, attempt = attempt + 1
      where not exists (select from runner.tasks where name = $1) and ctid = any (array(
        select ctid from runner.jobs
-       where status in ('pending', 'retrying', 'waiting') and task = $1 and queue = $2 and priority = $3
+       where runner.is_in_lane(jobs, $1, $2, $3)
          and run_at <= now() - runner.ms($4) and created_at <= now() - runner.ms($4)
        order by run_at, id limit $5 for update skip locked
      ))

@@ -21,7 +21,7 @@ export async function nextTurn(session: Session, skew: number, reach: number): P
            or status = 'waiting' and (select finished > seen from runner.workflows where job_id = job.id) then 0
            else extract(epoch from run_at - now())::float8 * 1000 end as skew
        from runner.jobs as job
-       where status in ('pending', 'retrying', 'waiting') and run_at is not null
+       where runner.is_queued(job)
          and queue not in (select name from runner.paused_queues)
      ), chosen as (
        select * from candidate where skew <= $2

@@ -89,7 +89,9 @@ export class Backlog {
       queues.map(([queue]) => capacity.running(queue)),
     );
     // Claiming ahead would keep the children from ever being idle for another queue.
-    const needingSlots = queues.filter(([, lanes]) => lanes.some((lane) => this.#roomFor(lane, capacity) === undefined));
+    const needingSlots = queues.filter(([, lanes]) =>
+      lanes.some((lane) => this.#roomFor(lane, capacity) === undefined),
+    );
     return queues.flatMap(([queue, lanes], turn) => {
       const part = needingSlots.some(([other]) => other !== queue) ? 0 : 1 / queues.length;
       return this.#share(lanes, capacity, slots[turn] as number, part);

@@ -128,7 +128,7 @@ test(
         id,
       ]);
       const lanes = `[["a", "default", 0, ${micros}, ${id}, 8, 0, 20]]`;
-      const claim = `select * from runner.exchange(${'null, '.repeat(13)}${worker.id}, 0, '${lanes}', null)`;
+      const claim = `select * from runner.exchange(${'null, '.repeat(14)}${worker.id}, 0, '${lanes}', null)`;
       await app.sql(claim);
       const [{ Plan }] = (await app.sql(`explain (analyze, buffers, format json) ${claim}`))[0]['QUERY PLAN'];
       assert.equal(Plan['Actual Rows'], 2);

@@ -70,7 +70,7 @@ async function finishedShowing(client: Client, id: string, show: (message: strin
     timer.refresh();
   };
   const timer = setTimeout(look, PROGRESS_INTERVAL);
-  return client.finished(id, null).finally(() => {
+  return client.finished(id).finally(() => {
     isOver = true;
     clearTimeout(timer);
     show('');
