@@ -1,13 +1,8 @@
+import { pbkdf2Sync } from 'node:crypto';
+
 const STEPS_PER_MILLISECOND = Number(process.env.BENCH_STEPS);
 
-function step(sum) {
-  for (let i = 0; i < 1000; i++) sum = (Math.imul(sum, 31) + i) | 0;
-  return sum;
-}
-
-/** A fixed amount of work, so that sharing a core does not shorten it. */
+/** A fixed amount of work, so that sharing a core does not shorten it. It is native, so that no compiler does. */
 export function spin(milliseconds) {
-  let sum = 0;
-  for (let left = milliseconds * STEPS_PER_MILLISECOND; left > 0; left--) sum = step(sum);
-  return sum;
+  return pbkdf2Sync('a', 'b', Math.round(milliseconds * STEPS_PER_MILLISECOND), 8, 'sha256').toString('hex');
 }

@@ -4,7 +4,6 @@ import { limitsOf } from '../job/limits.ts';
 import type { Pool } from '../pool/pool.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
 import type { Capacity } from './backlog.ts';
-import { Paces } from './pace.ts';
 
 // All in milliseconds.
 
@@ -24,7 +23,9 @@ const GATHER = 2;
 /** Jobs quicker than this cannot be waiting for anything, so running more at once than there are cores only costs. */
 const SPRINT_PACE = 0.1;
 
-const MOST_AHEAD = 2048;
+const MOST_AHEAD = 4096;
+/** The weight of the latest batch in a task's pace. */
+const PACE_WEIGHT = 0.2;
 
 interface Parcel {
   module: TaskModule;
@@ -34,12 +35,13 @@ interface Parcel {
 
 /** Gives claimed jobs to children, in batches sized by how long each task takes, and holds those claimed ahead. */
 export class Dispatcher {
-  readonly paces = new Paces();
   readonly #pool: Pool;
   readonly #concurrency: number;
   readonly #cores: number;
   readonly #handBack: (job: Work) => void;
   readonly #alarm = new Alarm(() => this.dispatch());
+  /** Milliseconds a job, as observed. */
+  readonly #paces = new WeakMap<TaskModule, number>();
   readonly #waiting: Parcel[] = [];
   /** Jobs claimed for a slot that have not ended. Each keeps its slot, whichever child runs it. */
   readonly #slotted = new Set<Work>();
@@ -64,7 +66,7 @@ export class Dispatcher {
     let time = HORIZON * this.#cores;
     let count = MOST_AHEAD;
     for (const { module, jobs } of this.#waiting) {
-      time -= jobs.length * this.paces.of(module).mean;
+      time -= jobs.length * this.#paceOf(module);
       count -= jobs.length;
     }
     // Those that are held come first.
@@ -74,13 +76,18 @@ export class Dispatcher {
       running: (queue) => [...this.#slotted].filter((job) => job.queue === queue).length,
       quick: (module) => this.#quickCount(module),
       ahead: (module) =>
-        this.#mayWait(module) ? Math.max(Math.min(time / this.paces.of(module).mean, count), 0) : undefined,
+        this.#mayWait(module) ? Math.max(Math.min(time / this.#paceOf(module), count), 0) : undefined,
     };
   }
 
   /** Until this time, more outcomes are expected at any moment. */
   get gatherUntil(): number {
     return this.#quick.size > 0 ? this.#gatherUntil : 0;
+  }
+
+  observe(module: TaskModule, pace: number): void {
+    const before = this.#paces.get(module) ?? pace;
+    this.#paces.set(module, before + (pace - before) * PACE_WEIGHT);
   }
 
   /** Starts jobs of one task that were claimed for idle children. Any whose child has died since are handed back. */
@@ -117,12 +124,12 @@ export class Dispatcher {
       if (now() >= startBy) {
         for (const job of jobs.splice(0)) this.#handBack(job);
       } else {
-        const pace = this.paces.of(module).mean;
+        const pace = this.#paceOf(module);
         const isSprint = pace < SPRINT_PACE;
         const notBefore = this.#pool.idle === 0 ? Infinity : isSprint ? this.#coreFreeAt() : 0;
         if (notBefore > now()) return this.#alarm.ringBy(Math.min(notBefore, startBy));
         const batch = jobs.splice(0, this.#sizeFor(module, Math.ceil(AHEAD_BATCH / pace)));
-        if (isSprint) this.#sprints.set(batch.at(-1) as Work, now() + batch.length * pace * 2 + GATHER);
+        if (isSprint) this.#sprints.set(batch.at(-1) as Work, now() + AHEAD_BATCH * 2);
         this.#pool.run(batch, startBy);
       }
       if (jobs.length === 0) this.#waiting.shift();
@@ -142,15 +149,12 @@ export class Dispatcher {
   #mayWait(module: TaskModule): boolean {
     const { retryOnCrash, matches } = module.policy;
     return (
-      retryOnCrash &&
-      matches.crash !== 'noRetry' &&
-      !limitsOf(module.policy) &&
-      this.paces.of(module).mean <= AHEAD_BATCH
+      retryOnCrash && matches.crash !== 'noRetry' && !limitsOf(module.policy) && this.#paceOf(module) <= AHEAD_BATCH
     );
   }
 
   #quickCount(module: TaskModule): number {
-    return Math.floor(QUICK_BATCH / this.paces.of(module).typical);
+    return Math.floor(QUICK_BATCH / this.#paceOf(module));
   }
 
   #coreFreeAt(): number {
@@ -159,5 +163,9 @@ export class Dispatcher {
 
   #sizeFor(module: TaskModule, wanted: number): number {
     return this.#pool.takesBatches(module) ? wanted : 1;
+  }
+
+  #paceOf(module: TaskModule): number {
+    return this.#paces.get(module) ?? Infinity;
   }
 }
