@@ -1,5 +1,4 @@
-import { join } from 'node:path';
-import { frame, Order, Report, type Stray, tmpDirName } from '../child/protocol.ts';
+import { Report, type Stray } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/capture.ts';
 import { Alarm, nextTurn, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
@@ -8,17 +7,15 @@ import type { Origin } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
 import type { TaskSettings } from '../job/policy.ts';
 import { MB } from '../job/size.ts';
-import { Attachments } from './attachments.ts';
+import { Attendant } from './attendant.ts';
 import { Batch } from './batch.ts';
 import * as failures from './failures.ts';
-import { removeFolder } from './folders.ts';
 import { MemoryGauge } from './gauge.ts';
 import { Grace } from './grace.ts';
 import { ChildOutput } from './output.ts';
 import { PostMortem } from './post-mortem.ts';
 import { ChildProcess, type Exit } from './process.ts';
 import * as reports from './reports.ts';
-import { Requests } from './requests.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
@@ -58,15 +55,14 @@ export class Child {
   readonly #sandboxed: boolean;
   readonly #output: ChildOutput;
   readonly #postMortem: PostMortem;
-  readonly #requests: Requests;
+  readonly #attendant: Attendant;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
-  readonly #attachments = new Attachments();
+
   #state: State;
   #answer: ((description: Description) => void) | undefined;
   /** A job that has ended, and waits for the last of its output. */
   #held: { job: Work; ending: Ending } | undefined;
   #previousJobId: string | undefined;
-  #madeTmpDir = false;
   #retired = false;
   /** What a finished job or another task's module has thrown. */
   #stray: ErrorRecord | undefined;
@@ -86,7 +82,13 @@ export class Child {
     this.gauge = new MemoryGauge(this.process, (maxMemory) => this.#onOverrun(maxMemory));
     this.#output = new ChildOutput(setup.log, sandbox ? MOST_LOGGED_BY_SANDBOX : Infinity);
     this.#postMortem = new PostMortem(this.#output, this.gauge);
-    this.#requests = new Requests(this.#sandboxed);
+    this.#attendant = new Attendant({
+      process: this.process,
+      postMortem: this.#postMortem,
+      sandboxed: this.#sandboxed,
+      running: () => this.#batch?.running,
+      storeFor: listener.storeFor,
+    });
     this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();
   }
@@ -164,7 +166,7 @@ export class Child {
       case Report.Stray:
         return this.#onStray(this.#attribute(reports.readStray(line)));
       case Report.MadeTmpDir:
-        this.#madeTmpDir = true;
+        this.#attendant.madeTmpDir = true;
         return;
       case Report.Aborted:
         return this.#state.kind === 'dying' ? this.#state.grace?.heard() : undefined;
@@ -174,32 +176,14 @@ export class Child {
         return this.#becomeIdle();
     }
     if (!batch) throw new Error('it reported on a job without having one');
-    this.#onProgress(batch, line);
+    this.#onBatchFrame(batch, line);
   }
 
-  #onProgress(batch: Batch, line: string): void {
+  #onBatchFrame(batch: Batch, line: string): void {
     switch (line[0]) {
       case Report.Started:
         this.#postMortem.markStart(batch.start());
         return this.#setAlarm();
-      case Report.Completed: {
-        const result = reports.readResult(line);
-        return this.#end(batch, { kind: 'completed', result, chained: this.#attachments.takeJobs() });
-      }
-      case Report.Suspended: {
-        const suspension = { ...reports.readSuspension(line), calls: this.#attachments.takeCalls() };
-        return this.#end(batch, { kind: 'suspended', suspension });
-      }
-      case Report.Snoozed:
-        return this.#end(batch, { kind: 'snoozed', delay: reports.readSnooze(line) });
-      case Report.Progressed:
-        return this.#postMortem.markProgress(reports.readProgress(line), () => this.#storeOf(batch));
-      case Report.Attached:
-        return this.#attachments.add(reports.readAttachment(line));
-      case Report.Asked:
-        return this.#onAsked(batch, line);
-      case Report.Failed:
-        return this.#end(batch, { kind: 'failed', failure: reports.readFailure(line) });
       case Report.Idle:
         return this.#onBatchOver(batch, reports.readDuration(line));
       case Report.Loading:
@@ -210,9 +194,9 @@ export class Child {
         return this.#onDescribed(batch, reports.readSettings(line));
       case Report.Unloadable:
         return this.#giveUpOn(batch, failures.loadThrew(reports.readError(line)));
-      default:
-        throw new Error('it sent an unknown frame');
     }
+    const ending = this.#attendant.hear(line);
+    if (ending) this.#end(batch, ending);
   }
 
   #onDescribed(batch: Batch, settings: TaskSettings): void {
@@ -220,21 +204,6 @@ export class Child {
     if (this.#state.kind !== 'busy') return;
     this.#answer?.({ settings });
     this.#becomeIdle();
-  }
-
-  #storeOf({ running }: Batch): JobStore {
-    const store = running && this.#listener.storeFor?.(running);
-    if (!store) throw new Error('it spoke on behalf of no job');
-    return store;
-  }
-
-  #onAsked(batch: Batch, line: string): void {
-    const job = batch.running;
-    const store = this.#storeOf(batch);
-    const isRunning = () => this.#batch?.running === job;
-    void this.#requests
-      .answer(reports.readAsked(line), this.#attachments.takeJobs() ?? [], store, isRunning)
-      .then((reply) => reply && this.process.send(frame(Order.Answer, reply)));
   }
 
   #end(batch: Batch, ending: Ending): void {
@@ -253,8 +222,7 @@ export class Child {
     const { job, ending } = this.#held;
     this.#held = undefined;
     this.#previousJobId = job.id;
-    if (this.#madeTmpDir) void removeFolder(join(this.process.folder, tmpDirName(job)));
-    this.#madeTmpDir = false;
+    this.#attendant.tidyAfter(job);
     this.#listener.onEnded?.(job, this.#postMortem.complete(ending));
   }
 

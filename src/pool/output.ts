@@ -23,7 +23,6 @@ export class ChildOutput {
   #stderr = '';
   #windowEndsAt = 0;
   #linesLeft = 0;
-
   #textLeft: number;
 
   /** `mostLogged` is the characters that the worker's log takes from it in all. */

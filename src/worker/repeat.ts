@@ -3,6 +3,8 @@ import { now } from '../job/clock.ts';
 import type { TroubleLog } from './log.ts';
 
 const RETRY_DELAY = 250;
+/** Between looks at something that gives no notice. */
+export const GLANCE = 10;
 
 /** Like a sleep, but an abort only ends it early. */
 export function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {

@@ -1,14 +1,11 @@
 import type { Logger } from 'pino';
 import { Catalog } from '../catalog/catalog.ts';
 import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
-import { unmatchedPatterns } from '../catalog/untrusted/granted.ts';
 import { now } from '../job/clock.ts';
-import { DatabaseError, messageOf } from '../job/errors.ts';
+import { messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
 import { among } from '../job/outcome.ts';
-import { formatSize } from '../job/size.ts';
-import { formatDuration } from '../job/time.ts';
-import { blameSignal, CANCELLED, SHUTDOWN } from '../pool/failures.ts';
+import { blameSignal, CANCELLED } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { Work } from '../pool/work.ts';
@@ -22,6 +19,7 @@ import { resignWorker } from '../store/workers.ts';
 import { Backlog } from './backlog.ts';
 import { Connections } from './connections.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { drain } from './drain.ts';
 import type { Listeners } from './events.ts';
 import { Herald } from './herald.ts';
 import { Lease } from './lease.ts';
@@ -31,13 +29,11 @@ import type { Metrics } from './monitor/metrics.ts';
 import { Reporter } from './monitor/reporter.ts';
 import { serves, type WorkerSettings } from './options.ts';
 import { Reloader } from './reloader.ts';
-import { pause } from './repeat.ts';
+import { GLANCE, pause } from './repeat.ts';
+import { logStart } from './start-log.ts';
 import { lostFailure } from './upkeep/reclaim.ts';
 import { Upkeep } from './upkeep/upkeep.ts';
 
-/** How long a stopping worker goes on trying to store outcomes, once the drain time is over. */
-const LAST_SETTLE = 4000;
-const GLANCE = 10;
 const AFTER_FAILURE = 500;
 
 /** A worker's time from start to stop. It wires the parts together, and takes them apart in order. */
@@ -158,22 +154,8 @@ export class Shift {
     if (settings.watch) this.#reloader.watch();
     this.ready = Promise.all([this.#registered, loaded, this.#pool.warm]).then(
       () => {
-        const tasks = this.#catalog.modules.map(({ name }) => name);
-        if (files.length === 0) log.warn('There are no task modules in %s', settings.runners);
-        for (const pattern of unmatchedPatterns(
-          files.map(({ name }) => name),
-          settings.sandbox,
-        ))
-          log.warn('The sandbox grant for "%s" matches no task', pattern);
-        const { timeout, maxAttempts, maxMemory, queues } = settings;
-        const limits = {
-          concurrency,
-          timeout: timeout && formatDuration(timeout),
-          maxAttempts,
-          maxMemory: maxMemory && formatSize(maxMemory),
-        };
         this.#hasStarted = true;
-        if (!this.#ended) log.info({ database: database.description, tasks, queues, ...limits }, 'worker started');
+        if (!this.#ended) logStart(log, settings, this.#catalog, database.description);
       },
       (error) => this.end(true).then(() => Promise.reject(error)),
     );
@@ -252,28 +234,17 @@ export class Shift {
     return this.#loop.quiet && this.#herald.quiet && this.#loop.turns === turns && !this.#backlog.hasDue;
   }
 
-  async #drain(): Promise<void> {
-    const running = () => this.#pool.jobs.length;
-    this.#loop.claiming = false;
-    this.#dispatcher.handBackWaiting();
-    this.#log.info({ running: running() }, 'worker stopping');
-    while (running() > 0 && now() < this.#drainEndsAt) await pause(GLANCE);
-    this.#pool.interrupt(() => true, SHUTDOWN, this.#settings.killGrace);
-    while (running() > 0) await pause(GLANCE);
-    const settlingSince = now();
-    while (
-      !this.#loop.quiet &&
-      now() < Math.max(settlingSince + LAST_SETTLE, this.#loop.unsettled.length && !this.#fatal ? this.#drainEndsAt : 0)
-    ) {
-      await pause(GLANCE);
-    }
-    if (this.#loop.unsettled.length === 0) return;
-    const error = new DatabaseError(
-      `Stopped without storing ${this.#loop.unsettled.length} outcome(s) in ${this.#connections.main.description}. ` +
-        'Their jobs will be reclaimed as lost',
-    );
-    this.#log.error('%s', error.message);
-    throw error;
+  #drain(): Promise<void> {
+    return drain({
+      loop: this.#loop,
+      dispatcher: this.#dispatcher,
+      pool: this.#pool,
+      log: this.#log,
+      killGrace: this.#settings.killGrace,
+      database: this.#connections.main,
+      endsAt: () => this.#drainEndsAt,
+      isHopeless: () => Boolean(this.#fatal),
+    });
   }
 
   async #close(): Promise<void> {
