@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { now } from '../job/clock.ts';
-import { messageOf } from '../job/errors.ts';
+import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
 import type { TaskReport } from '../job/policy.ts';
 import { removeFolder } from '../pool/folders.ts';
@@ -98,9 +98,21 @@ export class Catalog {
     return state?.kind === 'ready' ? state.module : undefined;
   }
 
+  /** Like `get`, but it throws the reason if the module does not load. */
+  find(name: string): TaskModule | undefined {
+    const entry = this.#entries.get(name);
+    if (entry?.state.kind !== 'broken') return this.get(name);
+    throw new DiscoveryError(`${entry.found.file} does not load. ${entry.state.problem}`);
+  }
+
   /** Those that load. */
   get modules(): TaskModule[] {
-    return [...this.#entries.keys()].sort().flatMap((name) => this.get(name) ?? []);
+    return [...this.#entries.values()].flatMap(({ state }) => (state.kind === 'ready' ? state.module : []));
+  }
+
+  /** Of those, in order. */
+  get names(): string[] {
+    return this.modules.map(({ name }) => name).sort();
   }
 
   get reports(): TaskReport[] {

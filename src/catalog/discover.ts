@@ -1,10 +1,10 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { glob } from 'tinyglobby';
-import { orElse } from '../job/capture.ts';
 import { identifier } from '../job/check.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
+import { orElse } from '../job/or-else.ts';
 import { realPath } from '../pool/paths.ts';
 
 export interface TaskFile {

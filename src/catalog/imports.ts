@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { up as findPackage } from 'empathic/package';
 import { parse as lex } from 'es-module-lexer';
 import type { ImportKind, Plugin } from 'esbuild';
-import { orElse } from '../job/capture.ts';
+import { orElse } from '../job/or-else.ts';
 import type { Sources } from './sources.ts';
 
 /** An import of one of the project's own files. Where that will be is known only once every file has been read. */

@@ -1,5 +1,5 @@
 import { lstatSync } from 'node:fs';
-import { orElse } from '../job/capture.ts';
+import { orElse } from '../job/or-else.ts';
 
 /** The files that some modules were made from, as they were then. */
 export class Sources {

@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type AttemptEnding, failureFrom, runAttempt } from '../job/attempt.ts';
-import { orElse } from '../job/capture.ts';
 import { nextTurn, now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
 import type { Host, JobOrder } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
+import { orElse } from '../job/or-else.ts';
 import type { KeptRuns } from '../job/resume.ts';
 import type { CheckedTask } from '../job/task.ts';
 import { inTrace } from '../job/tracing.ts';

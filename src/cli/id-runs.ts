@@ -2,17 +2,12 @@
 export class IdRuns {
   readonly #runs: { first: number; count: number }[] = [];
 
-  get isEmpty(): boolean {
-    return this.#runs.length === 0;
-  }
-
-  add(ids: string[]): this {
+  add(ids: string[]): void {
     for (const id of ids.map(Number)) {
       const last = this.#runs.at(-1);
       if (last && id === last.first + last.count) last.count++;
       else this.#runs.push({ first: id, count: 1 });
     }
-    return this;
   }
 
   *[Symbol.iterator](): Generator<string> {

@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
-import { orElse } from '../job/capture.ts';
 import { messageOf, PayloadError } from '../job/errors.ts';
 import { MAX_VALUE_BYTES } from '../job/json.ts';
 import { isFarTooDeep, payloadFromText } from '../job/json-text.ts';
+import { orElse } from '../job/or-else.ts';
 import { ArraySplitter, LineSplitter, type Piece, SplitError, type Splitter } from './splitters.ts';
 
 /** Streams the checked payloads of a JSON Lines file or a JSON array, some at a time. An error names the line. */

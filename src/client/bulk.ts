@@ -4,8 +4,8 @@ import type { Moment } from '../job/time.ts';
 import { cancelJobs } from '../store/cancel-jobs.ts';
 import { purgeJobs } from '../store/delete-jobs.ts';
 import type { JobFilter } from '../store/filter.ts';
-import { listIds, uniqueRivalOf } from '../store/read-jobs.ts';
-import { retryJobs } from '../store/retry-jobs.ts';
+import { listIds } from '../store/read-jobs.ts';
+import { retryJobs, uniqueRivalOf } from '../store/retry-jobs.ts';
 import { type Session, sqlStateOf } from '../store/session.ts';
 
 export const BATCH = 5000;

@@ -2,7 +2,6 @@ import type { ClientBase } from 'pg';
 import { now } from '../job/clock.ts';
 import { JobCancelledError, JobStateError, UsageError } from '../job/errors.ts';
 import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
-import { laterJob, laterMoment } from '../job/later.ts';
 import type { NewJob } from '../job/new-job.ts';
 import { formatDuration, type Moment } from '../job/time.ts';
 import { addJobs } from '../store/add-jobs.ts';
@@ -10,8 +9,9 @@ import { countAll, queuesIn } from '../store/census.ts';
 import { Database } from '../store/database.ts';
 import { type Retention, retentionDefaults } from '../store/defaults.ts';
 import type { JobFilter } from '../store/filter.ts';
+import { decode } from '../store/job-rows.ts';
 import { pausedQueues, setPaused } from '../store/queues.ts';
-import { countJobs, decode, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
+import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
 import { Adder } from './adder.ts';
 import { applyChange, CANCELLING, type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
@@ -25,30 +25,24 @@ const LARGEST_BATCH = 256 * 1024 * 1024;
 /** What a `Queue` does once its arguments are checked. */
 export class Client {
   readonly database: Database;
-  readonly #skew: () => number;
   readonly #adder: Adder;
   readonly #waiter: Waiter;
 
-  /** `skew` is how far the caller's clock is ahead of the database's. Delays count from the caller's. */
-  constructor(target: Target, { queryTimeout = QUERY_TIMEOUT, skew = (): number => 0 } = {}) {
-    this.#skew = skew;
+  constructor(target: Target, queryTimeout = QUERY_TIMEOUT) {
     this.database = new Database(target, { connections: CONNECTIONS, queryTimeout });
     this.#adder = new Adder(this.database);
     this.#waiter = new Waiter(this.database);
   }
 
   add(job: NewJob): Promise<string> {
-    return this.#adder.add(laterJob(job, this.#skew()));
+    return this.#adder.add(job);
   }
 
   async addMany(jobs: NewJob[], client?: Pick<ClientBase, 'query'>): Promise<string[]> {
     if (jobs.reduce((size, { payload }) => size + payload.length, 0) > LARGEST_BATCH) {
       throw new UsageError('The payloads of one addMany are limited to 256 MB. Make several calls in one transaction');
     }
-    return addJobs(
-      client ? await this.database.within(client) : this.database,
-      jobs.map((job) => laterJob(job, this.#skew())),
-    );
+    return addJobs(client ? await this.database.within(client) : this.database, jobs);
   }
 
   get(id: string): Promise<Job | null> {
@@ -106,12 +100,12 @@ export class Client {
   }
 
   async retry(id: string, at: Moment, force: boolean): Promise<Job> {
-    await this.changeOne(retrying(laterMoment(at, this.#skew()), force), id);
+    await this.changeOne(retrying(at, force), id);
     return this.require(id);
   }
 
   retryAll(filter: JobFilter, at: Moment, force: boolean, onProgress?: OnProgress): Promise<number> {
-    return changeAll(this.database, retrying(laterMoment(at, this.#skew()), force), filter, onProgress);
+    return changeAll(this.database, retrying(at, force), filter, onProgress);
   }
 
   async cancel(id: string): Promise<Job> {

@@ -1,6 +1,6 @@
 import { Alarm, now } from '../job/clock.ts';
 import { ResultTimeoutError, UsageError } from '../job/errors.ts';
-import { glanceAt } from '../store/read-jobs.ts';
+import { glanceAt } from '../store/outcomes.ts';
 import type { Session } from '../store/session.ts';
 
 /** The pause between looks is this share of the time waited so far, so it adds about as much to the wait. */

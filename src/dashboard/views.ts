@@ -1,9 +1,9 @@
 // What the page is given for its overview and for one job.
 import type { Client } from '../client/client.ts';
-import { orElse } from '../job/capture.ts';
 import { now } from '../job/clock.ts';
 import { nextTick } from '../job/cron.ts';
 import { STATUSES } from '../job/job.ts';
+import { orElse } from '../job/or-else.ts';
 import { readActivity, readWorkers } from '../store/activity.ts';
 import { browseSteps, readSchedules } from '../store/browse.ts';
 import { type Census, oldestIn, queuesIn } from '../store/census.ts';

@@ -1,11 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { captureError, describeFailure, orElse } from './capture.ts';
+import { captureError, describeFailure } from './capture.ts';
 import { Context } from './context.ts';
 import type { Failure } from './decide.ts';
 import { messageOf, PayloadError, ResultError } from './errors.ts';
 import { encodeJson, formatPath } from './json.ts';
 import { parsePayload } from './json-text.ts';
 import { matchError } from './match.ts';
+import { orElse } from './or-else.ts';
 import type { Ending } from './outcome.ts';
 import type { KeptRuns } from './resume.ts';
 import type { ChainedJob } from './sequel.ts';

@@ -1,4 +1,5 @@
 import { inspect, types } from 'node:util';
+import { orElse } from './or-else.ts';
 import { isSecretKey, REDACTED, redactText } from './redact.ts';
 
 /** Anything thrown, as bounded JSON. */
@@ -26,15 +27,6 @@ const MAX_MEMBERS = 50;
 const MAX_DEPTH = 5;
 /** Characters that the properties of one error and its causes may take up together. */
 const ARGS_BUDGET = 32_768;
-
-/** Reads from a value that may fight back, with throwing getters or a revoked proxy. */
-export function orElse<T>(read: () => T, fallback: T): T {
-  try {
-    return read();
-  } catch {
-    return fallback;
-  }
-}
 
 /** Never throws, whatever it is given. */
 export function captureError(thrown: unknown): ErrorRecord {

@@ -1,5 +1,5 @@
-import { orElse } from './capture.ts';
 import { ancestorsOf, NoRetryError } from './errors.ts';
+import { orElse } from './or-else.ts';
 
 /** A class, which its subclasses match too, or an error's `name`, class name or `code`. */
 export type ErrorPattern = string | (abstract new (...args: never[]) => unknown);

@@ -1,6 +1,6 @@
 // What Linux's /proc says of a process. Each reader gives nothing for one that is gone, and on other systems.
 import { closeSync, openSync, readdirSync, readSync, writeFileSync } from 'node:fs';
-import { orElse } from '../job/capture.ts';
+import { orElse } from '../job/or-else.ts';
 
 export interface ProcessStat {
   dead: boolean;

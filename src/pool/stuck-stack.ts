@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { SourceMap } from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { orElse } from '../job/capture.ts';
+import { orElse } from '../job/or-else.ts';
 import type { TaskModule } from './work.ts';
 
 const TRACE = /KEYBOARD_INTERRUPT: [^\n]*\n((?: +at [^\n]{1,2000}\n){0,10})\n?/;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { orElse } from '../job/capture.ts';
 import { now } from '../job/clock.ts';
+import { orElse } from '../job/or-else.ts';
 import { listPids, type ProcessStat, readProc, statOf } from './proc.ts';
 
 /** Holds a child's mark, as does its limit on resident size, which Linux ignores and which no `env -i` clears. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { orElse } from '../job/capture.ts';
+import { orElse } from '../job/or-else.ts';
 import type { Database } from './database.ts';
 import { type Notice, toNotice } from './notices.ts';
 import { sessionOn } from './session.ts';

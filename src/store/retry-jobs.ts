@@ -11,3 +11,13 @@ export async function retryJobs(session: Session, ids: string[], statuses: JobSt
   );
   return Number(count ?? 0);
 }
+
+/** The other job that is unfinished and has this one's unique key. */
+export function uniqueRivalOf(session: Session, id: string): Promise<string | undefined> {
+  return queryValue(
+    session,
+    `select id from runner.jobs
+     where unique_key = (select unique_key from runner.jobs where id = $1) and finished_at is null and id <> $1`,
+    [id],
+  );
+}

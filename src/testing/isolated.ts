@@ -1,7 +1,6 @@
 import type { Logger } from 'pino';
 import { Catalog } from '../catalog/catalog.ts';
 import { discoverTasks } from '../catalog/discover.ts';
-import { DiscoveryError } from '../job/errors.ts';
 import type { JobStore } from '../job/host.ts';
 import type { Ending } from '../job/outcome.ts';
 import { CANCELLED } from '../pool/failures.ts';
@@ -42,9 +41,7 @@ export class Isolated implements Executor {
   }
 
   async find(name: string): Promise<TaskModule | undefined> {
-    const report = this.#catalog.reports.find((found) => found.name === name);
-    if (report?.problem) throw new DiscoveryError(`${report.file} does not load. ${report.problem}`);
-    return this.#catalog.get(name);
+    return this.#catalog.find(name);
   }
 
   async modules(): Promise<TaskModule[]> {

@@ -1,6 +1,5 @@
 import { UsageError } from '../job/errors.ts';
 import type { JobStore } from '../job/host.ts';
-import { laterEnding, laterJob } from '../job/later.ts';
 import { type Ending, type Outcome, outcomeOf } from '../job/outcome.ts';
 import { jobPolicy, NO_TASK } from '../job/policy.ts';
 import { MAX_DURATION } from '../job/time.ts';
@@ -13,7 +12,8 @@ import type { Session } from '../store/session.ts';
 import { type Registration, registerWorker } from '../store/workers.ts';
 import { unknownTaskFailure } from '../worker/upkeep/unknown-tasks.ts';
 import type { Executor } from './executor.ts';
-import { nextTurn, spendStart } from './schedule.ts';
+import { laterEnding, laterJob } from './later.ts';
+import { pickTurn, spendStart } from './schedule.ts';
 
 /** A worker that takes one job at a time, when told to: the same claim, retry decision and settle as a real one. */
 export class Processor {
@@ -37,7 +37,7 @@ export class Processor {
     this.#busy = true;
     try {
       for (;;) {
-        const turn = await nextTurn(this.#session, this.skew, Math.max(reach, this.skew));
+        const turn = await pickTurn(this.#session, this.skew, Math.max(reach, this.skew));
         if (!turn) return undefined;
         this.skew = turn.skew;
         const module = await this.executor.find(turn.head.task);

@@ -12,12 +12,12 @@ export interface Turn {
  * Picks the next job, and makes it due. A job is in reach if it is due by the database's clock plus `reach`, or if it
  * only waits to be retried, or for a workflow's pause between resumptions. Those due by `skew` go first, by priority.
  */
-export async function nextTurn(session: Session, skew: number, reach: number): Promise<Turn | undefined> {
+export async function pickTurn(session: Session, skew: number, reach: number): Promise<Turn | undefined> {
   const json = await queryValue(
     session,
     `with candidate as (
        select id, run_at, priority, status,
-         case when status = 'retrying' 
+         case when status = 'retrying'
            or status = 'waiting' and (select finished > seen from runner.workflows where job_id = job.id) then 0
            else extract(epoch from run_at - now())::float8 * 1000 end as skew
        from runner.jobs as job

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type Logger, pino } from 'pino';
-import { Client } from '../client/client.ts';
+import type { Client } from '../client/client.ts';
 import { type BulkOptions, type JobId, Queue } from '../client/queue.ts';
 import { boolean, type Check, checkOptions, identifier, refuse } from '../job/check.ts';
 import { nextTick, tickJob } from '../job/cron.ts';
@@ -15,6 +15,7 @@ import { WORKER_CHECKS, type WorkerOptions, workerSettings } from '../worker/opt
 import type { Executor } from './executor.ts';
 import { InProcess } from './in-process.ts';
 import { Isolated } from './isolated.ts';
+import { LaterClient } from './later.ts';
 import { memoryDatabase } from './memory-database.ts';
 import { Processor } from './processor.ts';
 import { clearJobs } from './schedule.ts';
@@ -165,7 +166,7 @@ export class TestQueue extends Queue<object> {
   protected override async open(): Promise<Client> {
     const schema = `test_${randomUUID().slice(0, 8)}`;
     const skew = () => this.#processor?.skew ?? 0;
-    return new Client({ kind: 'server', schema, config: await memoryDatabase() }, { queryTimeout: 0, skew });
+    return new LaterClient({ kind: 'server', schema, config: await memoryDatabase() }, skew);
   }
 
   async #ready(): Promise<Processor> {

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Outcome } from '../job/outcome.ts';
-import { overruledAmong } from '../store/read-jobs.ts';
+import { overruledAmong } from '../store/outcomes.ts';
 import type { Session } from '../store/session.ts';
 import type { Listeners } from './events.ts';
 import { TroubleLog } from './log.ts';

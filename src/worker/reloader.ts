@@ -54,6 +54,6 @@ export class Reloader {
   async #finish(loaded: Promise<void> | undefined): Promise<void> {
     await Promise.all([loaded, this.#survey().catch(() => {})]);
     if (this.#over.signal.aborted) return;
-    this.#log.info({ tasks: this.#catalog.modules.map(({ name }) => name) }, 'modules reloaded');
+    this.#log.info({ tasks: this.#catalog.names }, 'modules reloaded');
   }
 }

@@ -7,7 +7,7 @@ import { jobPolicy, type PolicyDefaults } from '../job/policy.ts';
 import { SHUTDOWN } from '../pool/failures.ts';
 import { Reaper } from '../pool/reaper.ts';
 import { Stock } from '../pool/stock.ts';
-import type { ChildSetup, TaskModule } from '../pool/work.ts';
+import { type ChildSetup, silenced, type TaskModule } from '../pool/work.ts';
 import type { Database } from '../store/database.ts';
 import { readOnlyStore, type StoredJob } from '../store/stored-job.ts';
 import type { WorkerSettings } from './options.ts';
@@ -28,10 +28,7 @@ export interface Rerun {
 export async function rerun({ id, job, database, settings, log, env, inspect, signal }: Rerun): Promise<Ending> {
   const { loadTimeout, killGrace } = settings;
   const setup = { reaper: new Reaper(), log, loadTimeout, killGrace, env };
-  const catalog = new Catalog(
-    { ...settings, defaults: defaultsFor(job, settings) },
-    { ...setup, log: log.child({}, { level: 'silent' }) },
-  );
+  const catalog = new Catalog({ ...settings, defaults: defaultsFor(job, settings) }, silenced(setup));
   try {
     const module = await load(catalog, job.task, settings.runners);
     const policy = jobPolicy(module.policy, job.options);
@@ -75,8 +72,7 @@ function defaultsFor({ policy }: StoredJob, { defaults }: WorkerSettings): Polic
 
 async function load(catalog: Catalog, task: string, runners: string): Promise<TaskModule> {
   await catalog.load((await discoverTasks(runners)).filter(({ name }) => name === task));
-  const [report] = catalog.reports;
-  if (!report) throw new DiscoveryError(`There is no module for the task "${task}" in ${runners}`);
-  if (report.problem) throw new DiscoveryError(`${report.file} does not load. ${report.problem}`);
-  return catalog.get(task) as TaskModule;
+  const module = catalog.find(task);
+  if (!module) throw new DiscoveryError(`There is no module for the task "${task}" in ${runners}`);
+  return module;
 }

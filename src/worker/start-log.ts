@@ -18,5 +18,5 @@ export function logStart(log: Logger, settings: WorkerSettings, catalog: Catalog
     maxAttempts,
     maxMemory: maxMemory && formatSize(maxMemory),
   };
-  log.info({ database, tasks: catalog.modules.map(({ name }) => name), queues, ...limits }, 'worker started');
+  log.info({ database, tasks: catalog.names, queues, ...limits }, 'worker started');
 }

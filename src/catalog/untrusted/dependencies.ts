@@ -2,7 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { up as ancestorsOf } from 'empathic/walk';
-import { orElse } from '../../job/capture.ts';
+import { orElse } from '../../job/or-else.ts';
 import { isWithin, realPath } from '../../pool/paths.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
 import { manifestOf } from '../imports.ts';

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import picomatch from 'picomatch';
-import { orElse } from '../../job/capture.ts';
 import { UsageError } from '../../job/errors.ts';
 import { fixedPartOf } from '../../job/folder-template.ts';
 import type { Grant, Grants } from '../../job/grants.ts';
+import { orElse } from '../../job/or-else.ts';
 import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
 import { MB } from '../../job/size.ts';
 import { isWithin, realPath } from '../../pool/paths.ts';

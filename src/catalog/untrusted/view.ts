@@ -3,7 +3,7 @@ import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import { up as findPackage } from 'empathic/package';
 import { glob } from 'tinyglobby';
-import { orElse } from '../../job/capture.ts';
+import { orElse } from '../../job/or-else.ts';
 import { isWithin, realPath } from '../../pool/paths.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
 import type { System } from '../../pool/sandbox/system.ts';

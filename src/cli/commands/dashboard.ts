@@ -5,9 +5,8 @@ import { serveDashboard } from '../../dashboard/server.ts';
 import { checkOptions } from '../../job/check.ts';
 import { resolveTarget } from '../../store/target.ts';
 import { loadConfig } from '../config.ts';
-import { withClient } from '../connect.ts';
+import { readConnection, withClient } from '../connect.ts';
 import { readFlags } from '../flags.ts';
-import { readSettings } from '../settings.ts';
 import { say } from '../terminal.ts';
 
 export async function dashboard(command: Command): Promise<void> {
@@ -15,7 +14,7 @@ export async function dashboard(command: Command): Promise<void> {
   const config = checkOptions((await loadConfig()).dashboard, DASHBOARD_CHECKS);
   // A database that is wrong is better told of here than on the page.
   await withClient(command, ({ database }) => database.ready());
-  const { url, close } = await serveDashboard(resolveTarget(await readSettings(command)), {
+  const { url, close } = await serveDashboard(resolveTarget(await readConnection(command)), {
     port: config.dashboard ?? DASHBOARD_PORT,
     host: config.dashboardHost,
     token: config.dashboardToken,

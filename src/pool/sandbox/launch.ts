@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { REPORTS_FD } from '../../child/protocol.ts';
-import { orElse } from '../../job/capture.ts';
+import { orElse } from '../../job/or-else.ts';
 import { bytecodeOf, type Launch, nodeCommand } from '../launch.ts';
 import type { ChildSetup } from '../work.ts';
 import { INPUT, type Mount, type Sandbox, SCRATCH } from './sandbox.ts';

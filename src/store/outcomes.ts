@@ -1,0 +1,19 @@
+import type { Outcome } from '../job/outcome.ts';
+import type { Session } from './session.ts';
+
+/** By id: `'unfinished'`, or a small result. The jobs left out have ended in some other way, or are gone. */
+export async function glanceAt(session: Session, ids: string[]): Promise<Map<string, 'unfinished' | { json: string }>> {
+  const rows = await session.query('select * from runner.outcomes($1)', [ids]);
+  return new Map(rows.map(([id, json]) => [id as string, json ? { json } : 'unfinished']));
+}
+
+/** The outcomes that came after their jobs were reclaimed, or that a cancel has turned into its own. */
+export async function overruledAmong(session: Session, outcomes: Outcome[]): Promise<Set<Outcome>> {
+  const rows = await session.query(
+    `select place from unnest($1::bigint[], $2::integer[]) with ordinality as claim (id, token, place)
+     where (select late_at is not null from runner.failures where job_id = claim.id and token = claim.token)
+       or (select status = 'cancelled' and token = claim.token from runner.jobs where id = claim.id)`,
+    [outcomes.map(({ id }) => id), outcomes.map(({ token }) => token)],
+  );
+  return new Set(rows.map(([place]) => outcomes[Number(place) - 1] as Outcome));
+}
