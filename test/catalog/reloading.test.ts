@@ -102,3 +102,17 @@ test('a reload that finds no folder is reported, and the worker keeps its module
   await assert.rejects(worker.reload(), /no runners folder/);
   assert.equal((await app.run('a')).result, 1);
 });
+
+test("the database has every task's policy, however they have loaded and been changed one by one", async (t) => {
+  const names = Array.from({ length: 12 }, (_, i) => `task-${i}`);
+  const app = project(t, Object.fromEntries(names.map((name) => [name, 'task({ maxAttempts: 2, run() {} })'])));
+  const worker = await app.worker();
+  const sql = `select sum((value -> 'maxAttempts')::int)::int from runner.workers, jsonb_each(policies)
+    union all select sum((policy -> 'maxAttempts')::int)::int from runner.tasks`;
+  const attemptsAddUpTo = (total) =>
+    until(`they add up to ${total}`, async () => (await app.sql(sql)).every(({ sum }) => sum === total));
+  await attemptsAddUpTo(24);
+  app.write('runners/task-3.js', taskModule('task({ maxAttempts: 7, run() {} })'));
+  await worker.reload();
+  await attemptsAddUpTo(29);
+});

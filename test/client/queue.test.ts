@@ -110,6 +110,15 @@ test('result waits through retries, then gives the result or throws the rebuilt 
   assert.equal(await app.queue.result(await app.add('fails'), { timeout: '30s' }), 'ok');
 });
 
+test('many waits at once each get their own result, whether it is empty, small or large', async (t) => {
+  const app = project(t, { echo: '(payload) => payload' });
+  const payloads = [null, '', 0, false, 'unfinished', { json: 1 }, 'x'.repeat(16_382), 'y'.repeat(16_383)];
+  const added = await app.queue.addMany(payloads.map((payload) => ({ task: 'echo', payload })));
+  const results = Promise.all(added.map(({ id }) => app.queue.result(id)));
+  await app.worker();
+  assert.deepEqual(await results, payloads);
+});
+
 test('list is newest first, filters, and pages', async (t) => {
   const app = project(t, { fails: FAILS, dies: '() => process.exit(1)', fine: '() => 1' });
   await app.queue.addMany(['fails', 'fine', 'dies', 'fine', 'fails'].map((task) => ({ task })));

@@ -32,6 +32,28 @@ test('toJSON is honoured, undefined properties are dropped, and no payload is an
   assert.equal(encodePayload(null), 'null');
 });
 
+test('what is checked is what is stored, even if a getter or toJSON gives something else the second time', () => {
+  const once = (first) => {
+    const values = [first];
+    return () => values.pop() ?? new Map();
+  };
+  const value = Object.defineProperty({ list: [0, { toJSON: once(1) }] }, 'got', { get: once(2), enumerable: true });
+  assert.equal(encodePayload(value), '{"list":[0,1],"got":2}');
+});
+
+test('-0, a key named __proto__ and a toJSON that gives its own object are stored as they are', () => {
+  const text = '{"__proto__":{"a":-0},"list":[-0,0,"-0"]}';
+  assert.equal(encodePayload(JSON.parse(text)), text);
+  class Plain {
+    calls = 0;
+    toJSON() {
+      this.calls++;
+      return this;
+    }
+  }
+  assert.equal(encodePayload([new Plain()]), '[{"calls":1}]');
+});
+
 test('a value that would not survive is refused with its path', () => {
   const cycle = { a: {} };
   cycle.a.back = cycle;
@@ -69,8 +91,10 @@ test('the limits are 200 levels and 16 MB, counted in bytes', () => {
 });
 
 test('a small value that would unfold into terabytes is refused without being unfolded', () => {
-  const bomb = Array.from({ length: 40 }).reduce((inner) => [inner, inner], 'x'.repeat(1000));
-  assert.throws(() => encodePayload(bomb), /limit of 16 MB/);
+  for (const leaf of ['x'.repeat(1000), [], {}]) {
+    const bomb = Array.from({ length: 40 }).reduce((inner) => [inner, inner], leaf);
+    assert.throws(() => encodePayload(bomb), /limit of 16 MB/);
+  }
 });
 
 test('an integer in JSON text that a double cannot hold is refused with its path', () => {

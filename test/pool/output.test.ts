@@ -36,6 +36,26 @@ test("what a task prints or logs carries its job's id", async (t) => {
   assert.equal(lines.find(({ msg }) => msg === 'logged').error.type, 'TypeError');
 });
 
+test("a subprocess's line is not joined to one that the task has left unfinished", async (t) => {
+  const app = project(t);
+  const run = `async () => {
+    process.stdout.write('begun');
+    execSync('echo between', { stdio: 'inherit' });
+    await gate('seen');
+    console.log(' and ended');
+  }`;
+  app.write('runners/talk.js', taskModule(run, "import { execSync } from 'node:child_process';"));
+  await app.worker();
+  const id = await app.add('talk');
+  await app.logged(/between/);
+  app.open('seen');
+  await app.finished(id);
+  assert.deepEqual(
+    app.logs.filter(({ stream }) => stream).map(({ msg }) => msg),
+    ['between', 'begun and ended'],
+  );
+});
+
 test('jobs that share a child in quick succession each get their own lines', async (t) => {
   const app = project(t, { say: 'task({ retryOnCrash: true, run: (_, { jobId }) => console.log(jobId) })' });
   await app.queue.addMany(Array.from({ length: 2000 }, () => ({ task: 'say' })));

@@ -128,6 +128,30 @@ test('a long backlog that is claimed ahead does not starve an older job that nee
   assert.ok((await app.queue.get(ids[2000].id)).startedAt < (await app.queue.get(ids[20_000].id)).startedAt);
 });
 
+test('among many tasks with deep backlogs, none waits for another to run dry', async (t) => {
+  const names = Array.from({ length: 20 }, (_, i) => `task-${i}`);
+  const app = project(t, Object.fromEntries(names.map((name) => [name, 'task({ retryOnCrash: true, run() {} })'])));
+  await app.worker({ concurrency: 2 });
+  await app.queue.addMany(many(20_000, '', (n) => ({ task: names[n % names.length] })));
+  await app.drained();
+  const spans = 'select min(started_at) as first, max(started_at) as last from runner.jobs group by task';
+  assert.deepEqual(await app.sql(`select max(first) < min(last) as overlap from (${spans}) as span`), [
+    { overlap: true },
+  ]);
+});
+
+test('tasks whose lanes have the same hash each run only their own jobs', async (t) => {
+  const app = project(t, { a: "() => 'a'", b: "() => 'b'" });
+  await app.queue.stats();
+  await app.sql(`create or replace function runner.lane_of(task text, queue text, priority smallint) returns bigint
+    language sql immutable as 'select length(task)::bigint';
+    reindex table runner.jobs`);
+  await app.queue.addMany(many(200, '', (n) => ({ task: 'ab'[n % 2], priority: n % 3 })));
+  await app.worker({ concurrency: 2, pollInterval: '10ms' });
+  assert.equal((await app.drained()).completed, 200);
+  assert.deepEqual(await app.sql('select from runner.jobs where result <> to_json(task)::text'), []);
+});
+
 test('any JSON and a 10 MB result come back whole, beside each other', async (t) => {
   const app = project(t, {
     echo: '(payload) => payload',
