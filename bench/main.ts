@@ -12,7 +12,7 @@ const LONG = 10_000;
 
 const isChosen = ({ title }: { title: string }) => new RegExp(process.argv[2] ?? '', 'i').test(title);
 const comparisons = Object.values(COMPARISONS).filter(isChosen);
-const targets = process.env.NOT ? [] : TARGETS.filter(isChosen);
+const targets = TARGETS.filter(isChosen);
 const keyOf = ({ case: name, contender, jobs, load }: Measurement) =>
   JSON.stringify({ case: name, contender, jobs, load });
 const measurements = [

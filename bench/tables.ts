@@ -34,22 +34,18 @@ export function comparisonTable(comparisons: Comparison[], figureOf: FigureOf): 
 }
 
 export function targetTable(targets: Target[], figureOf: FigureOf): string {
-  const rows = targets.map((target) => {
-    const { title, ours, against } = target;
+  const rows = targets.map(({ title, ours, against, atLeast, atMost }) => {
     const figure = against ? figureOf(ours) / figureOf(against) : figureOf(ours);
-    const [sign, bound, met] =
-      'atLeast' in target
-        ? ['≥', target.atLeast, figure >= target.atLeast]
-        : ['≤', target.atMost, figure <= target.atMost];
     const comparison = against
-      ? [
-          against.title ?? against.contender,
-          show(against, figureOf(against)),
-          `${figure.toFixed(2)}x`,
-          `${sign} ${bound}x`,
-        ]
-      : ['', '', '', `${sign} ${show(ours, bound)}`];
-    return [title, show(ours, figureOf(ours)), ...comparison, met ? 'met' : 'missed'];
+      ? [against.title ?? against.contender, show(against, figureOf(against)), `${figure.toFixed(2)}x`]
+      : ['', '', ''];
+    const bound = atLeast ?? atMost;
+    const met = figure >= (atLeast ?? 0) && figure <= (atMost ?? Infinity);
+    const verdict =
+      bound === undefined
+        ? ['', '']
+        : [`${atLeast ? '≥' : '≤'} ${against ? `${bound}x` : show(ours, bound)}`, met ? 'met' : 'missed'];
+    return [title, show(ours, figureOf(ours)), ...comparison, ...verdict];
   });
   return table(['Case', 'pg-runner', 'Against', 'Its figure', 'Ratio', 'Target', 'Result'], rows);
 }

@@ -2,12 +2,15 @@ import type { Measurement } from './cases/index.ts';
 import { COMPARISONS, type Comparison } from './comparisons.ts';
 
 /** Our figure over another should be `atLeast` or `atMost` so much. With no other, the bound is on the figure itself. */
-export type Target = { title: string; ours: Measurement; against?: Measurement & { title?: string } } & (
-  | { atLeast: number }
-  | { atMost: number }
-);
+export interface Target {
+  title: string;
+  ours: Measurement;
+  against?: Measurement & { title?: string };
+  atLeast?: number;
+  atMost?: number;
+}
 
-const { noOp, cpu, addMany, addAtOnce, latency, thousand, million } = COMPARISONS;
+const { noOp, cpu, addMany, addAtOnce, latency, roundTrip, startUp, thousand, million } = COMPARISONS;
 const cell = ({ cells }: Comparison, column: keyof Comparison['cells']) => cells[column] as Measurement;
 const plain = cell(noOp, 'pg-runner');
 const rerunnable = cell(noOp, 'pg-runner, retryOnCrash');
@@ -20,6 +23,11 @@ const bareNode = { ...own('bare node', 20), title: '`node -e 0`' };
 function amongMillion(title: string, name: Measurement['case']): Target {
   const against = { ...own(name, 10_000), title: 'among 10,000' };
   return { title: `${title}, among a million jobs`, ours: own(name, 1_000_000), against, atMost: 3 };
+}
+
+function embedded(title: string, ours: Measurement): Target {
+  const against = { ...ours, title: 'on a server' };
+  return { title: `Embedded database: ${title}`, ours: { ...ours, contender: 'pg-runner, embedded' }, against };
 }
 
 function versus(row: Comparison, ours: keyof Comparison['cells'], theirs: typeof ours, title = row.title) {
@@ -44,8 +52,8 @@ export const TARGETS: Target[] = [
   { ...versus(latency, 'pg-runner', 'graphile-worker'), atMost: 1 },
   {
     title: cpu.title,
-    ours: { ...cell(cpu, 'pg-runner'), jobs: 300 },
-    against: { ...cell(cpu, 'pg-runner'), case: 'cores alone', jobs: 300, title: 'what the cores can do' },
+    ours: { ...cell(cpu, 'pg-runner'), case: 'through', jobs: 360 },
+    against: { ...cell(cpu, 'pg-runner'), case: 'cores alone', jobs: 360, title: 'what the cores can do' },
     atLeast: 0.95,
   },
   ...(['pg-runner', 'pg-runner, retryOnCrash'] as const).map((column) => ({
@@ -152,4 +160,8 @@ export const TARGETS: Target[] = [
   },
   { title: '`runner --help`', ours: own('runner --help', 20), against: bareNode, atMost: 3 },
   { title: '`runner enqueue`', ours: own('runner enqueue', 20), against: bareNode, atMost: 5 },
+  embedded('no-op', { ...plain, jobs: 5000 }),
+  embedded('`add` to result, p50', cell(roundTrip, 'pg-runner')),
+  embedded('`addMany`', own('addMany', 10_000)),
+  embedded("a worker's start-up", cell(startUp, 'pg-runner')),
 ];
