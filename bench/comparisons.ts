@@ -23,7 +23,6 @@ export interface Comparison {
   byOverhead: boolean;
 }
 
-const SECONDS = 2;
 const ISOLATING = COLUMNS.slice(0, 4);
 const UNTUNED = COLUMNS.filter((name) => !/retryOnCrash|tuned/.test(name));
 
@@ -38,11 +37,11 @@ function across(
 }
 
 /** `cost` is roughly the milliseconds that the load adds to each job. */
-function drain(title: string, load?: Load, cost = 0, columns = COLUMNS): Comparison {
+function drain(title: string, load?: Load, cost = 0, columns = COLUMNS, seconds = 2): Comparison {
   const paceOf = (name: Column) =>
     // With default options, a round trip to the database carries one job for each slot.
     name === 'pg-runner' && (load?.concurrency === 1 || load?.distant) ? PACES[name] / 3 : PACES[name];
-  const jobsFor = (name: Column) => Math.ceil(SECONDS / (1 / paceOf(name) + cost / 1000) / 50) * 50;
+  const jobsFor = (name: Column) => Math.ceil(seconds / (1 / paceOf(name) + cost / 1000) / 50) * 50;
   return across(
     title,
     columns,
@@ -62,7 +61,7 @@ function adding(title: string, name: Measurement['case'], jobsFor: (pace: number
 }
 
 export const COMPARISONS = {
-  noOp: drain('No-op'),
+  noOp: drain('No-op', undefined, 0, COLUMNS, 3),
   quickCpu: drain('1 ms of CPU', { spin: 1 }, 0.8),
   cpu: drain('50 ms of CPU', { spin: 50 }, 20),
   waiting: drain('20 ms of waiting', { wait: 20 }, 3),
@@ -96,11 +95,11 @@ export const COMPARISONS = {
   addMedium: adding('`addMany`, 10 KB each', 'addMany', () => 1600, { bytes: 10_000 }),
   sql: same('Adding from SQL', 'add by SQL', 10_000, ['pg-runner, retryOnCrash', 'graphile-worker tuned']),
   startUp: same('Start-up to first job', 'start-up', 1),
-  idleCpu: same('Idle CPU', 'idle CPU', 5, UNTUNED, false),
+  idleCpu: same('Idle CPU', 'idle CPU', 10, UNTUNED, false),
   idleStatements: same(
     'Idle statements',
     'idle statements',
-    5,
+    10,
     UNTUNED.filter((name) => !name.endsWith('Redis')),
     false,
   ),

@@ -28,8 +28,8 @@ export async function startRig() {
   const far = { postgres: await delayed(near.postgres), redis: await delayed(near.redis) };
   const { rows } = await admin.query('show server_version');
 
-  const trial = await execa(process.execPath, [SPIN, '300'], { env: { BENCH_STEPS: '1000' } });
-  const steps = (300 * 1000) / Number(trial.stdout);
+  const trial = await execa(process.execPath, [SPIN, '1000'], { env: { BENCH_STEPS: '10000' } });
+  const steps = (1000 * 10_000) / Number(trial.stdout);
 
   async function measure(measurement: Measurement): Promise<number> {
     const { load, jobs } = measurement;

@@ -1,9 +1,11 @@
 import type { Contender, Load, Payload } from '../contenders/contender.ts';
-import { checkEachRanOnce, lastJobHasStarted, until } from './notes.ts';
+import { checkEachRanOnce, lastJobHasStarted, now, until } from './notes.ts';
 
 const BATCH = 1000;
 const BATCH_BYTES = 8_000_000;
 const ROW_BYTES = 85;
+/** The share of a run by which its end may be seen late. */
+const LATENESS = 0.003;
 
 /** Records such as an application has, which compress about as well as those do. */
 function rowsOf(bytes: number): unknown[] {
@@ -39,10 +41,12 @@ export async function fill(contender: Contender, count: number, load: Load = {})
     await contender.addMany(Array.from({ length: Math.min(batch, total - first) }, (_, i) => payloadOf(first + i)));
 }
 
-/** The database is left alone until the end is near. */
+/** Looking takes CPU from the contender, so the database is left alone until the end, and a long run is seen less often. */
 export async function untilSettled(contender: Contender): Promise<void> {
-  await until(lastJobHasStarted, 5);
-  await until(contender.isSettled);
+  const began = now();
+  const interval = () => Math.max((now() - began) * LATENESS, 1);
+  await until(lastJobHasStarted, () => Math.max(interval(), 5));
+  await until(contender.isSettled, interval);
 }
 
 /** Shows that every job was stored, by running them. */

@@ -17,8 +17,12 @@ export function median(values: number[]): number {
   return percentile(values, 0.5);
 }
 
-export async function until(condition: () => boolean | Promise<boolean>, interval = 1): Promise<void> {
-  for (const giveUpAt = now() + 300_000; !(await condition()); await sleep(interval)) {
+export async function until(
+  condition: () => boolean | Promise<boolean>,
+  interval: number | (() => number) = 1,
+): Promise<void> {
+  for (const giveUpAt = now() + 300_000; !(await condition()); ) {
+    await sleep(typeof interval === 'number' ? interval : interval());
     if (now() > giveUpAt) throw new Error('The case did not finish in five minutes');
   }
 }
