@@ -16,6 +16,7 @@ export class Batch {
   readonly describes: boolean;
   readonly #jobs: Work[];
   #ended = 0;
+  #mayMarkLate = false;
   #phase: 'sent' | 'loading' | 'running' | 'between' = 'sent';
   #phaseBeganAt = now();
 
@@ -76,10 +77,12 @@ export class Batch {
     this.#enter('loading');
   }
 
-  start(): Work {
+  /** Gives nothing for a mark that was still being written at `withdraw`. The child then sees that it is too late. */
+  start(): Work | undefined {
     const job = this.next;
-    if (this.#phase === 'running' || !job) throw new Error('it started a job out of turn');
-    this.#enter('running');
+    if (this.#phase === 'running' || !(job || this.#mayMarkLate)) throw new Error('it started a job out of turn');
+    if (job) this.#enter('running');
+    else this.#mayMarkLate = false;
     return job;
   }
 
@@ -87,7 +90,7 @@ export class Batch {
     const job = this.running;
     if (!job) throw new Error('it reported on a job that was not running');
     this.#ended++;
-    this.#phase = 'between';
+    this.#enter('between');
     return job;
   }
 
@@ -105,6 +108,7 @@ export class Batch {
 
   /** Takes back the jobs with no start mark. Only sound once all that the child wrote before `startBy` has been read. */
   withdraw(): Work[] {
+    this.#mayMarkLate ||= this.hasWaiting;
     return this.#jobs.splice(this.#kept);
   }
 
@@ -112,7 +116,7 @@ export class Batch {
     return this.#phase === 'between' ? this.#ended : this.#ended + 1;
   }
 
-  #enter(phase: 'loading' | 'running'): void {
+  #enter(phase: 'loading' | 'running' | 'between'): void {
     this.#phase = phase;
     this.#phaseBeganAt = now();
   }

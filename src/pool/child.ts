@@ -181,9 +181,11 @@ export class Child {
 
   #onBatchFrame(batch: Batch, line: string): void {
     switch (line[0]) {
-      case Report.Started:
-        this.#postMortem.markStart(batch.start());
+      case Report.Started: {
+        const job = batch.start();
+        if (job) this.#postMortem.markStart(job);
         return this.#setAlarm();
+      }
       case Report.Idle:
         return this.#onBatchOver(batch, reports.readDuration(line));
       case Report.Loading:

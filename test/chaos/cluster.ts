@@ -37,6 +37,7 @@ export async function startCluster(t: Ending) {
           if (signal !== 'SIGKILL' && !(isOver && exitCode === 0))
             surprises.push(`a worker exited with ${exitCode}: ${worker.process.output().slice(-500)}`);
           const dead = worker.process;
+          surprises.push(...(dead.output().match(/A child broke the protocol[^"]*/g) ?? []));
           // It refuses to start while the database is away.
           while (!isOver && worker.process === dead) worker.process = await start().catch(() => sleep(100, dead));
         }

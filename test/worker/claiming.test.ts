@@ -98,6 +98,26 @@ for (const retryOnCrash of [false, true]) {
   });
 }
 
+test('a child whose start mark is held up until its jobs have been taken back is kept', async (t) => {
+  // The mark shares a write with the result before it, which cannot get through while the worker is stopped.
+  const app = project(t, {
+    a: `task({ retryOnCrash: true, run({ n }) {
+      if (n !== 1500) return process.pid;
+      process.kill(process.ppid, 'SIGSTOP');
+      note('stopped', Date.now());
+      return 'x'.repeat(4e6);
+    } })`,
+  });
+  await app.queue.addMany(many(3000, 'a'));
+  const worker = await app.workerProcess();
+  const [stoppedAt] = await app.noted('stopped');
+  await until('the rest of its batch is overdue', () => Date.now() > stoppedAt + 200);
+  process.kill(worker.pid, 'SIGCONT');
+  await app.drained();
+  assert.deepEqual(await app.sql('select distinct attempt from runner.jobs'), [{ attempt: 1 }]);
+  assert.equal((await app.sql('select distinct result from runner.jobs where length(result) < 20')).length, 1);
+});
+
 test('only quick first attempts that may be rerun are claimed ahead', async (t) => {
   const app = project(t, {
     quick: 'task({ retryOnCrash: true, run() {} })',
