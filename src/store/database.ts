@@ -118,11 +118,9 @@ export class Database implements Session {
 
   async #using<T>(work: (session: Session) => Promise<T>): Promise<T> {
     const timeout = this.#queryTimeout;
-    const client = await this.#reach(() => this.#pool.connect());
+    const client = await this.#reach(() => checkOut(this.#pool));
     const explain = (error: unknown) => Promise.reject(this.#explain(error));
     let broken = true;
-    // Without a listener, a connection that breaks while it is checked out would end the process.
-    client.on('error', ignore);
     try {
       // The application may reset the sessions of its own pool, so nothing is prepared there.
       if (this.#ownsPool && !this.#direct.has(client))
@@ -163,6 +161,16 @@ function poolOf(config: pg.PoolConfig, max: number): pg.Pool {
     }
   }
   return new pg.Pool({ ...config, Client, max, connectionTimeoutMillis: 0, allowExitOnIdle: true });
+}
+
+/**
+ * Without a listener, a connection that breaks while it is checked out would end the process. A promise would give the
+ * client too late for that: its last words can be in the same packet as the reply that has freed it.
+ */
+function checkOut(pool: pg.Pool): Promise<pg.PoolClient> {
+  return new Promise((resolve, reject) =>
+    pool.connect((error, client) => (client ? resolve(client.on('error', ignore)) : reject(error))),
+  );
 }
 
 function describe(config: pg.ClientConfig): string {

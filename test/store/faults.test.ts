@@ -1,9 +1,13 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { chmodSync, chownSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { execa } from 'execa';
 import pg from 'pg';
+import { DatabaseError, Queue } from 'pg-runner';
+import { message } from '../../src/store/embedded/wire.ts';
 import { needsProgram, needsServer } from '../support/needs.ts';
 import { SERVICE_USER, serviceFolder, startPostgres } from '../support/postgres.ts';
 import { project } from '../support/project.ts';
@@ -257,4 +261,18 @@ test('with no limit on its drain, a worker that can never store an outcome still
   for (const signal of ['SIGTERM', 'SIGINT']) process.kill(worker.pid, signal);
   const { exitCode, stdout, stderr } = await worker.exited;
   assert.deepEqual([exitCode, stdout.includes('without storing 1 outcome'), stderr.split('\n').length], [1, true, 1]);
+});
+
+test('a backend that is ended just as it becomes ready fails one call, and not the process', async (t) => {
+  const farewell = message('E', 'SFATAL\0C57P01\0Mterminating connection due to administrator command\0\0');
+  const answer = Buffer.concat([message('R', Buffer.alloc(4)), message('Z', 'I'), farewell]);
+  const server = createServer((socket) => socket.on('error', () => {}).once('data', () => socket.end(answer)));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const databaseUrl = `postgres://postgres@127.0.0.1:${server.address().port}/postgres`;
+  const pool = new pg.Pool({ connectionString: databaseUrl });
+  t.after(() => pool.end().then(() => server.close()));
+  for (const queue of [new Queue({ databaseUrl }), new Queue({ pool })]) {
+    await assert.rejects(queue.add('a'), DatabaseError);
+    await queue.close();
+  }
 });
