@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientBase } from 'pg';
 import { now } from '../job/clock.ts';
 import { JobCancelledError, JobStateError, UsageError } from '../job/errors.ts';
@@ -10,6 +11,7 @@ import { Database } from '../store/database.ts';
 import { type Retention, retentionDefaults } from '../store/defaults.ts';
 import type { JobFilter } from '../store/filter.ts';
 import { decode } from '../store/job-rows.ts';
+import { isPassing } from '../store/lasting.ts';
 import { pausedQueues, setPaused } from '../store/queues.ts';
 import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
@@ -19,6 +21,7 @@ import { Waiter } from './waiter.ts';
 
 const CONNECTIONS = 10;
 const QUERY_TIMEOUT = 120_000;
+const RETRY_DELAY = 100;
 /** In characters: what one statement may carry, well inside the limits of V8 and Postgres. */
 const LARGEST_BATCH = 256 * 1024 * 1024;
 
@@ -72,16 +75,18 @@ export class Client {
   /** The job once it has finished. */
   async finished(id: string, deadline = Infinity): Promise<Job> {
     for (;;) {
-      await this.#waiter.wait(id, deadline);
-      const job = await this.require(id);
-      // Otherwise a manual retry has just reopened it.
-      if (job.finishedAt) return job;
+      await this.#wait(id, deadline);
+      const job = await this.require(id).catch((error) =>
+        isPassing(error) && now() < deadline ? sleep(RETRY_DELAY) : Promise.reject(error),
+      );
+      // Otherwise the database has just gone away, or a manual retry has just reopened the job.
+      if (job?.finishedAt) return job;
     }
   }
 
   async result(id: string, timeout: number | null): Promise<unknown> {
     const deadline = now() + (timeout ?? Infinity);
-    const json = await this.#waiter.wait(id, deadline);
+    const json = await this.#wait(id, deadline);
     if (json !== undefined) return decode(json);
     const { status, result, error } = await this.finished(id, deadline);
     if (status === 'completed') return result;
@@ -142,5 +147,11 @@ export class Client {
     await this.#adder.flushed();
     this.#waiter.close();
     await this.database.close();
+  }
+
+  /** A database that has never been reached is more likely wrong than away, so that is not waited out. */
+  async #wait(id: string, deadline: number): Promise<string | undefined> {
+    await this.database.ready();
+    return this.#waiter.wait(id, deadline);
   }
 }

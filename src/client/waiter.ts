@@ -1,5 +1,6 @@
 import { Alarm, now } from '../job/clock.ts';
 import { ResultTimeoutError, UsageError } from '../job/errors.ts';
+import { isPassing } from '../store/lasting.ts';
 import { glanceAt } from '../store/outcomes.ts';
 import type { Session } from '../store/session.ts';
 
@@ -11,7 +12,7 @@ interface Wait {
   id: string;
   since: number;
   deadline: number;
-  /** The database has answered for it at least once. */
+  /** It has had its first look. */
   seen: boolean;
   resolve(result: string | undefined): void;
   reject(error: unknown): void;
@@ -19,7 +20,7 @@ interface Wait {
 
 /**
  * Watches for jobs to finish, all with one statement. It polls, because a notification for each outcome would slow
- * every worker whether or not anyone waits. Once a job has been seen, the wait for it outlasts an outage.
+ * every worker whether or not anyone waits. A wait outlasts an outage.
  */
 export class Waiter {
   readonly #session: Session;
@@ -63,15 +64,15 @@ export class Waiter {
         waits.map(({ id }) => id),
       );
       for (const wait of waits) {
-        wait.seen = true;
         const glance = glances.get(wait.id);
         if (glance === 'unfinished') continue;
         this.#waits.delete(wait);
         wait.resolve(glance?.json);
       }
     } catch (error) {
-      for (const wait of waits) if (!wait.seen) this.#fail(wait, error);
+      if (!isPassing(error)) for (const wait of waits) this.#fail(wait, error);
     }
+    for (const wait of waits) wait.seen = true;
     this.#looking = false;
     this.#schedule();
   }

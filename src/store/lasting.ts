@@ -1,3 +1,4 @@
+import { DatabaseError } from '../job/errors.ts';
 import { sqlStateOf } from './session.ts';
 
 /** The role, its password or its rights; a database, schema, table or function that is not there. */
@@ -9,6 +10,10 @@ const BUSY = /^(53300|57P03)$/;
 export function isLasting(error: unknown): boolean {
   const { code = '' } = error as { code?: string };
   return LASTING.test(sqlStateOf(error) ?? '') || code === NEWER_SCHEMA || /CERT|VERIFY_LEAF/.test(code);
+}
+
+export function isPassing(error: unknown): boolean {
+  return error instanceof DatabaseError && !isLasting(error);
 }
 
 /** Whether a server is there, and only cannot take a connection just now. */

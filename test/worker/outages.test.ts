@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import pg from 'pg';
+import { DatabaseError, Queue } from 'pg-runner';
 import { needsServer } from '../support/needs.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { DATABASE_URL, project } from '../support/project.ts';
@@ -142,3 +143,25 @@ test('while a table is locked, statements give up on the server rather than pile
   await locker.query('commit');
   assert.equal((await app.run('a')).status, 'completed');
 });
+
+test(
+  'a wait for a result outlasts a cut at any of its reads, but not a database that it has never reached',
+  needsServer,
+  async (t) => {
+    const app = project(t, { large: "() => 'x'.repeat(20_000)" });
+    const control = await proxy(t);
+    const queue = new Queue({ databaseUrl: control.url, schema: app.schema });
+    t.after(() => queue.close());
+    await app.worker();
+    const { id } = await app.run('large');
+    control.refusing = true;
+    await assert.rejects(queue.result(id), DatabaseError);
+    control.refusing = false;
+    await queue.stats();
+
+    const toCut = ['small_result', 'xxxx'];
+    control.onReply = (link, reply) => reply.includes(toCut[0]) && toCut.shift() && link.cut();
+    assert.equal((await queue.result(id)).length, 20_000);
+    assert.deepEqual(toCut, []);
+  },
+);
