@@ -1,25 +1,9 @@
 import type { Command } from 'commander';
 import { Client } from '../client/client.ts';
-import { checkOptions } from '../job/check.ts';
-import { CONNECTION_CHECKS, type ConnectionOptions, resolveTarget } from '../store/target.ts';
-import { loadConfig } from './config.ts';
-import { readFlags } from './flags.ts';
+import { resolveTarget } from '../store/target.ts';
+import { readConnection } from './connection-options.ts';
 
-/** The database that the flags choose, or else their variables, or else the config file. */
-export async function readConnection(command: Command): Promise<ConnectionOptions> {
-  let program = command;
-  while (program.parent) program = program.parent;
-  const { values, label } = readFlags(program);
-  // A flag that chooses the database beats a variable that chooses another.
-  if (program.getOptionValue('embedded') && !program.getOptionValue('databaseUrl')) delete values.databaseUrl;
-  if (program.getOptionValue('databaseUrl') && !program.getOptionValue('embedded')) delete values.embedded;
-  const given = checkOptions(values, CONNECTION_CHECKS, label);
-  const { databaseUrl, embedded, pool, schema } = (await loadConfig()).worker;
-  const isChosen = given.databaseUrl !== undefined || given.embedded === true;
-  return { schema, ...(isChosen ? {} : { databaseUrl, embedded, pool }), ...given };
-}
-
-/** Runs `work` on that database, and disconnects. */
+/** Runs `work` on the database that the command chooses, and disconnects. */
 export async function withClient<T>(command: Command, work: (client: Client) => Promise<T>): Promise<T> {
   const client = new Client(resolveTarget(await readConnection(command)));
   try {

@@ -5,7 +5,7 @@ import { checkOptions } from '../job/check.ts';
 import { CONNECTION_CHECKS, projectRoot } from '../store/target.ts';
 import { WORKER_CHECKS, type WorkerOptions } from '../worker/options.ts';
 import { loadConfig } from './config.ts';
-import { readConnection } from './connect.ts';
+import { readConnection } from './connection-options.ts';
 import type { Given } from './flags.ts';
 
 /** Flags beat `RUNNER_*` variables, which beat the config file. `own` are the command's flags that are worker options. */

@@ -5,7 +5,8 @@ import { serveDashboard } from '../../dashboard/server.ts';
 import { checkOptions } from '../../job/check.ts';
 import { resolveTarget } from '../../store/target.ts';
 import { loadConfig } from '../config.ts';
-import { readConnection, withClient } from '../connect.ts';
+import { withClient } from '../connect.ts';
+import { readConnection } from '../connection-options.ts';
 import { readFlags } from '../flags.ts';
 import { say } from '../terminal.ts';
 
