@@ -1,10 +1,11 @@
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
-import { nextTurn, now } from '../job/clock.ts';
+import { now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
 import { Child, type ChildListener } from './child.ts';
 import { Stock } from './stock.ts';
+import { turnToSpawn } from './turns.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
 export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onPace' | 'onUnloadable'> {
@@ -31,7 +32,6 @@ export class Pool {
   readonly #rawWriters = new WeakSet<TaskModule>();
   readonly #closing = new AbortController();
   readonly #slots: Promise<void>[];
-  #lastTurn = Promise.resolve();
   /** Resolves when each slot's first child is ready, or has failed to start. */
   readonly warm: Promise<void>;
 
@@ -122,9 +122,7 @@ export class Pool {
 
   /** Resolves once the child is ready or gone. */
   async #spawn(): Promise<{ child?: Child; bornAt: number }> {
-    // Starting a process blocks the worker until that gets a core. Deadlines are looked at between one and the next.
-    this.#lastTurn = this.#lastTurn.then(nextTurn).then(nextTurn);
-    await this.#lastTurn;
+    await turnToSpawn();
     const bornAt = now();
     return new Promise((resolve) => {
       if (this.#closing.signal.aborted) return resolve({ bornAt });

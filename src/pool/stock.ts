@@ -5,6 +5,7 @@ import { errand } from './errand.ts';
 import { bytecodeOf } from './launch.ts';
 import { chooseFolders, folderFailure, type JobFolders } from './sandbox/job-folders.ts';
 import { SingleUseChild } from './single-use.ts';
+import { turnToSpawn } from './turns.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
 /** Starting a process holds up the worker, so the job that has just begun goes first. */
@@ -96,16 +97,17 @@ export class Stock {
     this.#spares.delete(child);
     this.#running.set(job, child);
     const run = child.run(job, this.#listener.storeFor(job), folders.output);
-    setTimeout(() => this.#restock(module, wanted), RESTOCK_DELAY).unref();
+    setTimeout(() => void this.#restock(module, wanted), RESTOCK_DELAY).unref();
     const { ending, problem } = await run;
     if (problem) this.#listener.onUnloadable(module, problem);
     return ending;
   }
 
-  #restock(module: TaskModule, count: number): void {
-    for (let left = count; left > 0 && this.#modules.has(module); left--) {
+  async #restock(module: TaskModule, count: number): Promise<void> {
+    for (let left = count; left > 0; left--) {
+      await turnToSpawn();
       const own = this.#sparesOf(module).length;
-      if (own >= this.#slots) return;
+      if (own >= this.#slots || !this.#modules.has(module)) return;
       if (this.#spares.size >= this.#room) {
         // A module with none takes the oldest one's place. Otherwise only a larger stock gives way.
         const other = [...this.#spares].find((spare) => own === 0 || this.#sparesOf(spare.module).length > own + 1);
