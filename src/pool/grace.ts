@@ -9,17 +9,22 @@ const TIME_FOR_STACK = 250;
 
 /** The time between `ctx.signal` and SIGKILL. */
 export class Grace {
-  readonly #kill: Alarm;
+  #kill: Alarm;
   readonly #ask: Alarm | undefined;
 
   constructor(child: ChildProcess, postMortem: PostMortem, verdict: Failure, length: number) {
     const endsAt = now() + length;
     child.send(frame(Order.Abort, verdict.error));
-    this.#kill = Alarm.at(endsAt, () => child.kill());
+    const killAt = (time: number) => Alarm.at(time, () => child.kill());
+    this.#kill = killAt(endsAt);
     if (verdict.cause !== 'timeout' || process.platform === 'win32') return;
-    this.#ask = Alarm.at(endsAt - Math.min(length / 2, TIME_FOR_STACK), () => {
+    const timeForStack = Math.min(length / 2, TIME_FOR_STACK);
+    this.#ask = Alarm.at(endsAt - timeForStack, () => {
       postMortem.expectStack();
       child.interrupt();
+      // A worker that has come late to this would otherwise kill in the same breath.
+      this.#kill.stop();
+      this.#kill = killAt(Math.max(endsAt, now() + timeForStack / 2));
     });
   }
 

@@ -104,6 +104,16 @@ for (const [file, stuck] of [
   });
 }
 
+test('a worker that is held up for the whole of the grace still gets the stack', async (t) => {
+  const app = project(t, { a: "function stuckHere() { note('started'); for (;;); }" });
+  await app.worker({ maxAttempts: 1, timeout: '200ms', killGrace: '1s' });
+  const id = await app.add('a');
+  await app.noted('started');
+  // The worker shares this thread, and its deadline comes first.
+  setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200), 400);
+  assert.match((await app.finished(id)).error.stack, /at .*stuckHere/);
+});
+
 test('a child listens on no port', needsLinux, async (t) => {
   const app = project(t, { a: "() => { note('pid', process.pid); for (;;); }" });
   await app.worker();

@@ -101,6 +101,7 @@ test('it has tight limits, which it may tighten and only the operator may loosen
   );
   await app.worker({
     timeout: '3s',
+    killGrace: '1s',
     sandbox: { 'untrusted/granted': { maxMemory: '1GB', maxAttempts: 5, timeout: '1m' } },
   });
   await app.logged(/greedy\.js cannot loosen.*timeout, maxMemory, maxAttempts, retryOnTimeout, fresh/);
