@@ -1,3 +1,9 @@
+-- A reply carries up to this many bytes of payloads, or one larger one.
+create function runner.claim_bytes() returns integer
+language sql immutable as $$
+  select 8 * 1024 * 1024
+$$;
+
 -- Returns a line for each job, after a newline: id, token, attempt, the milliseconds for which it has been due, options
 -- and payload, split by tabs.
 create function runner.start_jobs(worker integer, locked tid[], task_max_attempts integer) returns text
@@ -81,11 +87,10 @@ begin
   ) as due;
 
   taken := coalesce(array_position(may_wait, false, slots + 1) - 1, cardinality(locked), 0);
-  -- A reply carries up to 8 MB of payloads, or one larger one.
-  if bytes > 8 * 1024 * 1024 then
+  if bytes > runner.claim_bytes() then
     select greatest(count(*), least(taken, 1)) into taken
     from (select sum(size) over (rows unbounded preceding) as so_far from unnest(sizes[:taken]) as size) as running
-    where so_far <= 8 * 1024 * 1024;
+    where so_far <= runner.claim_bytes();
   end if;
   blocked := taken < coalesce(cardinality(locked), 0);
   if blocked then

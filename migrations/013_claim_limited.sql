@@ -49,7 +49,7 @@ declare
   waking_at timestamptz[] := '{}';
   exhausted boolean := false;
 begin
-  while cardinality(chosen) < room and cardinality(seen) < most_keys and bytes < 8 * 1024 * 1024 loop
+  while cardinality(chosen) < room and cardinality(seen) < most_keys and bytes < runner.claim_bytes() loop
     select run_at, id, runner.key_of(options) as key into met from runner.jobs
     where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
       and run_at <= now() and (run_at, id) >= (at_run_at, at_id)
@@ -87,7 +87,7 @@ begin
             and coalesce(parked_at, run_at) <= now()
           order by coalesce(parked_at, run_at), id limit wanted
         ) as earliest
-      ) as sized where bytes + before < 8 * 1024 * 1024;
+      ) as sized where bytes + before < runner.claim_bytes();
       chosen := chosen || ids;
       bytes := bytes + size;
       if allowed.starts is not null then
@@ -140,7 +140,7 @@ begin
 end
 $$;
 
--- Takes the first `room` jobs of a lane, or as many of them as make 8 MB.
+-- Takes the first `room` jobs of a lane, or as many of them as make `claim_bytes`.
 create function runner.claim_in_order(
   worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
   room integer, task_max_attempts integer, out taken integer, out head text, out lines text
@@ -157,7 +157,7 @@ begin
           and run_at <= now() and (run_at, id) >= (from_run_at, from_id)
         order by run_at, id limit room
       ) as earliest
-    ) as sized where before < 8 * 1024 * 1024
+    ) as sized where before < runner.claim_bytes()
   );
   taken := cardinality(ids);
   lines := runner.start_limited(worker, ids, task_max_attempts);
