@@ -1,5 +1,5 @@
-import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { type Dirent, readdir, readdirSync, statSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { glob } from 'tinyglobby';
 import { identifier } from '../job/check.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
@@ -16,7 +16,13 @@ export interface TaskFile {
 }
 
 const MODULES = '**/*.{ts,mts,cts,js,mjs,cjs}';
-const NOT_TASKS = ['**/_*', '**/_*/**', '**/node_modules/**', '**/*.test.*', '**/*.spec.*', '**/*.d.{ts,mts,cts}'];
+const NOT_TASKS = [
+  '**/_*',
+  '**/{_*,.*,node_modules,lost+found}/**',
+  '**/*.test.*',
+  '**/*.spec.*',
+  '**/*.d.{ts,mts,cts}',
+];
 const LINKED = 'It is a link, and under untrusted/ none is followed. Copy it there instead';
 
 /** For a start, which a mistake among the trusted files prevents. No untrusted file can. */
@@ -37,9 +43,11 @@ export async function listTasks(folder: string): Promise<TaskFile[]> {
     );
   }
   const untrusted = untrustedFolders(folder);
+  const closed = new Set<string>();
   const find = async (cwd: string, isTrusted: boolean) => {
     const ignore = isTrusted ? [...NOT_TASKS, 'untrusted/**'] : NOT_TASKS;
-    return glob(MODULES, { cwd, ignore, caseSensitiveMatch: false, followSymbolicLinks: isTrusted });
+    const fs = { readdir: readdirNoting(closed) };
+    return glob(MODULES, { cwd, ignore, fs, caseSensitiveMatch: false, followSymbolicLinks: isTrusted });
   };
   const paths = await find(folder, true);
   for (const name of untrusted) for (const path of await find(join(folder, name), false)) paths.push(`${name}/${path}`);
@@ -52,7 +60,20 @@ export async function listTasks(folder: string): Promise<TaskFile[]> {
     if (other) other.problem = `Two files are both the task "${other.name}": ${other.file} and ${found.file}. Keep one`;
     else tasks.set(found.name, links.includes(path) ? { ...found, problem: LINKED } : found);
   }
+  for (const path of closed) {
+    const found = taskFile(folder, `${relative(folder, path)}/`);
+    tasks.set(found.name, { ...found, problem: `The folder ${found.file} cannot be read: permission denied` });
+  }
   return [...tasks.values()];
+}
+
+/** The glob takes a folder that it may not read for an empty one. */
+function readdirNoting(closed: Set<string>): typeof readdir {
+  return ((path: string, options: { withFileTypes: true }, done: (error: Error | null, entries: Dirent[]) => void) =>
+    readdir(path, options, (error, entries) => {
+      if (error?.code === 'EACCES') closed.add(path);
+      done(error, entries);
+    })) as typeof readdir;
 }
 
 /** The names, in any letter case, that the folder of untrusted modules has there. */
@@ -67,7 +88,7 @@ export function untrustedPaths(runners: string): string[] {
 }
 
 function linksIn(runners: string, folder: string): string[] {
-  return readdirSync(join(runners, folder), { withFileTypes: true })
+  return orElse(() => readdirSync(join(runners, folder), { withFileTypes: true }), [])
     .filter((entry) => entry.isSymbolicLink() && !/^([_.]|node_modules$)/.test(entry.name))
     .map(({ name }) => `${folder}/${name}`);
 }

@@ -1,6 +1,10 @@
 import assert from 'node:assert/strict';
+import { chmodSync } from 'node:fs';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
+import { execa } from 'execa';
+import { installInto } from '../support/install.ts';
+import { SERVICE_USER } from '../support/postgres.ts';
 import { project, taskModule } from '../support/project.ts';
 
 for (const type of ['module', 'commonjs', undefined]) {
@@ -163,4 +167,26 @@ test('only children import task modules, and importing the package there loads n
   await app.worker();
   assert.deepEqual((await app.run('a')).result, []);
   assert.ok(app.notes('importer').length > 0 && !app.notes('importer').includes(process.pid));
+});
+
+test('a folder that cannot be read is named, and stops the start unless it is untrusted or holds no tasks', async (t) => {
+  const app = project(t, { a: '() => 1' });
+  const folders = ['billing', 'untrusted/tenant', '_shared', '.cache', 'lost+found'];
+  const setMode = (names, mode) => {
+    for (const name of names) chmodSync(app.path(`runners/${name}`), mode);
+  };
+  for (const name of folders) app.write(`runners/${name}/b.js`, 'export default () => 2;');
+  const cli = installInto(app.folder);
+  if (SERVICE_USER) await execa('chown', ['-hR', `${SERVICE_USER.uid}:${SERVICE_USER.gid}`, app.folder]);
+  setMode(folders, 0);
+  app.onEnd(() => setMode(folders, 0o755));
+
+  const { exitCode, stderr } = await app.node([cli, 'start'], { ...SERVICE_USER, timeout: 30_000 });
+  assert.match(stderr, /runners\/billing\/ cannot be read/);
+  assert.notEqual(exitCode, 0);
+
+  setMode(['billing'], 0o755);
+  const worker = await app.workerProcess([], { ...SERVICE_USER, cli });
+  await worker.said('untrusted/tenant/ cannot be read');
+  assert.equal((await app.run('billing/b')).result, 2);
 });
