@@ -1,7 +1,7 @@
 import { duplexPair } from 'node:stream';
-import { PGlite } from '@electric-sql/pglite';
 import type { PoolConfig } from 'pg';
 import { Multiplexer } from '../store/embedded/multiplex.ts';
+import { createPGlite } from '../store/embedded/pglite.ts';
 
 let shared: Promise<Multiplexer> | undefined;
 
@@ -10,7 +10,7 @@ let shared: Promise<Multiplexer> | undefined;
  * leaves no handle open. One Postgres serves the whole process, since it takes seconds to create.
  */
 export async function memoryDatabase(): Promise<PoolConfig> {
-  shared ??= PGlite.create().then((engine) => new Multiplexer(engine));
+  shared ??= createPGlite().then((engine) => new Multiplexer(engine));
   const sessions = await shared;
   const stream = () => {
     const [near, far] = duplexPair();

@@ -165,3 +165,13 @@ test('it works under Vitest, with a mocked module and fake timers', async (t) =>
   assert.equal(exitCode, 0, stdout + stderr);
   assert.match(stdout, /Tests +1 passed/);
 });
+
+test("V8's collector of WebAssembly code, which can abort Node 24, does not run", async (t) => {
+  const app = project(t);
+  app.write(
+    'main.js',
+    "import { TestQueue } from 'pg-runner/testing'; await new TestQueue({ tasks: { a() {} } }).add('a'); console.log('added');",
+  );
+  const { stdout } = await app.node(['--trace-wasm-code-gc', 'main.js']);
+  assert.equal(stdout, 'added');
+});

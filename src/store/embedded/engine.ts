@@ -2,6 +2,7 @@ import { closeSync, existsSync, fsyncSync, openSync, readdirSync, renameSync, rm
 import { dirname, join } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
+import { createPGlite } from './pglite.ts';
 
 type Init = NodeFS['init'];
 
@@ -29,14 +30,14 @@ const DURABLE = [...PGlite.defaultStartParams.filter((flag) => flag !== '-F'), '
 /** Opens the Postgres data in `folder`, creating it if need be. The caller holds the lock. */
 export async function openEngine(folder: string): Promise<PGlite> {
   if (!existsSync(folder)) await create(folder);
-  return PGlite.create({ fs: new DurableFS(folder), startParams: DURABLE });
+  return createPGlite({ fs: new DurableFS(folder), startParams: DURABLE });
 }
 
 /** Made under another name first, so that a kill halfway leaves no half-made database to open. */
 async function create(folder: string): Promise<void> {
   const draft = `${folder}.new`;
   rmSync(draft, { recursive: true, force: true });
-  await (await PGlite.create(draft)).close();
+  await (await createPGlite({ dataDir: draft })).close();
   for (const name of ['.', ...readdirSync(draft, { recursive: true, encoding: 'utf8' })]) flush(join(draft, name));
   renameSync(draft, folder);
   flush(dirname(folder));
