@@ -9,32 +9,42 @@ const TIME_FOR_STACK = 250;
 
 /** The time between `ctx.signal` and SIGKILL. */
 export class Grace {
-  #kill: Alarm;
+  readonly #child: ChildProcess;
+  readonly #endsAt: number;
   readonly #ask: Alarm | undefined;
+  /** Set only once there is nothing more to ask, since overdue timers ring in any order. */
+  #kill: Alarm | undefined;
 
   constructor(child: ChildProcess, postMortem: PostMortem, verdict: Failure, length: number) {
-    const endsAt = now() + length;
+    this.#child = child;
+    this.#endsAt = now() + length;
     child.send(frame(Order.Abort, verdict.error));
-    const killAt = (time: number) => Alarm.at(time, () => child.kill());
-    this.#kill = killAt(endsAt);
-    if (verdict.cause !== 'timeout' || process.platform === 'win32') return;
+    if (verdict.cause !== 'timeout' || process.platform === 'win32') {
+      this.#killAt(this.#endsAt);
+      return;
+    }
     const timeForStack = Math.min(length / 2, TIME_FOR_STACK);
-    this.#ask = Alarm.at(endsAt - timeForStack, () => {
+    this.#ask = Alarm.at(this.#endsAt - timeForStack, () => {
       postMortem.expectStack();
       child.interrupt();
-      // A worker that has come late to this would otherwise kill in the same breath.
-      this.#kill.stop();
-      this.#kill = killAt(Math.max(endsAt, now() + timeForStack / 2));
+      // A worker that has come late to this leaves the child half of its time to answer.
+      this.#killAt(Math.max(this.#endsAt, now() + timeForStack / 2));
     });
   }
 
   /** A child that has heard the abort is not stuck, and keeps all of its time. */
   heard(): void {
     this.#ask?.stop();
+    this.#killAt(this.#endsAt);
   }
 
   stop(): void {
     this.#ask?.stop();
-    this.#kill.stop();
+    this.#kill?.stop();
+  }
+
+  /** The first time stands, so no child can put it off. */
+  #killAt(time: number): void {
+    this.#kill ??= Alarm.at(time, () => this.#child.kill());
   }
 }

@@ -106,11 +106,13 @@ for (const [file, stuck] of [
 
 test('a worker that is held up for the whole of the grace still gets the stack', async (t) => {
   const app = project(t, { a: "function stuckHere() { note('started'); for (;;); }" });
-  await app.worker({ maxAttempts: 1, timeout: '200ms', killGrace: '1s' });
+  await app.worker({ maxAttempts: 1, timeout: '500ms', killGrace: '1s' });
   const id = await app.add('a');
   await app.noted('started');
+  // Node rings the overdue timers of one length together, so these draw one as long as the grace ahead of its turn.
+  for (let length = 950; length <= 1000; length++) setTimeout(() => {}, length);
   // The worker shares this thread, and its deadline comes first.
-  setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200), 400);
+  setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200), 700);
   assert.match((await app.finished(id)).error.stack, /at .*stuckHere/);
 });
 
