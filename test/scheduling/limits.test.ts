@@ -24,6 +24,13 @@ function mostAtOnce(trace, groupOf = (_) => '') {
   return Math.max(...trace.map((entry) => (running[groupOf(entry)] = (running[groupOf(entry)] ?? 0) + entry.change)));
 }
 
+/** Has a job of each of these keys running at once. Quick jobs would overlap only by luck. */
+async function runTogether(app, keys) {
+  await app.queue.addMany(jobsOf(keys, { held: 'together', n: -1 }));
+  await app.noted('trace', keys.length);
+  app.open('together');
+}
+
 /** With no poll to fall back on. */
 const workers = (app, count, options = {}) =>
   Promise.all(Array.from({ length: count }, () => app.worker({ concurrency: 3, pollInterval: '1h', ...options })));
@@ -31,8 +38,9 @@ const workers = (app, count, options = {}) =>
 test('a concurrency limit holds across workers and queues, and is used in full', async (t) => {
   const app = project(t, { a: traced('concurrency: 2, retryOnCrash: true') });
   await workers(app, 3);
+  await runTogether(app, ['k', 'l']);
   await app.queue.addMany(Array.from({ length: 150 }, (_, n) => ({ task: 'a', payload: { n }, queue: `q${n % 3}` })));
-  assert.equal((await app.drained()).completed, 150);
+  assert.equal((await app.drained()).completed, 152);
   assert.equal(mostAtOnce(app.notes('trace')), 2);
 });
 
@@ -40,6 +48,7 @@ for (const limit of [1, 3]) {
   test(`a limit of ${limit} for each key holds through failures and cancels`, async (t) => {
     const app = project(t, { a: traced(`concurrency: { limit: ${limit}, perKey: true }, retryDelay: '5ms'`) });
     await workers(app, 3);
+    await runTogether(app, ['l', ...Array(limit).fill('k')]);
     const job = fc.record({ key: fc.constantFrom('k', 'k', 'k', 'l', 'm', 'é', undefined), fate: fc.nat(9) });
     const plan = fc.sample(job, { seed: SEED, numRuns: 400 });
     const cancelled = [];
@@ -60,7 +69,7 @@ for (const limit of [1, 3]) {
       );
     }
     const { completed, cancelled: gone } = await app.drained();
-    assert.equal(completed + gone, 400);
+    assert.equal(completed + gone, 400 + limit + 1);
     assert.equal(
       mostAtOnce(app.notes('trace'), ({ key }) => key),
       limit,
