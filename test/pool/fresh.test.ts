@@ -35,11 +35,13 @@ test('its process has loaded the module before the job is added, and a dead spar
 });
 
 test('fresh and other jobs together never exceed the concurrency', async (t) => {
-  const run = "async () => { note('running', 1); await sleep(20); note('running', -1); }";
+  const run = "async () => { note('running', 1); await gate('full'); await sleep(20); note('running', -1); }";
   const app = project(t, { warm: run });
   app.write('runners/own.js', fresh(run));
   await app.worker({ concurrency: 2, retryOnCrash: true });
   await app.queue.addMany(Array.from({ length: 30 }, (_, i) => ({ task: i % 2 ? 'own' : 'warm' })));
+  await app.noted('running', 2);
+  app.open('full');
   assert.equal((await app.drained()).completed, 30);
   let running = 0;
   assert.equal(Math.max(...app.notes('running').map((change) => (running += change))), 2);

@@ -17,9 +17,9 @@ test('a workflow fans out, sleeps, nests and ends on one slot and one attempt, l
       `wf.log.info('begin');
       const doubled = await Promise.all(payload.map((n) => wf.run('double', n)));
       wf.log.info('middle');
-      await wf.sleep('300ms');
+      await wf.sleep('1200ms');
       return wf.run('inner', doubled.reduce((a, b) => a + b));`,
-      "timeout: '250ms',",
+      "timeout: '1s',",
     ),
   });
   await app.worker({ pollInterval: '1h' });
@@ -27,7 +27,7 @@ test('a workflow fans out, sleeps, nests and ends on one slot and one attempt, l
   await app.job(id, 'waiting', ({ status }) => status === 'waiting');
   const { status, result, attempt, errors, startedAt, finishedAt } = await app.finished(id);
   assert.deepEqual([status, result, attempt, errors], ['completed', 25, 1, []]);
-  assert.ok(finishedAt - startedAt >= 300);
+  assert.ok(finishedAt - startedAt >= 1200);
   assert.deepEqual(app.notes('doubled'), [1, 2, 3, 12]);
   assert.deepEqual(
     app.logs.map(({ msg }) => msg).filter((msg) => /^(begin|middle)$/.test(msg)),
