@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { chmodSync } from 'node:fs';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { execa } from 'execa';
 import { installInto } from '../support/install.ts';
 import { SERVICE_USER } from '../support/postgres.ts';
 import { project, taskModule } from '../support/project.ts';
@@ -176,8 +175,7 @@ test('a folder that cannot be read is named, and stops the start unless it is un
     for (const name of names) chmodSync(app.path(`runners/${name}`), mode);
   };
   for (const name of folders) app.write(`runners/${name}/b.js`, 'export default () => 2;');
-  const cli = installInto(app.folder);
-  if (SERVICE_USER) await execa('chown', ['-hR', `${SERVICE_USER.uid}:${SERVICE_USER.gid}`, app.folder]);
+  const cli = installInto(app.folder, SERVICE_USER);
   setMode(folders, 0);
   app.onEnd(() => setMode(folders, 0o755));
 

@@ -47,8 +47,7 @@ async function walled(t, user) {
   app.write('runner.config.ts', CONFIG);
   app.write('secret.txt', 'secret');
   app.write('drop/.keep', '');
-  const cli = installInto(app.folder);
-  if (user) await execa('chown', ['-hR', `${user.uid}:${user.gid}`, app.folder]);
+  const cli = installInto(app.folder, user);
   const worker = await app.workerProcess([], { ...user, cli, env: { MARKER: 'marked' } });
   const outcome = async (task, given) => {
     const { result, error } = await app.run(task, { given }, { maxAttempts: 1 });
