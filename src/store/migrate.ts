@@ -1,9 +1,8 @@
-import { readdir, readFile } from 'node:fs/promises';
 import { DatabaseError } from '../job/errors.ts';
 import { NEWER_SCHEMA } from './lasting.ts';
 import { inTransaction, queryValue, type Session } from './session.ts';
+import { MIGRATIONS } from './sql-files.js';
 
-const FOLDER = new URL('../../migrations/', import.meta.url);
 const OLDEST_POSTGRES = 14;
 
 export async function isMigrated(session: Session, schema: string): Promise<boolean> {
@@ -25,7 +24,7 @@ export function migrate(session: Session, schema: string): Promise<string[]> {
       'create table if not exists runner.runner_migrations (file text primary key, applied_at timestamptz not null)',
     );
     for (const file of missing) {
-      await session.query(await readFile(new URL(file, FOLDER), 'utf8'));
+      await session.query(MIGRATIONS[file] as string);
       await session.query('insert into runner.runner_migrations values ($1, now())', [file]);
     }
     return missing;
@@ -33,7 +32,7 @@ export function migrate(session: Session, schema: string): Promise<string[]> {
 }
 
 async function missingMigrations(session: Session, schema: string): Promise<string[]> {
-  const files = (await readdir(FOLDER)).filter((file) => file.endsWith('.sql')).sort();
+  const files = Object.keys(MIGRATIONS);
   // A read of the catalog, unlike to_regclass, sees what the process before us in the lock's queue has committed.
   const exists = await queryValue(
     session,

@@ -1,4 +1,4 @@
-// A step of the build. Loading some fifty modules would take a child longer than Node takes to start, so its own code
+// Loading some fifty modules would take a child longer than Node takes to start, so its own code
 // and this package's exports are one script, of which a task's `import 'pg-runner'` gets the copy that is running.
 import { writeFileSync } from 'node:fs';
 import { join, relative, sep } from 'node:path';
@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { build, type Plugin } from 'esbuild';
 
 const dist = fileURLToPath(new URL('..', import.meta.url));
-const write = (name: string, code: string) => writeFileSync(new URL(name, import.meta.url), code);
+const write = (name: string, code: string) => writeFileSync(join(dist, 'child', name), code);
 
 const leaveOutLateImports: Plugin = {
   name: 'leave-out-late-imports',

@@ -1,0 +1,7 @@
+// The steps of `npm run build` that follow `tsc`. They run from `dist/build/`, in this order.
+import { chmodSync } from 'node:fs';
+
+await import('./sql.ts');
+await import('./child.ts');
+await import('./dashboard.ts');
+chmodSync(new URL('../cli/main.js', import.meta.url), 0o755);
