@@ -12,10 +12,11 @@ export async function isMigrated(session: Session, schema: string): Promise<bool
 /** Applies what is missing, all or nothing, and returns the files applied. Processes that race take turns. */
 export function migrate(session: Session, schema: string): Promise<string[]> {
   return inTransaction(session, async () => {
-    await checkServer(session);
+    await checkVersion(session);
     await session.query("select pg_advisory_xact_lock(hashtext('pg-runner migrations'), hashtext($1))", [schema]);
     const missing = await missingMigrations(session, schema);
     if (missing.length === 0) return [];
+    if (missing.length === Object.keys(MIGRATIONS).length) await checkEncoding(session);
     // `create schema if not exists` needs a privilege that the owner of an existing schema may lack.
     if (!(await queryValue(session, 'select 1 from pg_namespace where nspname = $1', [schema]))) {
       await session.query(`create schema "${schema}"`);
@@ -48,13 +49,20 @@ async function missingMigrations(session: Session, schema: string): Promise<stri
   return files.filter((file) => !applied.includes(file));
 }
 
-async function checkServer(session: Session): Promise<void> {
+async function checkVersion(session: Session): Promise<void> {
   const version = await queryValue(session, 'show server_version');
   if (Number.parseInt(version ?? '', 10) < OLDEST_POSTGRES) {
     throw new DatabaseError(`pg-runner needs Postgres ${OLDEST_POSTGRES} or later, but the server is ${version}`);
   }
+}
+
+/** Only a new schema is refused. 0.1.0 accepted SQL_ASCII, and the jobs that it stored there must stay within reach. */
+async function checkEncoding(session: Session): Promise<void> {
   const encoding = await queryValue(session, 'show server_encoding');
-  if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII') {
-    throw new DatabaseError(`pg-runner needs a UTF8 database to store any text, but this one is ${encoding}`);
+  if (encoding !== 'UTF8') {
+    throw new DatabaseError(
+      `pg-runner needs a UTF8 database to store any text, but this one is ${encoding}. ` +
+        "Make one with: create database NAME encoding 'UTF8' template template0",
+    );
   }
 }
