@@ -21,10 +21,14 @@ async function startEmbedded() {
   };
 }
 
+for (const name of Object.keys(process.env))
+  if (/^(RUNNER_|PG[A-Z]|DATABASE_URL$|NODE_ENV$)/.test(name)) delete process.env[name];
+// The tests neither read nor fill the user's own cache.
+const cache = mkdtempSync(join(tmpdir(), 'pg-runner-test-cache-'));
+process.env.XDG_CACHE_HOME = cache;
+
 const hasServer = findPostgres() !== undefined && process.env.TEST_EMBEDDED === undefined;
 const database = hasServer ? await startPostgres(['max_connections=300']) : await startEmbedded();
-for (const name of Object.keys(process.env))
-  if (/^(RUNNER_|DATABASE_URL$|NODE_ENV$)/.test(name)) delete process.env[name];
 process.env.TEST_DATABASE_URL = database.url;
 if (!hasServer) process.env.TEST_EMBEDDED = '1';
 
@@ -46,6 +50,7 @@ try {
   await pipeline(tests, new spec(), process.stdout, { end: false });
 } finally {
   await database.remove();
+  rmSync(cache, { recursive: true, force: true, maxRetries: 5 });
 }
 
 if (!hasServer) console.log('\nThe tests ran on the embedded database, not on a Postgres server.');
