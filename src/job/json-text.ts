@@ -1,5 +1,5 @@
 import { messageOf, PayloadError } from './errors.ts';
-import { MAX_DEPTH, MAX_VALUE_BYTES, TOO_DEEP } from './json.ts';
+import { formatPath, INEXACT_NUMBER, MAX_DEPTH, MAX_VALUE_BYTES, TOO_DEEP } from './json.ts';
 import { encodePayload } from './new-job.ts';
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
@@ -8,13 +8,25 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 export function payloadFromText(text: string): string {
   if (text.length > MAX_VALUE_BYTES) throw new PayloadError('payload is larger than the limit of 16 MB');
   if (isFarTooDeep(text)) throw new PayloadError(`payload ${TOO_DEEP}`);
-  const value = parsePayload(text);
-  if (!/\d{16}/.test(text)) return encodePayload(value);
-  // `JSON.parse` rounds a long integer silently. Made infinite, it is refused with its path.
-  return encodePayload(JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isRounded(token) ? '1e999' : token))));
+  return encodePayload(parsePayload(text));
 }
 
+/**
+ * Refuses a number whose whole part `JSON.parse` would change, such as a 64-bit id. A fraction is rounded to the nearest
+ * double, as it is by every reader of JSON.
+ */
 export function parsePayload(text: string): unknown {
+  const value = parseJson(text);
+  // Walking the value costs far less than scanning the text, which few payloads then need.
+  if (findNumber(value, isBeyondSafeIntegers) === undefined) return value;
+  // Made infinite, a number that was rounded can be found by its path.
+  const marked = parseJson(text.replace(STRING_OR_NUMBER, (token) => (isRounded(token) ? '1e999' : token)));
+  const path = findNumber(marked, (number) => !Number.isFinite(number));
+  if (path === undefined) return value;
+  throw new PayloadError(`payload${formatPath(path)} ${INEXACT_NUMBER}`);
+}
+
+function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -45,8 +57,36 @@ export function shapeOf(text: string): { depth: number; members: number } {
   return shape;
 }
 
+/** The path of the first number in a parsed value that passes `test`. */
+function findNumber(value: unknown, test: (number: number) => boolean, depth = 0): PropertyKey[] | undefined {
+  if (typeof value === 'number') return test(value) ? [] : undefined;
+  if (typeof value !== 'object' || value === null) return undefined;
+  // The limit on depth is `encodePayload`'s to report. Here it only keeps the stack from overflowing.
+  if (depth > MAX_DEPTH) return undefined;
+  if (Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) {
+      const path = findNumber(value[i], test, depth + 1);
+      if (path) return [i, ...path];
+    }
+    return undefined;
+  }
+  for (const key in value) {
+    const path = Object.hasOwn(value, key) && findNumber((value as Record<string, unknown>)[key], test, depth + 1);
+    if (path) return [key, ...path];
+  }
+  return undefined;
+}
+
+function isBeyondSafeIntegers(number: number): boolean {
+  return Math.abs(number) > Number.MAX_SAFE_INTEGER;
+}
+
+/** It is not enough that a double holds the number exactly: 1970670598291982336 is one, and prints as …2300. */
 function isRounded(token: string): boolean {
-  if (!/^-?\d{16,}$/.test(token)) return false;
   const held = Number(token);
-  return !Number.isFinite(held) || (String(held) !== token && BigInt(held) !== BigInt(token));
+  return isBeyondSafeIntegers(held) && significantDigits(token) !== significantDigits(String(held));
+}
+
+function significantDigits(number: string): string {
+  return /[1-9](?:\d*[1-9])?/.exec(number.replace(/\.|e.*/gi, ''))?.[0] ?? '';
 }

@@ -18,6 +18,7 @@ class Unstorable {
 }
 
 export const TOO_DEEP = `is nested deeper than the limit of ${MAX_DEPTH} levels`;
+export const INEXACT_NUMBER = 'is a number that a double cannot hold digit for digit; send it as a string';
 const TOO_LARGE = 'is larger than the limit of 16 MB';
 
 /**
@@ -72,7 +73,7 @@ class Walk {
     if (typeof value === 'string') this.#count(value.length + 2);
     else if (typeof value === 'number') {
       if (Number.isNaN(value)) throw unstorable('NaN');
-      if (!Number.isFinite(value)) throw new Unstorable('is a number that a double cannot hold; send it as a string');
+      if (!Number.isFinite(value)) throw new Unstorable(INEXACT_NUMBER);
       this.#count(Number.isInteger(value) && Math.abs(value) < 100 ? 1 : 3);
       if (!Object.is(value, -0)) return value;
       this.hasMinusZero = true;
