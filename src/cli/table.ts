@@ -1,14 +1,14 @@
-import { getBorderCharacters, table } from 'table';
+import stringWidth from 'string-width';
 import { harmless } from './terminal.ts';
 
-/** Aligned columns with no borders. */
+const GAP = 2;
+
+/** Aligned columns with no borders, and one line for each row. */
 export function formatTable(rows: (string | number)[][]): string {
-  const cells = rows.map((row) => row.map((cell) => harmless(String(cell)).replaceAll('\t', ' ')));
-  return table(cells, {
-    border: getBorderCharacters('void'),
-    columnDefault: { paddingLeft: 0, paddingRight: 2 },
-    drawHorizontalLine: () => false,
-  })
-    .replace(/ +$/gm, '')
-    .trimEnd();
+  const cells = rows.map((row) => row.map((cell) => harmless(String(cell)).replace(/[\t\n]/g, ' ')));
+  const widths: number[] = [];
+  for (const row of cells)
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, stringWidth(cell));
+  const pad = (cell: string, column: number) => cell + ' '.repeat((widths[column] ?? 0) - stringWidth(cell) + GAP);
+  return cells.map((row) => row.map(pad).join('').trimEnd()).join('\n');
 }
