@@ -29,10 +29,6 @@ export class Adder {
     return (await batch.ids)[index] as string;
   }
 
-  async flushed(): Promise<void> {
-    await this.#last;
-  }
-
   #nextBatch(): Batch {
     const jobs: NewJob[] = [];
     const ids = this.#last.then(() => {

@@ -143,9 +143,14 @@ export class Client {
     return { ttl: format(ttl), errorTtl: format(errorTtl) };
   }
 
-  async close(): Promise<void> {
-    await this.#adder.flushed();
+  /** A wait for a job that has not finished could last for ever, so from now on each gets one look at its job. */
+  stopWaiting(): void {
     this.#waiter.close();
+  }
+
+  /** The caller first lets its calls settle: a pool that is ending never answers those that wait for a connection. */
+  async close(): Promise<void> {
+    this.stopWaiting();
     await this.database.close();
   }
 

@@ -1,6 +1,6 @@
 import type { ClientBase } from 'pg';
 import { boolean, callable, checkOptions, identifier, integer, jobId, objectWith, refuse } from '../job/check.ts';
-import { messageOf, RunnerError } from '../job/errors.ts';
+import { messageOf, RunnerError, UsageError } from '../job/errors.ts';
 import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
 import { encodeEnvelope, encodePayload, type NewJob } from '../job/new-job.ts';
 import { type EnqueueOptions, JOB_CHECKS } from '../job/options.ts';
@@ -10,6 +10,7 @@ import { FILTER_CHECKS, type JobFilter } from '../store/filter.ts';
 import { CONNECTION_CHECKS, type ConnectionOptions, resolveTarget, type Target } from '../store/target.ts';
 import type { OnProgress } from './bulk.ts';
 import type { Client } from './client.ts';
+import { InFlight } from './in-flight.ts';
 import { sendTraced } from './traced.ts';
 
 export type JobId = string | number | bigint;
@@ -52,7 +53,9 @@ const pgClient = objectWith<Pick<ClientBase, 'query'>>('query', 'a pg client');
  */
 export class Queue<Known = Tasks> {
   readonly #target: Target;
+  readonly #calls = new InFlight();
   #client: Promise<Client> | undefined;
+  #closed: Promise<void> | undefined;
 
   constructor(options: ConnectionOptions = {}) {
     this.#target = resolveTarget(checkOptions(options, CONNECTION_CHECKS));
@@ -65,13 +68,11 @@ export class Queue<Known = Tasks> {
   ): Promise<{ id: IdOf<ResultOf<Name, Known>> }>;
   async add(task: string, payload?: unknown, options: AddOptions = {}): Promise<{ id: string }> {
     const { client, rest } = splitClient(options);
-    const [id] = await sendTraced(
-      [{ envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) }],
-      async (jobs) => {
-        const connected = await this.connect();
+    const [id] = await sendTraced([{ envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) }], (jobs) =>
+      this.call(async (own) =>
         // A unique job may have to wait for another's transaction, and must not hold up the calls that it would go with.
-        return client || rest.unique ? connected.addMany(jobs, client) : [await connected.add(jobs[0] as NewJob)];
-      },
+        client || rest.unique ? own.addMany(jobs, client) : [await own.add(jobs[0] as NewJob)],
+      ),
     );
     return { id: id as string };
   }
@@ -79,26 +80,26 @@ export class Queue<Known = Tasks> {
   /** Stores all of the jobs or none, and gives their ids in order. */
   async addMany(jobs: readonly JobToAdd<Known>[], options: AddOptions = {}): Promise<{ id: string }[]> {
     const { client, rest } = splitClient(options);
-    const ids = await sendTraced(encodeJobs(jobs as readonly AnyJob[], rest), async (encoded) =>
-      (await this.connect()).addMany(encoded, client),
+    const ids = await sendTraced(encodeJobs(jobs as readonly AnyJob[], rest), (encoded) =>
+      this.call((own) => own.addMany(encoded, client)),
     );
     return ids.map((id) => ({ id }));
   }
 
   /** Null if there is no such job, or it has been pruned. */
   async get(id: JobId): Promise<Job | null> {
-    return (await this.connect()).get(jobId(id, 'id'));
+    return this.call((client) => client.get(jobId(id, 'id')));
   }
 
   /** What the job's attempts printed and logged, oldest first. An attempt's is stored when it ends. */
   async output(id: JobId): Promise<AttemptOutput[]> {
-    return (await this.connect()).output(jobId(id, 'id'));
+    return this.call((client) => client.output(jobId(id, 'id')));
   }
 
   /** Newest first, 50 by default. Pass the last one's id as `before` for the next page. */
   async list(options: JobFilter & { limit?: number } = {}): Promise<Job[]> {
     const { limit, ...filter } = checkOptions(options, LIST_CHECKS);
-    return (await this.connect()).list(filter, limit);
+    return this.call((client) => client.list(filter, limit));
   }
 
   /** Waits for the job to finish, through any retries. Gives its result, or throws its rebuilt error. */
@@ -107,79 +108,99 @@ export class Queue<Known = Tasks> {
     options: { timeout?: Duration | null } = {},
   ): Promise<Result> {
     const { timeout = null } = checkOptions(options, { timeout: orNoLimit(duration) });
-    return (await (await this.connect()).result(jobId(id, 'id'), timeout)) as Result;
+    return (await this.call((client) => client.result(jobId(id, 'id'), timeout))) as Result;
   }
 
   /** Requeues a dead letter with its attempts reset and its history kept, or brings a `retrying` job forward. */
   async retry(id: JobId, options: RetryOptions = {}): Promise<Job> {
     const { at = {}, force = false } = checkOptions(options, RETRY_CHECKS);
-    return (await this.connect()).retry(jobId(id, 'id'), at, force);
+    return this.call((client) => client.retry(jobId(id, 'id'), at, force));
   }
 
   /** Retries every job that matches, in batches. The status is `dead` unless given. Gives how many. */
   async retryAll(filter: JobFilter, options: RetryOptions & BulkOptions = {}): Promise<number> {
     const { at = {}, force = false, onProgress } = checkOptions(options, { ...RETRY_CHECKS, ...BULK_CHECKS });
-    return (await this.connect()).retryAll(checkOptions(filter, FILTER_CHECKS), at, force, onProgress);
+    return this.call((client) => client.retryAll(checkOptions(filter, FILTER_CHECKS), at, force, onProgress));
   }
 
   /** Deletes one finished job, or in batches all that match. The status is `dead` unless given. Gives how many. */
   async purge(which: JobId | JobFilter, options: BulkOptions = {}): Promise<number> {
     const { onProgress } = checkOptions(options, BULK_CHECKS);
     const checked = typeof which === 'object' ? strictFilter(which) : jobId(which, 'id');
-    return (await this.connect()).purge(checked, onProgress);
+    return this.call((client) => client.purge(checked, onProgress));
   }
 
   /** Cancels a job, and a workflow's unfinished steps. One that is running stays so until its processes are gone. */
   async cancel(id: JobId): Promise<Job> {
-    return (await this.connect()).cancel(jobId(id, 'id'));
+    return this.call((client) => client.cancel(jobId(id, 'id')));
   }
 
   /** Cancels every job that matches, in batches. The status is `pending` unless given. Gives how many. */
   async cancelAll(filter: JobFilter, options: BulkOptions = {}): Promise<number> {
     const { onProgress } = checkOptions(options, BULK_CHECKS);
-    return (await this.connect()).cancelAll(strictFilter(filter), onProgress);
+    return this.call((client) => client.cancelAll(strictFilter(filter), onProgress));
   }
 
   /** Keeps every worker from starting the jobs of a queue. Those that are running go on. */
   async pause(queue = 'default'): Promise<void> {
-    await (await this.connect()).setPaused(identifier(queue, 'queue'), true);
+    await this.call((client) => client.setPaused(identifier(queue, 'queue'), true));
   }
 
   async resume(queue = 'default'): Promise<void> {
-    await (await this.connect()).setPaused(identifier(queue, 'queue'), false);
+    await this.call((client) => client.setPaused(identifier(queue, 'queue'), false));
   }
 
   /** The queues that are paused or have unfinished jobs. */
   async queues(): Promise<QueueInfo[]> {
-    return (await this.connect()).queues();
+    return this.call((client) => client.queues());
   }
 
   /** Changes the retention that jobs enqueued from now on inherit, as far as given, and gives it. */
   async defaults(
     changes: Pick<EnqueueOptions, 'ttl' | 'errorTtl'> = {},
   ): Promise<{ ttl: string | null; errorTtl: string | null }> {
-    return (await this.connect()).defaults(checkOptions(changes, DEFAULTS_CHECKS));
+    return this.call((client) => client.defaults(checkOptions(changes, DEFAULTS_CHECKS)));
   }
 
   /** A count for each status. */
   async stats(filter: Pick<JobFilter, 'task' | 'queue' | 'key'> = {}): Promise<Record<JobStatus, number>> {
     const { task, queue, key } = FILTER_CHECKS;
-    return (await this.connect()).stats(checkOptions(filter, { task, queue, key }));
+    return this.call((client) => client.stats(checkOptions(filter, { task, queue, key })));
   }
 
-  /** Finishes the `add` calls under way, then disconnects. A pool that you gave is left open. */
-  async close(): Promise<void> {
-    await (await this.connect()).close();
+  /**
+   * Finishes every call in flight, then disconnects. A `result` whose job has not finished rejects, and so does any
+   * later call. A pool that you gave is left open.
+   */
+  close(): Promise<void> {
+    this.#closed ??= this.#close();
+    return this.#closed;
   }
 
-  protected connect(): Promise<Client> {
+  /** Every public method goes through here before its first `await`, so that a `close()` which follows waits for it. */
+  protected call<T>(work: (client: Client) => Promise<T>): Promise<T> {
+    if (this.#closed) return Promise.reject(new UsageError('This queue has been closed'));
     this.#client ??= this.open();
-    return this.#client;
+    return this.#calls.track(this.#client.then(work));
+  }
+
+  /** Runs once no call is in flight. */
+  protected disconnect(client: Client): Promise<void> {
+    return client.close();
   }
 
   protected async open(): Promise<Client> {
     // Imported late: every task module imports this package, and a child must not load pg.
     return new (await import('./client.ts')).Client(this.#target);
+  }
+
+  async #close(): Promise<void> {
+    // If it could not be opened, the calls that needed it have said so.
+    const client = await this.#client?.catch(() => undefined);
+    if (!client) return;
+    client.stopWaiting();
+    await this.#calls.settled();
+    await this.disconnect(client);
   }
 }
 

@@ -27,6 +27,7 @@ export class Waiter {
   readonly #waits = new Set<Wait>();
   readonly #alarm = new Alarm(() => this.#onAlarm());
   #looking = false;
+  #closed = false;
 
   constructor(session: Session) {
     this.#session = session;
@@ -43,10 +44,10 @@ export class Waiter {
     });
   }
 
+  /** Fails each wait whose job is unfinished. One that has not had its first look still gets it. */
   close(): void {
-    for (const wait of this.#waits)
-      this.#fail(wait, new UsageError(`The queue was closed while waiting for job ${wait.id}`));
-    this.#alarm.stop();
+    this.#closed = true;
+    this.#schedule();
   }
 
   #onAlarm(): void {
@@ -82,7 +83,9 @@ export class Waiter {
     const time = now();
     let next = Infinity;
     for (const wait of this.#waits) {
-      if (wait.seen && time >= wait.deadline) {
+      if (wait.seen && this.#closed) {
+        this.#fail(wait, new UsageError(`The queue was closed while waiting for job ${wait.id}`));
+      } else if (wait.seen && time >= wait.deadline) {
         this.#fail(wait, new ResultTimeoutError(`Job ${wait.id} had not finished when the wait for it timed out`));
       } else {
         next = Math.min(

@@ -111,7 +111,7 @@ export class TestQueue extends Queue<object> {
 
   /** Runs the next job that is due, or that only waits to be retried. Gives it as it stands after, or else null. */
   async processNext(): Promise<Job | null> {
-    const turn = await (await this.#ready()).step(0);
+    const turn = await this.#step(0);
     return turn ? this.get(turn.id) : null;
   }
 
@@ -123,7 +123,7 @@ export class TestQueue extends Queue<object> {
   /** Moves this queue's clock to a `Date`, or by a duration, and runs what comes due on the way. */
   async processScheduled(at: Date | Duration): Promise<Job[]> {
     const { runAt, delay = 0 } = moment(at, 'at');
-    const processor = await this.#ready();
+    const processor = await this.call((client) => this.#ready(client));
     const began = Date.now();
     const reach = runAt ? Date.parse(runAt) - began : processor.skew + delay;
     const schedules = (await processor.executor.modules()).flatMap(({ name, policy: { cron } }) =>
@@ -136,7 +136,7 @@ export class TestQueue extends Queue<object> {
       snapshots.push(...(await this.#processUpTo(until)));
       processor.skew = Math.max(processor.skew, until);
       if (!first || first.at - began > reach) return snapshots;
-      await (await this.connect()).add(first.job);
+      await this.call((client) => client.add(first.job));
       first.at = nextTick(first.cron, first.at);
     }
   }
@@ -151,16 +151,22 @@ export class TestQueue extends Queue<object> {
 
   /** Deletes every job and log line, resumes every queue, and sets the clock back. */
   async clear(): Promise<void> {
-    await clearJobs((await this.connect()).database);
+    await this.call(({ database }) => clearJobs(database));
     this.logs.length = 0;
     if (this.#processor) this.#processor.skew = 0;
   }
 
-  override async close(): Promise<void> {
+  /** It cancels an attempt that is running, since a test that has failed may never let that end. */
+  override close(): Promise<void> {
+    this.#processor?.executor.cancel();
+    return super.close();
+  }
+
+  protected override async disconnect(client: Client): Promise<void> {
     await (await this.#executor?.catch(() => undefined))?.close();
-    const { database } = await this.connect();
+    const { database } = client;
     await database.query(`drop schema if exists "${database.schema}" cascade`).catch(() => {});
-    await super.close();
+    await super.disconnect(client);
   }
 
   protected override async open(): Promise<Client> {
@@ -169,18 +175,21 @@ export class TestQueue extends Queue<object> {
     return new LaterClient({ kind: 'server', schema, config: await memoryDatabase() }, skew);
   }
 
-  async #ready(): Promise<Processor> {
+  async #ready({ database }: Client): Promise<Processor> {
     this.#executor ??= this.#startExecutor();
-    const [{ database }, executor] = await Promise.all([this.connect(), this.#executor]);
+    const executor = await this.#executor;
     this.#processor ??= new Processor(database, executor, (outcome) => this.#listeners.tell(outcome, this.#log));
     return this.#processor;
   }
 
+  #step(reach: number): ReturnType<Processor['step']> {
+    return this.call(async (client) => (await this.#ready(client)).step(reach));
+  }
+
   async #processUpTo(reach: number): Promise<Job[]> {
-    const processor = await this.#ready();
     const snapshots: Job[] = [];
     for (let turns = 0; turns < MOST_TURNS; turns++) {
-      const turn = await processor.step(reach);
+      const turn = await this.#step(reach);
       if (!turn) return snapshots;
       // A workflow that goes back to waiting is still in the same attempt.
       if (turn.ending.kind !== 'suspended' && turn.ending.kind !== 'unstarted')
