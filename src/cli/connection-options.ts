@@ -8,7 +8,10 @@ import { readFlags } from './flags.ts';
 export async function readConnection(command: Command): Promise<ConnectionOptions> {
   let program = command;
   while (program.parent) program = program.parent;
-  const { values, label } = readFlags(program);
+  const {
+    values: { envFile: _loaded, ...values },
+    label,
+  } = readFlags(program);
   // A flag that chooses the database beats a variable that chooses another.
   if (program.getOptionValue('embedded') && !program.getOptionValue('databaseUrl')) delete values.databaseUrl;
   if (program.getOptionValue('databaseUrl') && !program.getOptionValue('embedded')) delete values.embedded;

@@ -1,9 +1,13 @@
 import { type Command, Option } from 'commander';
+import { readSwitch } from '../job/check.ts';
 
 export type Flag = readonly [flags: string, help: string];
 
 export const DATABASE_FLAGS: Flag[] = [
-  ['--database-url <url>', 'the Postgres server (default: DATABASE_URL, else the embedded database)'],
+  [
+    '--database-url <url>',
+    'the Postgres server (default: DATABASE_URL, else PGHOST and its kin, else the embedded database)',
+  ],
   ['--embedded', 'use the embedded database in .runner/'],
   ['--schema <name>', 'the Postgres schema (default: runner)'],
 ];
@@ -78,8 +82,6 @@ const READERS: Record<string, (text: string) => unknown> = {
   '<level>': (text) => text.toLowerCase(),
 };
 
-const SWITCH_WORDS: Record<string, boolean> = { true: true, 1: true, false: false, 0: false };
-
 const takenFromEnv = new WeakSet<Option>();
 
 export function addFlags(command: Command, flags: Flag[], { fromEnv = false } = {}): void {
@@ -115,8 +117,4 @@ export function readFlags(command: Command, prefix = 'RUNNER'): Given {
 
 function readInteger(text: string): unknown {
   return /^-?\d+$/.test(text.trim()) ? Number(text) : text;
-}
-
-function readSwitch(text: string): unknown {
-  return SWITCH_WORDS[text.toLowerCase()] ?? text;
 }

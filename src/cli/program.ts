@@ -4,6 +4,7 @@ import { closest } from 'fastest-levenshtein';
 import { redactText } from '../job/redact.ts';
 import { COMMANDS, type CommandSpec } from './commands.ts';
 import { addFlags, DATABASE_FLAGS } from './flags.ts';
+import { loadEnv } from './load-env.ts';
 import { say } from './terminal.ts';
 
 export function createProgram(): Command {
@@ -15,6 +16,9 @@ export function createProgram(): Command {
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: (message) => say(redactText(message.trimEnd())) });
   addFlags(program, DATABASE_FLAGS, { fromEnv: true });
+  program
+    .option('--env-file <file>', 'load variables from here, in place of .env.local and .env; may be repeated', collect)
+    .hook('preAction', () => loadEnv(program.getOptionValue('envFile')));
   addExamples(program, ['init', 'start --concurrency 8', `enqueue hello '{"name": "Ada"}' --wait`]);
   for (const spec of COMMANDS) define(program, spec);
   return program;
@@ -38,6 +42,10 @@ function define(
     if (stray) command.error(`error: unknown command '${stray}'\n(Did you mean ${closest(stray, names)}?)`);
     await (await load())(command);
   });
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }
 
 function addExamples(command: Command, examples: string[]): void {

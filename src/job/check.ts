@@ -39,6 +39,11 @@ export function checkOptions<C extends Record<string, Check<unknown>>>(
 export const boolean: Check<boolean> = (value, name) =>
   typeof value === 'boolean' ? value : refuse(name, 'true or false', value);
 
+/** A switch as a flag or a variable spells it. Other text is left for `boolean` to refuse. */
+export function readSwitch(text: string): boolean | string {
+  return /^(true|1)$/i.test(text) || (/^(false|0)$/i.test(text) ? false : text);
+}
+
 export const text: Check<string> = (value, name) =>
   typeof value === 'string' && value !== '' ? value : refuse(name, 'a non-empty string', value);
 

@@ -2,3 +2,4 @@
 
 export const EMBEDDED_FOLDER = '.runner';
 export const CONFIG_FILES = ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs'].map((extension) => `runner.config.${extension}`);
+export const ENV_FILES = ['.env.local', '.env'];

@@ -2,6 +2,7 @@ import pg from 'pg';
 import { DatabaseError, messageOf, RunnerError, UsageError } from '../job/errors.ts';
 import { redactText } from '../job/redact.ts';
 import { EmbeddedServer } from './embedded/launch.ts';
+import { announceIfNew } from './fallback-notice.ts';
 import { isMigrated, migrate } from './migrate.ts';
 import { greet, inTransaction, type Row, type Session, sessionOn } from './session.ts';
 import { Sockets } from './sockets.ts';
@@ -28,6 +29,8 @@ export class Database implements Session {
   readonly #queryTimeout: number;
   readonly #sockets = new Sockets();
   readonly #direct = new WeakMap<pg.ClientBase, boolean>();
+  /** The embedded database's folder, if nobody asked for that database. */
+  readonly #fallbackFolder: string | undefined;
   #migrated: Promise<string[]> | undefined;
   #closed: Promise<void> | undefined;
 
@@ -35,6 +38,7 @@ export class Database implements Session {
     this.schema = target.schema;
     this.#queryTimeout = queryTimeout;
     this.#embedded = target.kind === 'embedded' ? new EmbeddedServer(target.folder) : undefined;
+    this.#fallbackFolder = target.kind === 'embedded' && target.isFallback ? target.folder : undefined;
     this.#config = {
       fallback_application_name: 'pg-runner',
       connectionTimeoutMillis: Math.min(connectTimeout, CONNECT_TIMEOUT),
@@ -137,6 +141,7 @@ export class Database implements Session {
 
   async #reach<T>(connect: () => Promise<T>): Promise<T> {
     if (this.#closed) throw new UsageError('This queue has been closed');
+    if (this.#fallbackFolder) announceIfNew(this.#fallbackFolder);
     try {
       return await (this.#embedded ? this.#embedded.reach(connect) : connect());
     } catch (error) {
