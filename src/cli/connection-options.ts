@@ -16,7 +16,9 @@ export async function readConnection(command: Command): Promise<ConnectionOption
   if (program.getOptionValue('embedded') && !program.getOptionValue('databaseUrl')) delete values.databaseUrl;
   if (program.getOptionValue('databaseUrl') && !program.getOptionValue('embedded')) delete values.embedded;
   const given = checkOptions(values, CONNECTION_CHECKS, label);
-  const { databaseUrl, embedded, pool, schema } = (await loadConfig()).worker;
+  const { databaseUrl, embedded, pool, schema, migrate } = (await loadConfig()).worker;
   const isChosen = given.databaseUrl !== undefined || given.embedded === true;
-  return { schema, ...(isChosen ? {} : { databaseUrl, embedded, pool }), ...given };
+  // A variable or config file that keeps other commands from migrating is the very reason to run this one.
+  if (command.name() === 'migrate') given.migrate = program.getOptionValue('migrate') ?? true;
+  return { schema, migrate, ...(isChosen ? {} : { databaseUrl, embedded, pool }), ...given };
 }

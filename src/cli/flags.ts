@@ -10,6 +10,8 @@ export const DATABASE_FLAGS: Flag[] = [
   ],
   ['--embedded', 'use the embedded database in .runner/'],
   ['--schema <name>', 'the Postgres schema (default: runner)'],
+  ['--migrate', 'create or upgrade the schema on first use (the default)'],
+  ['--no-migrate', 'never change the schema, and fail if it is behind'],
 ];
 
 export const RUNNERS_FLAG: Flag = ['--runners <dir>', 'the folder of task modules (default: runners)'];

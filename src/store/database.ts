@@ -3,10 +3,12 @@ import { DatabaseError, messageOf, RunnerError, UsageError } from '../job/errors
 import { redactText } from '../job/redact.ts';
 import { EmbeddedServer } from './embedded/launch.ts';
 import { announceIfNew } from './fallback-notice.ts';
+import { OLDER_SCHEMA } from './lasting.ts';
 import { isMigrated, migrate } from './migrate.ts';
 import { greet, inTransaction, type Row, type Session, sessionOn } from './session.ts';
 import { Sockets } from './sockets.ts';
 import type { Target } from './target.ts';
+import { tlsAdvice, withExplicitTls } from './tls.ts';
 
 const CONNECT_TIMEOUT = 10_000;
 
@@ -17,7 +19,7 @@ export interface DatabaseLimits {
   connections: number;
 }
 
-/** A pool of connections to a target, whose schema is brought up to date on first use. */
+/** A pool of connections to a target, whose schema is brought up to date, or only checked, on first use. */
 export class Database implements Session {
   readonly schema: string;
   /** Names the database, without its password. */
@@ -27,6 +29,7 @@ export class Database implements Session {
   readonly #ownsPool: boolean;
   readonly #embedded: EmbeddedServer | undefined;
   readonly #queryTimeout: number;
+  readonly #mayMigrate: boolean;
   readonly #sockets = new Sockets();
   readonly #direct = new WeakMap<pg.ClientBase, boolean>();
   /** The embedded database's folder, if nobody asked for that database. */
@@ -37,6 +40,7 @@ export class Database implements Session {
   constructor(target: Target, { queryTimeout, connectTimeout = CONNECT_TIMEOUT, connections }: DatabaseLimits) {
     this.schema = target.schema;
     this.#queryTimeout = queryTimeout;
+    this.#mayMigrate = target.migrate ?? true;
     this.#embedded = target.kind === 'embedded' ? new EmbeddedServer(target.folder) : undefined;
     this.#fallbackFolder = target.kind === 'embedded' && target.isFallback ? target.folder : undefined;
     this.#config = {
@@ -46,6 +50,7 @@ export class Database implements Session {
       keepAlive: true,
       ...(target.kind === 'server' ? target.config : this.#embedded?.config),
     };
+    this.#config.connectionString &&= withExplicitTls(this.#config.connectionString);
     this.description =
       target.kind === 'embedded' ? `the embedded database in ${target.folder}` : describe(this.#config);
     const borrowed = target.kind === 'server' ? target.borrowed : undefined;
@@ -112,6 +117,12 @@ export class Database implements Session {
   async #migrate(through: Session | undefined): Promise<string[]> {
     if (await (through ? isMigrated(through, this.schema) : this.#using((own) => isMigrated(own, this.schema))))
       return [];
+    if (!this.#mayMigrate) {
+      const message =
+        `The schema "${this.schema}" in ${this.description} is missing or behind, and migrating is turned off. ` +
+        'Run "runner migrate"';
+      throw Object.assign(new DatabaseError(message), { code: OLDER_SCHEMA });
+    }
     const client = await this.connect();
     try {
       return await migrate(sessionOn(client, this.schema), this.schema);
@@ -153,7 +164,9 @@ export class Database implements Session {
     if (error instanceof RunnerError) return error;
     // Node reports a host whose every address refused as an AggregateError with no message.
     const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-    const explained = new DatabaseError(redactText(`${what} ${this.description}: ${reason}`), { cause: error });
+    const advice = tlsAdvice(error);
+    const message = `${what} ${this.description}: ${advice ? `${reason.trimEnd()}. ${advice}` : reason}`;
+    const explained = new DatabaseError(redactText(message), { cause: error });
     return Object.assign(explained, { code: (error as { code?: string }).code });
   }
 }
@@ -183,8 +196,9 @@ function describe(config: pg.ClientConfig): string {
     const { user, host, port, database } = new pg.Client(config);
     return `postgres://${user ? `${user}@` : ''}${host}:${port}/${database ?? ''}`;
   } catch (error) {
-    const hint = 'Percent-encode any special characters in its password';
-    throw new UsageError(`The database URL cannot be used: ${redactText(messageOf(error))}. ${hint}`);
+    const isMalformed = error instanceof URIError || (error as { code?: string }).code === 'ERR_INVALID_URL';
+    const hint = isMalformed ? '. Percent-encode any special characters in its password' : '';
+    throw new UsageError(`The database URL cannot be used: ${redactText(messageOf(error))}${hint}`);
   }
 }
 

@@ -17,10 +17,12 @@ export interface ConnectionOptions {
   embedded?: boolean;
   /** Default `'runner'`. */
   schema?: string;
+  /** With `false` the schema is never created or upgraded, and one that is behind is an error. Default `true`. */
+  migrate?: boolean;
 }
 
 /** Which database to use. */
-export type Target = Location & { schema: string };
+export type Target = Location & { schema: string; migrate?: boolean };
 
 const URL_VARIABLES = ['RUNNER_DATABASE_URL', 'DATABASE_URL'];
 /** With any of these, pg has a server to connect to. It reads them itself, and takes an empty one for unset. */
@@ -49,11 +51,12 @@ export const CONNECTION_CHECKS = {
   pool: objectWith<Pool>('connect', 'a pg.Pool'),
   embedded: boolean,
   schema: schemaName,
+  migrate: boolean,
 } satisfies Record<keyof ConnectionOptions, Check<unknown>>;
 
 export function resolveTarget(options: Checked<typeof CONNECTION_CHECKS>): Target {
   const schema = options.schema ?? schemaName(process.env.RUNNER_SCHEMA ?? 'runner', 'RUNNER_SCHEMA');
-  return { ...locate(options), schema };
+  return { ...locate(options), schema, migrate: options.migrate ?? switchIn('RUNNER_MIGRATE') };
 }
 
 function locate({ pool, embedded, databaseUrl: url }: Checked<typeof CONNECTION_CHECKS>): Location {
@@ -128,6 +131,7 @@ export function variablesOf(target: Target): Record<string, string> {
   const isUrlEnough = url !== undefined && target.kind === 'server' && !target.borrowed;
   return {
     RUNNER_SCHEMA: target.schema,
+    RUNNER_MIGRATE: String(target.migrate ?? true),
     ...(url && { RUNNER_DATABASE_URL: url }),
     RUNNER_EMBEDDED: String(target.kind === 'embedded'),
     [LOCATION_VARIABLE]: isUrlEnough ? '' : encodeLocation(target),
