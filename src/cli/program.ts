@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
-import { closest } from 'fastest-levenshtein';
 import { redactText } from '../job/redact.ts';
+import { nearest } from '../job/suggest.ts';
 import { COMMANDS, type CommandSpec } from './commands.ts';
 import { addFlags, DATABASE_FLAGS } from './flags.ts';
 import { loadEnv } from './load-env.ts';
@@ -38,10 +38,17 @@ function define(
   // Commander takes a mistyped command for an argument, where its parent does something by itself.
   command.allowExcessArguments(commands.length > 0).action(async () => {
     const [stray] = commands.length > 0 ? command.args : [];
-    const names = command.commands.map((each) => each.name());
-    if (stray) command.error(`error: unknown command '${stray}'\n(Did you mean ${closest(stray, names)}?)`);
+    if (stray) refuseUnknown(command, stray);
     await (await load())(command);
   });
+}
+
+function refuseUnknown(parent: Command, name: string): never {
+  const near = nearest(
+    name,
+    parent.commands.map((command) => command.name()),
+  );
+  return parent.error(`error: unknown command '${name}'${near ? `\n(Did you mean ${near}?)` : ''}`);
 }
 
 function collect(value: string, earlier: string[] = []): string[] {

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import { closest } from 'fastest-levenshtein';
 import { UsageError } from './errors.ts';
+import { nearest } from './suggest.ts';
 
 /** Turns what a user gave for the option `name` into its checked form, or throws a `UsageError`. */
 export type Check<T> = (value: unknown, name: string) => T;
@@ -27,9 +27,8 @@ export function checkOptions<C extends Record<string, Check<unknown>>>(
   for (const [key, value] of Object.entries(given)) {
     const check = Object.hasOwn(checks, key) ? checks[key] : undefined;
     if (!check) {
-      throw new UsageError(
-        `Unknown option "${label(key)}". The nearest is "${label(closest(key, Object.keys(checks)))}"`,
-      );
+      const near = nearest(key, Object.keys(checks));
+      throw new UsageError(`Unknown option "${label(key)}"${near ? `. The nearest is "${label(near)}"` : ''}`);
     }
     if (value !== undefined) checked[key] = check(value, label(key));
   }

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { closest } from 'fastest-levenshtein';
 import type { Client } from '../../client/client.ts';
 import { identifier } from '../../job/check.ts';
 import { messageOf, UsageError } from '../../job/errors.ts';
 import { payloadFromText } from '../../job/json-text.ts';
 import { encodeEnvelope, encodePayload } from '../../job/new-job.ts';
+import { nearest } from '../../job/suggest.ts';
 import { knownTaskNames } from '../../store/tasks.ts';
 import { withClient } from '../connect.ts';
 import { readFlags } from '../flags.ts';
@@ -59,7 +59,8 @@ function readArgument(text: string | undefined): string {
 async function warnIfUnknown(client: Client, task: string, waiting: boolean): Promise<void> {
   const known = await knownTaskNames(client.database);
   if (known.includes(task)) return;
+  const near = nearest(task, known);
   if (known.length > 0)
-    say(`warning: no worker has had a task "${task}" yet. The nearest is "${closest(task, known)}"`);
+    say(`warning: no worker has had a task "${task}" yet${near ? `. The nearest is "${near}"` : ''}`);
   else if (waiting) say('No worker has run here yet. Waiting for "runner start"');
 }
