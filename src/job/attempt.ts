@@ -43,7 +43,7 @@ export async function runAttempt(
       );
     if (verdict) payload = verdict.value;
     if (!task.isWorkflow) {
-      const result = await task.run(payload, context);
+      const result = await task.run(payload, Context.forTask(context));
       const steps = Context.stepsUnderWay(context);
       if (steps) await steps;
       const chained = Context.close(context);

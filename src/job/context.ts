@@ -9,6 +9,9 @@ import { duration } from './time.ts';
 /** A busy loop runs no timer, so a few values in a row are all sent. */
 const PROGRESS = { interval: 25, burst: 20 };
 
+/** The members that `Context` makes on first use, and that every task has. */
+const LAZY_MEMBERS = ['signal', 'log', 'tmpDir', 'progress', 'snooze', 'enqueue', 'step'];
+
 /** What a task sees of its attempt. Most tasks use little of it, so the costly parts are made on first use. */
 export class Context implements TaskContext {
   readonly jobId: string;
@@ -37,6 +40,21 @@ export class Context implements TaskContext {
   }
 
   // These are static so that a task does not find them on `ctx`.
+
+  /**
+   * What the task is given. A spread copies only an object's own properties, and defining the lazy ones on every context
+   * would slow quick jobs. So they become its own when its keys are first listed.
+   */
+  static forTask(context: Context): TaskContext {
+    return new Proxy(context, Context.#spreadable);
+  }
+
+  static readonly #spreadable: ProxyHandler<Context> = {
+    // The getters need the context itself as `this`, since a proxy has no private fields.
+    get: (context, key) => context[key as keyof Context],
+    ownKeys: (context) => Reflect.ownKeys(context.#withOwnMembers()),
+    preventExtensions: (context) => Reflect.preventExtensions(context.#withOwnMembers()),
+  };
 
   static abort(context: Context, reason: Error): void {
     context.#aborter ??= new AbortController();
@@ -114,6 +132,23 @@ export class Context implements TaskContext {
 
   get step(): TaskContext['step'] {
     return this.#durable.step;
+  }
+
+  /** Logging a context shows which attempt it is, and makes no folder. */
+  toJSON(): object {
+    const { jobId, task, attempt, maxAttempts, final } = this;
+    return { jobId, task, attempt, maxAttempts, final };
+  }
+
+  /** A folder that is not granted is left out, since reading it throws. */
+  #withOwnMembers(): this {
+    const granted = (['input', 'output'] as const).filter((folder) => this.#host.sandbox?.[folder] !== undefined);
+    for (const name of [...LAZY_MEMBERS, ...granted.map((folder) => `${folder}Dir`)]) {
+      if (Object.hasOwn(this, name)) continue;
+      const get = () => Reflect.get(Context.prototype, name, this);
+      Object.defineProperty(this, name, { get, enumerable: true, configurable: true });
+    }
+    return this;
   }
 
   #granted(folder: 'input' | 'output'): string {
