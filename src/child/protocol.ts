@@ -63,6 +63,8 @@ export const Report = {
   Logged: 'g',
   /** The running job has made its `tmpDir`. */
   MadeTmpDir: 't',
+  /** An `OwnMemory`, before `Ready` and before each job's outcome. Only where there is no /proc. */
+  Memory: 'm',
   /** It has heard `Abort`, so it is not stuck. */
   Aborted: 'b',
 } as const;
@@ -95,6 +97,12 @@ export interface BatchHeader extends ModuleRef {
   frugal?: boolean;
   /** No job but the first may start after this time on the shared monotonic clock: the worker may have taken it back. */
   startBy: number;
+}
+
+/** The child's resident size now, and the most that it has ever been, in bytes. */
+export interface OwnMemory {
+  size: number;
+  peak: number;
 }
 
 /** An uncaught exception or unhandled rejection. */

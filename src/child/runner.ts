@@ -10,6 +10,7 @@ import type { CheckedTask } from '../job/task.ts';
 import { inTrace } from '../job/tracing.ts';
 import { setFrugal } from './heap.ts';
 import { loadedTask, loadTask } from './load.ts';
+import { memoryFrame } from './own-memory.ts';
 import { attachmentFrame, type BatchHeader, frame, type ModuleRef, Report, type Stray } from './protocol.ts';
 import { report } from './report.ts';
 
@@ -103,7 +104,7 @@ export class BatchRunner {
     this.#running = undefined;
     // The next job must not start in this one's folder, which may be about to be removed.
     if (orElse(cwd, '') !== HOME) chdir(HOME);
-    return framesOf(ending);
+    return memoryFrame() + framesOf(ending);
   }
 }
 

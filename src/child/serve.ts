@@ -4,6 +4,7 @@ import { TaskException } from '../job/exception.ts';
 import type { JobOrder } from '../job/host.ts';
 import { settingsOf } from '../job/policy.ts';
 import { ChildHost } from './host.ts';
+import { memoryFrame } from './own-memory.ts';
 import { capturePrinting } from './print.ts';
 import {
   type BatchHeader,
@@ -53,7 +54,7 @@ export function serve(argument: ChildArgument): void {
         break;
     }
   });
-  report(frame(Report.Ready));
+  report(memoryFrame() + frame(Report.Ready));
 }
 
 function leaveSignalsToWorker(): void {

@@ -22,8 +22,8 @@ export const memoryLimit = sizeFrom(64 * MB);
 
 /** A limit that cannot be enforced is refused, not ignored. */
 export function requireMeasurableMemory(maxMemory: number | null): void {
-  if (maxMemory === null || process.platform === 'linux') return;
-  throw new UsageError(`maxMemory can be enforced only on Linux, and this is ${process.platform}. Leave it out here`);
+  if (maxMemory === null || process.platform !== 'win32') return;
+  throw new UsageError('maxMemory cannot be enforced on Windows. Run the worker under WSL, or leave it out here');
 }
 
 export function formatSize(size: number): string {

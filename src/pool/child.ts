@@ -168,6 +168,8 @@ export class Child {
       case Report.MadeTmpDir:
         this.#attendant.madeTmpDir = true;
         return;
+      case Report.Memory:
+        return this.gauge.hear(reports.readOwnMemory(line));
       case Report.Aborted:
         return this.#state.kind === 'dying' ? this.#state.grace?.heard() : undefined;
       case Report.Ready:

@@ -1,5 +1,8 @@
+import { READS_PROC } from '../child/own-memory.ts';
+import type { OwnMemory } from '../child/protocol.ts';
 import { Alarm, now } from '../job/clock.ts';
 import { MB } from '../job/size.ts';
+import { PortableMemory, type Reading } from './portable-memory.ts';
 import { sizesOf, writeProc } from './proc.ts';
 import type { ChildProcess } from './process.ts';
 import type { TaskModule } from './work.ts';
@@ -16,15 +19,8 @@ const LONGEST_INTERVALS = [100, 1000];
 const STILL_GOOD = [2, 25];
 /** Of the worker's time, for one child. */
 const SHARE = 0.05;
-
-/** All in bytes. */
-interface Reading {
-  at: number;
-  own: number;
-  /** The kernel's own record, which misses no spike. */
-  ownPeak: number;
-  total: number;
-}
+/** Between samples without /proc, where each one starts `ps` twice. */
+const PORTABLE_INTERVAL = 100;
 
 /** Follows the memory of one child and its subprocesses, and tells a job's own from what earlier ones left there. */
 export class MemoryGauge {
@@ -33,6 +29,7 @@ export class MemoryGauge {
   readonly #process: ChildProcess;
   readonly #onOverrun: (maxMemory: number) => void;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
+  readonly #portable = READS_PROC ? undefined : new PortableMemory();
   /** By module, what loading it took. */
   readonly #loads = new Map<string, number>();
   #last: Reading = { at: -Infinity, own: 0, ownPeak: 0, total: 0 };
@@ -57,6 +54,10 @@ export class MemoryGauge {
     this.#bare = this.#read(0).own;
   }
 
+  hear(reported: OwnMemory): void {
+    this.#portable?.hear(reported);
+  }
+
   markLoaded({ entry }: TaskModule, growth: number): void {
     this.#loads.set(entry, growth);
   }
@@ -65,7 +66,7 @@ export class MemoryGauge {
   isOutgrown(module: TaskModule): boolean {
     const { maxMemory } = module.policy;
     const { own, ownPeak } = this.#read(pick(STILL_GOOD, maxMemory));
-    if (ownPeak > own + MB) this.#resetKernelPeak();
+    if (!this.#portable && ownPeak > own + MB) this.#resetKernelPeak();
     if (maxMemory !== null) return this.#inherited(module) > (maxMemory - this.#clean(module)) / 2;
     return own - this.#bare - [...this.#loads.values()].reduce((sum, growth) => sum + growth, 0) > MOST_GROWTH;
   }
@@ -78,7 +79,8 @@ export class MemoryGauge {
     this.#peakBefore = this.#last.ownPeak;
     this.peak = this.#last.total;
     this.#beganAt = now();
-    this.#dueAt = this.#beganAt + pick(INTERVALS, maxMemory);
+    const portableDelay = maxMemory === null ? Infinity : PORTABLE_INTERVAL;
+    this.#dueAt = this.#beganAt + (this.#portable ? portableDelay : pick(INTERVALS, maxMemory));
     this.#alarm.ringBy(this.#dueAt);
   }
 
@@ -94,10 +96,12 @@ export class MemoryGauge {
   }
 
   stop(): void {
+    this.rest();
     this.#alarm.stop();
   }
 
   #onAlarm(asOf: number): void {
+    if (asOf >= this.#dueAt && this.#portable) return void this.#samplePortably(this.#portable);
     if (asOf >= this.#dueAt) {
       const began = now();
       this.sample();
@@ -106,6 +110,17 @@ export class MemoryGauge {
       const interval = Math.max(pick(INTERVALS, this.#maxMemory), (now() - began) / SHARE, byAge);
       this.#dueAt = now() + Math.min(interval, pick(LONGEST_INTERVALS, this.#maxMemory));
     }
+    this.#alarm.ringBy(this.#dueAt);
+  }
+
+  async #samplePortably(portable: PortableMemory): Promise<void> {
+    const dueAt = this.#dueAt;
+    const { pid } = this.#process;
+    if (pid !== undefined) await portable.refresh(pid, this.#beganAt);
+    // The batch has ended meanwhile, and any later one has set the alarm for itself.
+    if (this.#dueAt !== dueAt) return;
+    this.sample();
+    this.#dueAt = now() + PORTABLE_INTERVAL;
     this.#alarm.ringBy(this.#dueAt);
   }
 
@@ -123,8 +138,9 @@ export class MemoryGauge {
   }
 
   #read(maxAge: number): Reading {
+    if (this.#portable) this.#last = this.#portable.latest;
     const { pid } = this.#process;
-    if (pid === undefined || now() - this.#last.at < maxAge) return this.#last;
+    if (this.#portable || pid === undefined || now() - this.#last.at < maxAge) return this.#last;
     const status = sizesOf(pid, 'status');
     const own = status('VmRSS') + status('VmSwap');
     const others = this.#process.otherPids(maxAge * 2);

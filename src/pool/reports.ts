@@ -1,5 +1,5 @@
 // A child runs users' code, so its frames are input. Each reader here throws on a frame of the wrong shape.
-import type { Attachment, Printed, Stray } from '../child/protocol.ts';
+import type { Attachment, OwnMemory, Printed, Stray } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/capture.ts';
 import { boolean, type Check, identifier, integer, listOf, oneOf, refuse } from '../job/check.ts';
 import type { Schedule } from '../job/cron.ts';
@@ -129,7 +129,9 @@ const settings = shape<Omit<TaskSettings, 'workflow' | 'key' | 'trace'>>({
 /** Through JSON again, which drops the options that are unset. */
 export const readSettings = reader<TaskSettings>((given, name) => JSON.parse(JSON.stringify(settings(given, name))));
 
-export const readGrowth = reader(between(0, Number.MAX_SAFE_INTEGER));
+const bytes = between(0, Number.MAX_SAFE_INTEGER);
+export const readGrowth = reader(bytes);
+export const readOwnMemory = reader(shape<OwnMemory>({ size: bytes, peak: bytes }));
 
 /** A value stays unparsed text. It need only be text that Postgres takes, or it would sink its whole batch. */
 function value(text: string): string {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { OutOfMemoryError, Worker, WorkerCrashedError } from 'pg-runner';
-import { needsLinux } from '../support/needs.ts';
+import { needsLinux, needsProgram } from '../support/needs.ts';
 import { project, taskModule } from '../support/project.ts';
 import { isAlive } from '../support/until.ts';
 
@@ -123,7 +123,9 @@ test('a size needs a unit, and a cap is refused where it cannot be enforced', (t
   const { platform } = process;
   t.after(() => Object.defineProperty(process, 'platform', { value: platform }));
   Object.defineProperty(process, 'platform', { value: 'darwin' });
-  assert.throws(make('256MB'), /only on Linux/);
+  assert.doesNotThrow(make('256MB'));
+  Object.defineProperty(process, 'platform', { value: 'win32' });
+  assert.throws(make('256MB'), /cannot be enforced on Windows.*WSL/);
 });
 
 for (const fresh of [false, true]) {
@@ -141,3 +143,40 @@ for (const fresh of [false, true]) {
     },
   );
 }
+
+/** As on macOS: sizes come from the child itself and from `ps`. */
+const WITHOUT_PROC = { env: { PG_RUNNER_TEST_WITHOUT_PROC: '1' } };
+
+test('without /proc, a job over its cap is killed, wherever the memory is', needsProgram('ps'), async (t) => {
+  const bodies = {
+    waiting: 'fill(400); await never();',
+    looping: 'fill(400); for (;;);',
+    quick: 'fill(120);',
+    spike: "fill(120); kept.length = 0; v8.setFlagsFromString('--expose-gc'); vm.runInNewContext('gc')();",
+    subprocess: "execFileSync(process.execPath, ['-e', HOG]);",
+    grandchild: `execFileSync('sh', ['-c', '"$0" -e "$1"; true', process.execPath, HOG]);`,
+  };
+  const imports = "const [v8, vm] = ['v8', 'vm'].map(process.getBuiltinModule);";
+  const capped = (body, fresh = false) =>
+    `task({ maxMemory: '150MB', fresh: ${fresh}, async run() { note('pid', process.pid); ${imports} ${body} } })`;
+  const tasks = Object.fromEntries(Object.entries(bodies).map(([name, body]) => [name, capped(body)]));
+  const app = withTasks(t, { ...tasks, fresh: capped('fill(120);', true), within: capped('await sleep(300);') });
+  await app.workerProcess([], WITHOUT_PROC);
+  for (const name of [...Object.keys(bodies), 'fresh']) {
+    const { status, error } = await app.run(name);
+    assert.deepEqual([status, error?.cause, error?.peakMemory > 150 * MB], ['crashed', 'memory', true], name);
+    assert.equal(isAlive(app.notes('pid').at(-1)), false);
+  }
+  assert.equal((await app.run('within')).status, 'completed');
+});
+
+test('without /proc, a job is not charged for what earlier ones left behind', needsProgram('ps'), async (t) => {
+  const app = withTasks(t, {
+    fills: '() => fill(200)',
+    // `ps` gives a process's age in whole seconds.
+    spawns: "async () => { spawn(process.execPath, ['-e', HOG]); await sleep(2500); }",
+    capped: "task({ maxMemory: '150MB', run: () => sleep(500) })",
+  });
+  await app.workerProcess([], WITHOUT_PROC);
+  for (const name of ['fills', 'capped', 'spawns', 'capped']) assert.equal((await app.run(name)).status, 'completed');
+});

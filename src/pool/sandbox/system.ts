@@ -38,6 +38,7 @@ export function findSystem(): System {
   const unavailable = (why: string): never => {
     throw new UsageError(`Modules under untrusted/ only run in a sandbox, which needs ${why}`);
   };
+  if (process.platform === 'win32') return unavailable('Linux. On Windows, run the worker under WSL');
   const filter = process.platform === 'linux' ? seccompFilter(process.arch) : undefined;
   if (!filter) return unavailable(`Linux on x64 or arm64. This is ${process.platform} on ${process.arch}`);
   const bwrap = findProgram('bwrap') ?? unavailable('bubblewrap. Install it, as with "apt install bubblewrap"');
