@@ -43,6 +43,12 @@ export function readSwitch(text: string): boolean | string {
   return /^(true|1)$/i.test(text) || (/^(false|0)$/i.test(text) ? false : text);
 }
 
+export const string: Check<string> = (value, name) =>
+  typeof value === 'string' ? value : refuse(name, 'a string', value);
+
+export const object: Check<Record<string, unknown>> = (value, name) =>
+  typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : refuse(name, 'an object', value);
+
 export const text: Check<string> = (value, name) =>
   typeof value === 'string' && value !== '' ? value : refuse(name, 'a non-empty string', value);
 
@@ -57,6 +63,13 @@ export function integer(min: number, max: number): Check<number> {
       : refuse(name, `a whole number from ${min} to ${max}`, value);
 }
 
+export function between(min: number, max: number): Check<number> {
+  return (value, name) =>
+    typeof value === 'number' && value >= min && value <= max
+      ? value
+      : refuse(name, `a number from ${min} to ${max}`, value);
+}
+
 export function oneOf<const T extends string>(choices: readonly T[]): Check<T> {
   return (value, name) =>
     choices.find((choice) => choice === value) ?? refuse(name, `one of ${choices.join(', ')}`, value);
@@ -67,6 +80,27 @@ export function listOf<T>(check: Check<T>): Check<T[]> {
     Array.isArray(value)
       ? Array.from(value, (item, i) => check(item, `${name}[${i}]`))
       : refuse(name, 'an array', value);
+}
+
+/** A record of our own making. Unlike `checkOptions`, it checks absent fields too, and drops unknown ones. */
+export function shape<T>(checks: { [K in keyof T]-?: Check<T[K]> }): Check<T> {
+  const entries = Object.entries<Check<unknown>>(checks);
+  return (value, name) => {
+    const given = object(value, name);
+    const checked: Record<string, unknown> = {};
+    for (const [key, check] of entries) checked[key] = check(given[key], key);
+    return checked as T;
+  };
+}
+
+/** Gives `absent` for `undefined` and `null`. */
+export function optional<T, Absent>(check: Check<T>, absent: Absent): Check<T | Absent> {
+  return (value, name) => (value === undefined || value === null ? absent : check(value, name));
+}
+
+/** Lets `undefined` and each of `words` through as it is. So unlike `optional`, it keeps `null` apart from absent. */
+export function orUnset<T, Word>(check: Check<T>, ...words: Word[]): Check<T | Word | undefined> {
+  return (value, name) => (value === undefined || words.includes(value as Word) ? (value as Word) : check(value, name));
 }
 
 /** An object recognised by one of its methods, since it may come from another copy of its library. */

@@ -1,4 +1,14 @@
-import { type Check, type Checked, checkOptions, identifier, integer, isPlainObject, listOf, refuse } from './check.ts';
+import {
+  between,
+  type Check,
+  type Checked,
+  checkOptions,
+  identifier,
+  integer,
+  isPlainObject,
+  listOf,
+  refuse,
+} from './check.ts';
 import { type Duration, date, duration, durationFrom, orNoLimit } from './time.ts';
 import type { Carrier } from './tracing.ts';
 
@@ -40,8 +50,7 @@ export interface EnqueueOptions extends JobOptions {
   key?: string;
 }
 
-const factor: Check<number> = (value, name) =>
-  typeof value === 'number' && value >= 1 && value <= 1000 ? value : refuse(name, 'a number from 1 to 1000', value);
+export const factor = between(1, 1000);
 
 export const jitter: Check<[number, number]> = (value, name) => {
   const [low, high]: unknown[] = Array.isArray(value) && value.length === 2 ? value : [];

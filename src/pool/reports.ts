@@ -1,7 +1,21 @@
 // A child runs users' code, so its frames are input. Each reader here throws on a frame of the wrong shape.
 import type { Attachment, OwnMemory, Printed, Stray } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/capture.ts';
-import { boolean, type Check, identifier, integer, listOf, oneOf, refuse } from '../job/check.ts';
+import {
+  between,
+  boolean,
+  type Check,
+  identifier,
+  integer,
+  listOf,
+  object,
+  oneOf,
+  optional,
+  orUnset,
+  refuse,
+  shape,
+  string,
+} from '../job/check.ts';
 import type { Schedule } from '../job/cron.ts';
 import type { Failure } from '../job/decide.ts';
 import { fieldsOf } from '../job/fields.ts';
@@ -10,7 +24,7 @@ import { limit } from '../job/limits.ts';
 import type { Logged, Origin } from '../job/logger.ts';
 import { MATCHES } from '../job/match.ts';
 import { encodeEnvelope } from '../job/new-job.ts';
-import { type Backoff, JOB_CHECKS, jitter } from '../job/options.ts';
+import { type Backoff, factor, JOB_CHECKS, jitter } from '../job/options.ts';
 import type { TaskSettings } from '../job/policy.ts';
 import { LARGEST_PROGRESS } from '../job/progress.ts';
 import type { Suspension } from '../job/sequel.ts';
@@ -20,25 +34,6 @@ import type { Asked } from './requests.ts';
 
 /** In characters. Well above what the child's own bounds let through. */
 const LONGEST_RECORD = 4 * 1024 * 1024;
-
-const string: Check<string> = (value, name) => (typeof value === 'string' ? value : refuse(name, 'a string', value));
-
-const object: Check<Record<string, unknown>> = (value, name) =>
-  typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : refuse(name, 'an object', value);
-
-function optional<T, Absent>(check: Check<T>, absent: Absent): Check<T | Absent> {
-  return (value, name) => (value === undefined || value === null ? absent : check(value, name));
-}
-
-function shape<T>(checks: { [K in keyof T]-?: Check<T[K]> }): Check<T> {
-  const entries = Object.entries<Check<unknown>>(checks);
-  return (value, name) => {
-    const given = object(value, name);
-    const checked: Record<string, unknown> = {};
-    for (const [key, check] of entries) checked[key] = check(given[key], key);
-    return checked as T;
-  };
-}
 
 const errorRecord: Check<ErrorRecord> = shape<ErrorRecord>({
   type: string,
@@ -85,23 +80,13 @@ export const readLogged = reader(
   }),
 );
 
-function between(min: number, max: number): Check<number> {
-  return (given, name) =>
-    typeof given === 'number' && given >= min && given <= max ? given : refuse(name, `from ${min} to ${max}`, given);
-}
-
-/** Unlike `optional`, it keeps null apart from absent. */
-function orUnset<T, Word>(check: Check<T>, ...words: Word[]): Check<T | Word | undefined> {
-  return (given, name) => (given === undefined || words.includes(given as Word) ? (given as Word) : check(given, name));
-}
-
 const milliseconds = between(0, MAX_DURATION);
 const match = oneOf(MATCHES);
 
 /** Postgres computes with these, and an error there would hold up the outcomes of other jobs. */
 const backoff = shape<Partial<Backoff>>({
   base: orUnset(milliseconds),
-  factor: orUnset(between(1, 1000)),
+  factor: orUnset(factor),
   cap: orUnset(milliseconds, null),
   min: orUnset(milliseconds),
   jitter: orUnset(jitter),
