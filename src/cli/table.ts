@@ -1,4 +1,4 @@
-import stringWidth from 'string-width';
+import stringWidth from 'fast-string-width';
 import { harmless } from './terminal.ts';
 
 const GAP = 2;
