@@ -11,9 +11,22 @@ const write = (name: string, code: string) => writeFileSync(join(dist, 'child', 
 const leaveOutLateImports: Plugin = {
   name: 'leave-out-late-imports',
   setup(plugin) {
-    plugin.onResolve({ filter: /\/(client|shift|endpoints)\.js$/ }, ({ path, resolveDir }) => ({
+    plugin.onResolve({ filter: /\/client\.js$/ }, ({ path, resolveDir }) => ({
       path: `../${relative(dist, join(resolveDir, path)).replaceAll(sep, '/')}`,
       external: true,
+    }));
+  },
+};
+
+/** A child whose tasks have no schedule does not pay for loading croner. */
+const loadCronerOnUse: Plugin = {
+  name: 'load-croner-on-use',
+  setup(plugin) {
+    plugin.onResolve({ filter: /^croner$/ }, ({ path, namespace }) =>
+      namespace === 'on-use' ? { path, external: true } : { path, namespace: 'on-use' },
+    );
+    plugin.onLoad({ filter: /^croner$/, namespace: 'on-use' }, () => ({
+      contents: "export function Cron(...args) { return new (require('croner').Cron)(...args); }",
     }));
   },
 };
@@ -32,7 +45,7 @@ const { outputFiles } = await build({
   // Errors are matched by their class names.
   keepNames: true,
   define: { 'import.meta.url': '__filename' },
-  plugins: [leaveOutLateImports],
+  plugins: [leaveOutLateImports, loadCronerOnUse],
   write: false,
 });
 // A script has no `import()` of its own.

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ClientBase } from 'pg';
 import { now } from '../job/clock.ts';
 import { JobCancelledError, JobStateError, UsageError } from '../job/errors.ts';
 import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
@@ -17,6 +16,7 @@ import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/rea
 import type { Target } from '../store/target.ts';
 import { Adder } from './adder.ts';
 import { applyChange, CANCELLING, type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
+import { asPgClient, type PgClient, type SqlClient } from './sql-client.ts';
 import { Waiter } from './waiter.ts';
 
 const CONNECTIONS = 10;
@@ -41,11 +41,11 @@ export class Client {
     return this.#adder.add(job);
   }
 
-  async addMany(jobs: NewJob[], client?: Pick<ClientBase, 'query'>): Promise<string[]> {
+  async addMany(jobs: NewJob[], client?: PgClient | SqlClient): Promise<string[]> {
     if (jobs.reduce((size, { payload }) => size + payload.length, 0) > LARGEST_BATCH) {
       throw new UsageError('The payloads of one addMany are limited to 256 MB. Make several calls in one transaction');
     }
-    return addJobs(client ? await this.database.within(client) : this.database, jobs);
+    return addJobs(client ? await this.database.within(await asPgClient(client)) : this.database, jobs);
   }
 
   get(id: string): Promise<Job | null> {

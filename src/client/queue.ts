@@ -1,5 +1,5 @@
-import type { ClientBase } from 'pg';
-import { boolean, callable, checkOptions, identifier, integer, jobId, objectWith, refuse } from '../job/check.ts';
+import '../installed/bundled-require.ts';
+import { boolean, callable, checkOptions, identifier, integer, jobId, refuse } from '../job/check.ts';
 import { messageOf, RunnerError, UsageError } from '../job/errors.ts';
 import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
 import { encodeEnvelope, encodePayload, type NewJob } from '../job/new-job.ts';
@@ -11,13 +11,14 @@ import { CONNECTION_CHECKS, type ConnectionOptions, resolveTarget, type Target }
 import type { OnProgress } from './bulk.ts';
 import type { Client } from './client.ts';
 import { InFlight } from './in-flight.ts';
+import { callersClient, type PgClient, type SqlClient } from './sql-client.ts';
 import { sendTraced } from './traced.ts';
 
 export type JobId = string | number | bigint;
 
 export interface AddOptions extends EnqueueOptions {
-  /** A `pg` client of yours. The job is stored in whatever transaction it has open. */
-  client?: Pick<ClientBase, 'query'>;
+  /** A `pg` client of yours, or one from `pg-runner/adapters`. The job is stored in the transaction that it has open. */
+  client?: PgClient | SqlClient;
 }
 
 /** Its own options beat those given to `addMany`. */
@@ -45,7 +46,6 @@ const BULK_CHECKS = { onProgress: callable<OnProgress>('a function') };
 export const DEFAULTS_CHECKS = { ttl: orNoLimit(duration), errorTtl: JOB_CHECKS.errorTtl };
 export const RETRY_CHECKS = { at: moment, force: boolean };
 export const LIST_CHECKS = { ...FILTER_CHECKS, limit: integer(1, 100_000) };
-const pgClient = objectWith<Pick<ClientBase, 'query'>>('query', 'a pg client');
 
 /**
  * Adds, reads and retries jobs. It connects on first use, and an idle one does not keep the process alive.
@@ -181,7 +181,12 @@ export class Queue<Known = Tasks> {
   protected call<T>(work: (client: Client) => Promise<T>): Promise<T> {
     if (this.#closed) return Promise.reject(new UsageError('This queue has been closed'));
     this.#client ??= this.open();
-    return this.#calls.track(this.#client.then(work));
+    return this.track(this.#client.then(work));
+  }
+
+  /** Makes `close()` wait for this. */
+  protected track<T>(call: Promise<T>): Promise<T> {
+    return this.#calls.track(call);
   }
 
   /** Runs once no call is in flight. */
@@ -215,7 +220,7 @@ function strictFilter(filter: JobFilter): JobFilter {
 function splitClient(options: AddOptions): { client: AddOptions['client']; rest: EnqueueOptions } {
   if (typeof options !== 'object' || options === null) refuse('options', 'an object', options);
   const { client, ...rest } = options;
-  return { client: client === undefined ? undefined : pgClient(client, 'client'), rest };
+  return { client: client === undefined ? undefined : callersClient(client, 'client'), rest };
 }
 
 function encodeJobs(jobs: readonly AnyJob[], shared: EnqueueOptions): NewJob[] {

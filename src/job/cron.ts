@@ -1,5 +1,4 @@
-import { createRequire } from 'node:module';
-import type { Cron } from 'croner';
+import { Cron } from 'croner';
 import { type Check, checkOptions, identifier, isPlainObject, refuse, text } from './check.ts';
 import { messageOf, UsageError } from './errors.ts';
 import { encodeEnvelope, encodePayload, type NewJob } from './new-job.ts';
@@ -25,15 +24,9 @@ export interface Schedule {
 const LARGEST_PAYLOAD = 64 * 1024;
 const EXPECTED = "a cron expression such as '30 2 * * *'";
 
-/** Loaded late, so that a child whose tasks have no schedule does not pay for it. */
-function parse({ schedule, timeZone }: Schedule): Cron {
-  const croner: typeof import('croner') = createRequire(import.meta.url)('croner');
-  return new croner.Cron(schedule, { timezone: timeZone });
-}
-
 /** The first tick after a time, both in milliseconds since 1970. */
-export function nextTick(schedule: Schedule, after: number): number {
-  return parse(schedule).nextRun(new Date(after))?.getTime() ?? Infinity;
+export function nextTick({ schedule, timeZone }: Schedule, after: number): number {
+  return new Cron(schedule, { timezone: timeZone }).nextRun(new Date(after))?.getTime() ?? Infinity;
 }
 
 export function tickJob(task: string, { payload, queue }: Schedule): NewJob {

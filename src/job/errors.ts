@@ -123,7 +123,10 @@ export const ERROR_CLASSES = {
   ResultTimeoutError,
 };
 
-for (const [name, { prototype }] of Object.entries(ERROR_CLASSES)) {
+for (const [name, errorClass] of Object.entries(ERROR_CLASSES)) {
+  const { prototype } = errorClass;
+  // A minifier renames classes, and stored errors are matched to them by name.
+  Object.defineProperty(errorClass, 'name', { value: name });
   Object.defineProperty(prototype, 'name', { value: name, writable: true, configurable: true });
   brand(prototype, name);
 }

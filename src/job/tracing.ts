@@ -1,22 +1,44 @@
-// OpenTelemetry, for a process in which the user has set it up. In any other it is never loaded.
-import { createRequire } from 'node:module';
-import type { Context, Span } from '@opentelemetry/api';
-
-type Api = typeof import('@opentelemetry/api');
+// OpenTelemetry, for a process in which the user has set it up. Its API package is never loaded: a bundle may have no
+// way to reach it, and a copy of ours would ignore an SDK that is older than itself. Every 1.x copy of that package
+// shares one global registry and one key for the active span, and those are used directly.
+import type { Context, ContextManager, TextMapPropagator, TracerProvider } from '@opentelemetry/api';
 
 /** A trace's headers, such as `traceparent`. */
 export type Carrier = Record<string, string>;
 
-const REGISTERED = Symbol.for('opentelemetry.js.api.1');
-let api: Api | undefined;
-
-export function isTracing(): boolean {
-  return REGISTERED in globalThis;
+/** An SDK registers each part separately, so any may be missing. */
+interface Registry {
+  trace?: TracerProvider;
+  context?: ContextManager;
+  propagation?: TextMapPropagator<Carrier>;
 }
 
-function openTelemetry(): Api | undefined {
-  if (isTracing()) api ??= createRequire(import.meta.url)('@opentelemetry/api');
-  return api;
+const REGISTRY = Symbol.for('opentelemetry.js.api.1');
+const ACTIVE_SPAN = Symbol.for('OpenTelemetry Context Key SPAN');
+/** The API's `SpanKind.PRODUCER` and `SpanKind.CONSUMER`. */
+const SPAN_KINDS = { send: 3, process: 4 };
+/** The API's `SpanStatusCode.ERROR`. */
+const ERROR_STATUS = 2;
+
+function registry(): Registry | undefined {
+  return (globalThis as { [REGISTRY]?: Registry })[REGISTRY];
+}
+
+export function isTracing(): boolean {
+  return registry()?.trace !== undefined;
+}
+
+function contextOf(values: Record<symbol, unknown>): Context {
+  return {
+    getValue: (key) => values[key],
+    setValue: (key, value) => contextOf({ ...values, [key]: value }),
+    deleteValue: (key) => contextOf({ ...values, [key]: undefined }),
+  };
+}
+
+function contextFrom(carrier: Carrier = {}): Context {
+  const root = contextOf({});
+  return registry()?.propagation?.extract(root, carrier, { keys: Object.keys, get: (from, key) => from[key] }) ?? root;
 }
 
 export interface JobSpan {
@@ -26,23 +48,27 @@ export interface JobSpan {
 
 /** A span for adding jobs, in the active trace, or for an attempt, in the trace that its job carries. */
 export function startSpan(operation: 'send' | 'process', task: string, parent?: Carrier): JobSpan | undefined {
-  const otel = openTelemetry();
-  if (!otel) return undefined;
-  const { trace, propagation, context, ROOT_CONTEXT, SpanKind, SpanStatusCode } = otel;
-  const within: Context = operation === 'send' ? context.active() : propagation.extract(ROOT_CONTEXT, parent ?? {});
+  const { trace, context, propagation } = registry() ?? {};
+  if (!trace) return undefined;
+  const within = (operation === 'send' && context?.active()) || contextFrom(parent);
   const attributes = {
     'messaging.system': 'pg-runner',
+    'messaging.operation.name': operation,
     'messaging.operation.type': operation,
     'messaging.destination.name': task,
   };
-  const kind = operation === 'send' ? SpanKind.PRODUCER : SpanKind.CONSUMER;
-  const span: Span = trace.getTracer('pg-runner').startSpan(`${operation} ${task}`, { kind, attributes }, within);
-  const carrier = {};
-  propagation.inject(trace.setSpan(within, span), carrier);
+  const kind = SPAN_KINDS[operation];
+  const span = trace.getTracer('pg-runner').startSpan(`${operation} ${task}`, { kind, attributes }, within);
+  const carrier: Carrier = {};
+  propagation?.inject(within.setValue(ACTIVE_SPAN, span), carrier, {
+    set(into, key, value) {
+      into[key] = value;
+    },
+  });
   return {
     carrier,
     end(more = {}, problem) {
-      if (problem !== undefined) span.setStatus({ code: SpanStatusCode.ERROR, message: problem });
+      if (problem !== undefined) span.setStatus({ code: ERROR_STATUS, message: problem });
       span.setAttributes(more).end();
     },
   };
@@ -50,8 +76,8 @@ export function startSpan(operation: 'send' | 'process', task: string, parent?: 
 
 /** So that the spans which a task makes belong to its attempt's. */
 export function inTrace<T>(carrier: Carrier | null | undefined, run: () => T): T {
-  const otel = carrier && openTelemetry();
-  return otel ? otel.context.with(otel.propagation.extract(otel.ROOT_CONTEXT, carrier), run) : run();
+  const manager = carrier && registry()?.context;
+  return manager ? manager.with(contextFrom(carrier), run) : run();
 }
 
 /** Puts a trace among the options of an envelope. */

@@ -6,7 +6,9 @@ export async function addJobs(session: Session, jobs: readonly NewJob[]): Promis
   if (jobs.length === 0) return [];
   const { envelopes, picks, payloads } = packJobs(jobs);
   const values = [`[${envelopes.join()}]`, envelopes.length > 1 ? `{${picks.join()}}` : null, payloads];
-  return ((await queryValue(session, 'select * from runner.add_jobs($1, $2, $3)', values)) as string).split(',');
+  // The values are declared as text, since an adapter's driver may encode one of any other type once more.
+  const sql = 'select * from runner.add_jobs($1::text::jsonb, $2::text::integer[], $3::text)';
+  return ((await queryValue(session, sql, values)) as string).split(',');
 }
 
 /** Each distinct envelope once, which of them (from 1) each job has, and the payloads as lines. */

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import { Compiler } from '../catalog/compiler.ts';
 import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
-import { importDefault, taskFromExport } from '../child/import.ts';
+import { taskFromExport } from '../child/import.ts';
+import { importInstalled } from '../installed/package.ts';
 import { runAttempt } from '../job/attempt.ts';
 import { Alarm, now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
@@ -19,7 +19,12 @@ import { makeScratch, removeFolder } from '../pool/folders.ts';
 import { ChildOutput } from '../pool/output.ts';
 import { ProgressWriter } from '../pool/progress.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
+import type { CompiledTasks } from './compile.ts';
 import type { Executor } from './executor.ts';
+import { importTask } from './import-task.ts';
+
+/** The codes with which a loader says that it cannot handle a kind of file, or an import in it. */
+const UNLOADABLE = /^(ERR_(UNKNOWN_FILE|UNSUPPORTED|MODULE_NOT|IMPORT_ATTR|REQUIRE_ESM)|MODULE_NOT_FOUND)/;
 
 /** Runs handlers in the test's own process, so that module state and mocks work. It can abandon one, but not kill it. */
 export class InProcess implements Executor {
@@ -29,8 +34,7 @@ export class InProcess implements Executor {
   readonly #output: ChildOutput;
   #files: Promise<TaskFile[]> | undefined;
   #abandon: ((failure: Failure) => void) | undefined;
-  #scratch: string | undefined;
-  #compiler: Compiler | undefined;
+  #compiled: Promise<CompiledTasks> | undefined;
 
   constructor(tasks: Map<string, CheckedTask>, runners: string | undefined, defaults: PolicyDefaults, log: Logger) {
     this.#tasks = tasks;
@@ -93,7 +97,7 @@ export class InProcess implements Executor {
   }
 
   async close(): Promise<void> {
-    if (this.#scratch) await removeFolder(this.#scratch);
+    await (await this.#compiled)?.close();
   }
 
   #listFiles(): Promise<TaskFile[]> {
@@ -115,15 +119,17 @@ export class InProcess implements Executor {
   /** Through the test's own loader where that can, since only then do the test and the task share their modules. */
   async #import(file: string): Promise<unknown> {
     try {
-      return await importDefault({ entry: file, compiled: false });
+      const exported = (await importTask(file)).default as { __esModule?: boolean; default?: unknown } | undefined;
+      // CommonJS that was compiled from `export default` nests it once more.
+      return exported?.__esModule ? exported.default : exported;
     } catch (error) {
-      const { code = '' } = error as NodeJS.ErrnoException;
-      const unloadable =
-        error instanceof SyntaxError || /^ERR_(UNKNOWN_FILE|UNSUPPORTED|MODULE_NOT|IMPORT_ATTR)/.test(code);
-      if (!unloadable) throw error;
-      this.#scratch ??= makeScratch();
-      this.#compiler ??= new Compiler(this.#scratch);
-      return importDefault(await this.#compiler.compile(file));
+      // By name, since under Jest the error may be of another realm's class.
+      const { name, code = '' } = error as NodeJS.ErrnoException;
+      if (name !== 'SyntaxError' && !UNLOADABLE.test(code)) throw error;
+      this.#compiled ??= importInstalled<typeof import('./compile.ts')>('testing/compile.js', 'TestQueue').then(
+        ({ CompiledTasks }) => new CompiledTasks(),
+      );
+      return (await this.#compiled).import(file);
     }
   }
 }

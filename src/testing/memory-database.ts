@@ -1,16 +1,31 @@
 import { duplexPair } from 'node:stream';
-import type { PoolConfig } from 'pg';
+import type { Extension } from '@electric-sql/pglite';
+import pg from 'pg';
 import { Multiplexer } from '../store/embedded/multiplex.ts';
 import { createPGlite } from '../store/embedded/pglite.ts';
+
+/**
+ * An idle Postgres sets an alarm to flush its statistics, which would keep the test's process alive for ten seconds,
+ * and Jest would report an open handle. No alarm is of use here, since none can ring while a statement runs.
+ */
+const withoutAlarms: Extension = {
+  name: 'without-alarms',
+  async setup(_engine, options) {
+    const instantiateWasm = (imports: { env: object }, done: unknown) =>
+      options.instantiateWasm({ ...imports, env: Object.assign(imports.env, { _setitimer_js: () => 0 }) }, done);
+    return { emscriptenOpts: { ...options, instantiateWasm } };
+  },
+};
 
 let shared: Promise<Multiplexer> | undefined;
 
 /**
- * Settings that connect `pg` to a Postgres in this process's memory, over streams rather than a socket, so that it
- * leaves no handle open. One Postgres serves the whole process, since it takes seconds to create.
+ * A pool on a Postgres in this process's memory, over streams rather than a socket, so that it leaves no handle open.
+ * One Postgres serves the whole process, since it takes seconds to create. The pool is made here, outside Jest's
+ * sandbox, because it needs `process.nextTick`, which Jest's fake timers stop.
  */
-export async function memoryDatabase(): Promise<PoolConfig> {
-  shared ??= createPGlite().then((engine) => new Multiplexer(engine));
+export async function memoryPool(): Promise<pg.Pool> {
+  shared ??= createPGlite({ extensions: { withoutAlarms } }).then((engine) => new Multiplexer(engine));
   const sessions = await shared;
   const stream = () => {
     const [near, far] = duplexPair();
@@ -24,7 +39,7 @@ export async function memoryDatabase(): Promise<PoolConfig> {
     return Object.assign(near, { connect, setNoDelay: ignore, setKeepAlive: ignore, ref: ignore, unref: ignore });
   };
   // With no timers, a test's fake ones cannot end a connection.
-  return {
+  const pool = new pg.Pool({
     stream,
     host: 'memory',
     user: 'postgres',
@@ -32,5 +47,7 @@ export async function memoryDatabase(): Promise<PoolConfig> {
     ssl: false,
     connectionTimeoutMillis: 0,
     idleTimeoutMillis: 0,
-  };
+  });
+  // The pool has already dropped an idle connection that broke.
+  return pool.on('error', () => {});
 }

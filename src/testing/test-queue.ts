@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import type { Pool } from 'pg';
 import { type Logger, pino } from 'pino';
 import type { Client } from '../client/client.ts';
 import { type BulkOptions, type JobId, Queue } from '../client/queue.ts';
+import { importInstalled } from '../installed/package.ts';
 import { boolean, type Check, checkOptions, identifier, refuse } from '../job/check.ts';
 import { nextTick, tickJob } from '../job/cron.ts';
 import { messageOf, UsageError } from '../job/errors.ts';
@@ -14,9 +16,7 @@ import { type JobEvents, type JobListener, Listeners } from '../worker/events.ts
 import { WORKER_CHECKS, type WorkerOptions, workerSettings } from '../worker/options.ts';
 import type { Executor } from './executor.ts';
 import { InProcess } from './in-process.ts';
-import { Isolated } from './isolated.ts';
 import { LaterClient } from './later.ts';
-import { memoryDatabase } from './memory-database.ts';
 import { Processor } from './processor.ts';
 import { clearJobs } from './schedule.ts';
 
@@ -77,6 +77,7 @@ export class TestQueue extends Queue<object> {
   readonly #log: Logger;
   #executor: Promise<Executor> | undefined;
   #processor: Processor | undefined;
+  #pool: Pool | undefined;
 
   constructor(options: TestQueueOptions = {}) {
     super({ embedded: true });
@@ -88,8 +89,11 @@ export class TestQueue extends Queue<object> {
     const runners = options.tasks && !options.runners ? undefined : settings.runners;
     const log = pino({ level: 'trace', base: undefined }, { write: (line) => void this.logs.push(JSON.parse(line)) });
     this.#log = log;
-    this.#startExecutor = async () =>
-      isolate ? Isolated.start(settings, log) : new InProcess(given, runners, settings.defaults, log);
+    this.#startExecutor = async () => {
+      if (!isolate) return new InProcess(given, runners, settings.defaults, log);
+      const { Isolated } = await importInstalled<typeof import('./isolated.ts')>('testing/isolated.js', 'TestQueue');
+      return Isolated.start(settings, log);
+    };
   }
 
   /** As on a `Worker`. */
@@ -142,11 +146,11 @@ export class TestQueue extends Queue<object> {
   }
 
   override async cancel(id: JobId): Promise<Job> {
-    return super.cancel(id).finally(() => this.#processor?.noteCancellations());
+    return this.track(super.cancel(id).finally(() => this.#processor?.noteCancellations()));
   }
 
   override async cancelAll(filter: JobFilter, options?: BulkOptions): Promise<number> {
-    return super.cancelAll(filter, options).finally(() => this.#processor?.noteCancellations());
+    return this.track(super.cancelAll(filter, options).finally(() => this.#processor?.noteCancellations()));
   }
 
   /** Deletes every job and log line, resumes every queue, and sets the clock back. */
@@ -167,12 +171,18 @@ export class TestQueue extends Queue<object> {
     const { database } = client;
     await database.query(`drop schema if exists "${database.schema}" cascade`).catch(() => {});
     await super.disconnect(client);
+    await this.#pool?.end();
   }
 
   protected override async open(): Promise<Client> {
     const schema = `test_${randomUUID().slice(0, 8)}`;
     const skew = () => this.#processor?.skew ?? 0;
-    return new LaterClient({ kind: 'server', schema, config: await memoryDatabase() }, skew);
+    const { memoryPool } = await importInstalled<typeof import('./memory-database.ts')>(
+      'testing/memory-database.js',
+      'TestQueue',
+    );
+    this.#pool = await memoryPool();
+    return new LaterClient({ kind: 'server', schema, config: this.#pool.options, borrowed: this.#pool }, skew);
   }
 
   async #ready({ database }: Client): Promise<Processor> {

@@ -1,3 +1,5 @@
+import '../installed/bundled-require.ts';
+import { importInstalled } from '../installed/package.ts';
 import { UsageError } from '../job/errors.ts';
 import { resolveTarget, type Target } from '../store/target.ts';
 import { type JobEvents, type JobListener, Listeners } from './events.ts';
@@ -87,12 +89,10 @@ export class Worker {
       obstacle: () => (shift ? shift.obstacle : 'starting'),
     };
     // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
-    const { Shift } = await import('./shift.ts');
+    const { Shift } = await importInstalled<typeof import('./shift.ts')>('worker/shift.js', 'A Worker');
     // They answer first, since the wait for a database may be long.
     this.#endpoints =
-      port === undefined
-        ? undefined
-        : await (await import('./monitor/endpoints.ts')).serveEndpoints(monitored, metricsHost, port);
+      port === undefined ? undefined : await (await importEndpoints()).serveEndpoints(monitored, metricsHost, port);
     const close = this.#endpoints?.close ?? (async () => {});
     try {
       shift = await Shift.begin(this.#settings, this.#target, this.#listeners, signal);
@@ -108,4 +108,8 @@ export class Worker {
     if (!this.#shift) throw new UsageError('This worker has not been started');
     return this.#shift;
   }
+}
+
+function importEndpoints(): Promise<typeof import('./monitor/endpoints.ts')> {
+  return importInstalled('worker/monitor/endpoints.js', 'A Worker');
 }

@@ -15,7 +15,6 @@ test("a bundled queue creates its own schema, and runs none of the application's
     bundle: true,
     platform: 'node',
     format: 'esm',
-    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
     logLevel: 'silent',
   });
   const { stdout, stderr } = await app.node(['dist/api/index.mjs']);

@@ -1,12 +1,10 @@
-import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import type { ClientConfig } from 'pg';
-import { DatabaseError, messageOf } from '../../job/errors.ts';
-import { LOG_FILE, SOCKET_FILE } from './files.ts';
+import { importInstalled } from '../../installed/package.ts';
+import { DatabaseError, messageOf, UsageError } from '../../job/errors.ts';
+import { SOCKET_FILE } from './files.ts';
 
-const SERVER = fileURLToPath(new URL('main.js', import.meta.url));
 const START_TIMEOUT = 120_000;
 const LONGEST_SOCKET_PATH = 103;
 
@@ -18,6 +16,12 @@ export class EmbeddedServer {
   #launching: Promise<void> | undefined;
 
   constructor(folder: string) {
+    if (process.platform === 'win32') {
+      throw new UsageError(
+        'The embedded database needs Unix sockets, so it cannot run on Windows. ' +
+          'Run this in WSL, or set DATABASE_URL to a Postgres server',
+      );
+    }
     this.#folder = folder;
     const host = Buffer.byteLength(join(folder, SOCKET_FILE)) <= LONGEST_SOCKET_PATH ? folder : this.#shortPath();
     this.config = { host, port: 5432, user: 'postgres', database: 'postgres', ssl: false };
@@ -43,35 +47,12 @@ export class EmbeddedServer {
     if (this.#descriptor !== undefined) closeSync(this.#descriptor);
   }
 
-  /** Resolves once the new process listens, has found that another holds the lock, or has been killed. */
   async #launch(): Promise<void> {
-    const { execa } = await import('execa');
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    const server = execa(process.execPath, [SERVER], {
-      cwd: this.#folder,
-      env: { NODE_OPTIONS: '' },
-      stdio: ['ignore', 'pipe', 'ignore'],
-      detached: true,
-      cleanup: false,
-      reject: false,
-    });
-    const listening = new Promise<undefined>((resolve) => server.stdout.once('data', () => resolve(undefined)));
-    const exit = await Promise.race([listening, server]);
-    server.stdout.destroy();
-    server.unref();
-    if (!exit) return;
-    if (exit.failed && !exit.isTerminated) {
-      throw new DatabaseError(`The embedded database in ${this.#folder} did not start: ${this.#lastWords()}`);
-    }
-    await sleep(100);
-  }
-
-  #lastWords(): string {
-    try {
-      return readFileSync(join(this.#folder, LOG_FILE), 'utf8').trim().slice(-2000);
-    } catch (error) {
-      return messageOf(error);
-    }
+    const { spawnServer } = await importInstalled<typeof import('./spawn.ts')>(
+      'store/embedded/spawn.js',
+      'The embedded database',
+    );
+    await spawnServer(this.#folder);
   }
 
   /** A socket's path is limited to about 100 bytes. Linux offers a short name for any open folder. */
