@@ -2,7 +2,7 @@ import { basename, dirname, join } from 'node:path';
 import { up as findPackage } from 'empathic/package';
 import type { Pool } from 'pg';
 import { boolean, type Check, type Checked, objectWith, readSwitch, refuse } from '../job/check.ts';
-import { UsageError } from '../job/errors.ts';
+import { messageOf, UsageError } from '../job/errors.ts';
 import { orElse } from '../job/or-else.ts';
 import { EMBEDDED_FOLDER } from '../job/project-files.ts';
 import { envFilesIn, readEnvFile } from './env-files.ts';
@@ -100,12 +100,26 @@ function switchIn(variable: string): boolean | undefined {
 function serverInEnvironment(): Location | undefined {
   const { env } = process;
   const variable = URL_VARIABLES.find((name) => env[name] !== undefined);
-  if (variable) return { kind: 'server', config: { connectionString: databaseUrl(env[variable], variable) } };
+  if (variable) return { kind: 'server', config: { connectionString: urlIn(variable) } };
   const isNamed = PG_VARIABLES.some((name) => env[name]);
   refuseUnloadedServer(isNamed);
   const ignored = LIBPQ_VARIABLES.find((name) => env[name]);
   if (ignored && !env.PGHOST) throw new UsageError(`pg does not read ${ignored}. Set DATABASE_URL or PGHOST`);
   return isNamed ? { kind: 'server', config: {} } : undefined;
+}
+
+/** Names the file that a bad URL came from, since the user may not know that it was loaded. */
+function urlIn(variable: string): string {
+  const value = process.env[variable];
+  try {
+    return databaseUrl(value, variable);
+  } catch (error) {
+    const path = envFilesIn(projectRoot()).find((each) => orElse(() => readEnvFile(each)?.[variable] === value, false));
+    if (!path) throw error;
+    throw new UsageError(
+      `${messageOf(error)}. It is set in ${path}. RUNNER_DATABASE_URL or --embedded would override it`,
+    );
+  }
 }
 
 /** The CLI loads these files, so a process that went on without them would add its jobs where no worker looks. */

@@ -86,6 +86,7 @@ test('a file gives the same variables however it was saved, or says why it canno
     [Buffer.from(`\ufeffDATABASE_URL=${DATABASE_URL}`, 'utf16le'), /\.env: it is not UTF-8 text/],
     [Buffer.from('PGPASSWORD=größe', 'latin1'), /\.env: it is not UTF-8 text/],
     [`DATABASE_URL=postgres://\${DB_USER}@/app`, /DATABASE_URL refers to another variable/],
+    ['DATABASE_URL=file:./dev.db', /DATABASE_URL must be a URL such as .* It is set in .*\.env\. .*--embedded/],
     ['DATABASE_URL=', /DATABASE_URL is empty/],
   ]) {
     app.write('.env', content);
