@@ -159,7 +159,8 @@ const GIVEN = `declare const queue: import('pg-runner').Queue, worker: import('p
 
 test('every TypeScript example type-checks', async (t) => {
   const app = project(t);
-  const files = PAGES.flatMap((page) =>
+  // The recipes need their frameworks, so monorepo.test.ts checks them.
+  const files = PAGES.filter((page) => page !== 'docs/recipes.md').flatMap((page) =>
     [...read(page).matchAll(/```ts\n(.*?)```/gs)].map(([, source], i) => {
       const file = `${page}/${i}.ts`;
       app.write(

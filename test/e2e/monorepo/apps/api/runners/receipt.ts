@@ -1,0 +1,7 @@
+import { task } from 'pg-runner';
+import { ReceiptsService } from '../src/receipts.service';
+import { app } from './_app';
+
+export default task({
+  run: async ({ order }: { order: number }) => (await app()).get(ReceiptsService).write(order),
+});

@@ -1,0 +1,9 @@
+import { task } from 'pg-runner';
+
+export default task({
+  timeout: '200ms',
+  maxAttempts: 1,
+  run() {
+    for (;;);
+  },
+});

@@ -1,0 +1,3 @@
+export async function deliver(to: string): Promise<string> {
+  return `delivered to ${to}`;
+}
