@@ -160,6 +160,12 @@ export const TARGETS: Target[] = [
   },
   { title: '`runner --help`', ours: own('runner --help', 20), against: bareNode, atMost: 3 },
   { title: '`runner enqueue`', ours: own('runner enqueue', 20), against: bareNode, atMost: 5 },
+  {
+    title: 'A bundled script that adds one job',
+    ours: own('bundled add', 20),
+    against: { ...own('bundled insert', 20), title: 'one that makes one insert with pg' },
+    atMost: 2,
+  },
   embedded('no-op', { ...plain, jobs: 5000 }),
   embedded('`add` to result, p50', cell(roundTrip, 'pg-runner')),
   embedded('`addMany`', own('addMany', 10_000)),

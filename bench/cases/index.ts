@@ -1,5 +1,6 @@
 import type { Load } from '../contenders/contender.ts';
 import type { ContenderName } from '../contenders/index.ts';
+import { bundledAdd, bundledInsert } from './bundled.ts';
 import { addBy, addBySql, addFile, addMany } from './enqueue.ts';
 import { idleCpu, idleStatements, startUp } from './idle.ts';
 import { bareNode, commandOf, drainWhileWatched, statsCommand, viewOf } from './interfaces.ts';
@@ -29,6 +30,8 @@ export const CASES = {
   'add at once': { run: addBy(100), unit: 'jobs/s' },
   'add a file': { run: addFile, unit: 'jobs/s' },
   'add by SQL': { run: addBySql, unit: 'jobs/s' },
+  'bundled add': { run: bundledAdd, unit: 'ms' },
+  'bundled insert': { run: bundledInsert, unit: 'ms' },
   'round trip': { run: roundTrip, unit: 'ms' },
   'wait beside slow': { run: waitBesideSlow, unit: 'ms' },
   'start-up': { run: startUp, unit: 'ms' },

@@ -11,7 +11,7 @@ import { CLI } from './worker-process.ts';
 /** As often as the page asks. */
 const POLL_INTERVAL = 2000;
 
-async function medianTime(times: number, run: () => unknown): Promise<number> {
+export async function medianTime(times: number, run: () => unknown): Promise<number> {
   const took: number[] = [];
   for (let i = 0; i < times; i++) {
     const began = now();
