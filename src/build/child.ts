@@ -55,3 +55,4 @@ write('library.js', `(function (require, __filename, __import, exports = {}) { $
 const names = Object.keys(await import(new URL('../index.js', import.meta.url).href));
 const main = "process.getBuiltinModule('node:module').createRequire(import.meta.url)('./main.cjs')";
 write('package.js', `export const { ${names.join(', ')} } = ${main}.api();\n`);
+write('package.cjs', "module.exports = require('./main.cjs').api();\n");

@@ -4,7 +4,9 @@ import { now } from '../job/clock.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
 import type { TaskReport } from '../job/policy.ts';
+import { reachableFrom, readModules } from '../loader/build.ts';
 import { removeFolder } from '../pool/folders.ts';
+import { checkRelease, throughLink } from '../pool/release.ts';
 import type { ChildSetup, TaskModule } from '../pool/work.ts';
 import { listTasks, type TaskFile } from './discover.ts';
 import type { CatalogSettings, Loader } from './loader.ts';
@@ -50,13 +52,14 @@ export class Catalog {
   #closed = false;
 
   constructor(settings: CatalogSettings, setup: ChildSetup, listener: Partial<CatalogListener> = {}) {
-    this.#settings = settings;
+    this.#settings = { ...settings, runners: throughLink(settings.runners), root: throughLink(settings.root) };
     this.#setup = setup;
     this.#listener = listener;
   }
 
   /** Resolves when each module has been tried once. Each task is available as soon as its own has loaded. */
-  async load(files: TaskFile[]): Promise<void> {
+  async load(given: TaskFile[]): Promise<void> {
+    const files = given.map((found) => ({ ...found, file: throughLink(found.file) }));
     const trusted = this.#newLoader(TrustedLoader);
     const entries = files.map((found): Entry => {
       const loader = isUntrusted(found.name) ? this.#newLoader(UntrustedLoader) : trusted;
@@ -73,6 +76,7 @@ export class Catalog {
   /** Takes up what has changed in the folder, or else everything anew. Gives the loading, if there is any to do. */
   refresh(scope: 'changes' | 'everything'): Promise<{ loaded: Promise<void> } | undefined> {
     return this.#listings.add(async () => {
+      checkRelease();
       const files = new Map((await listTasks(this.#settings.runners)).map((found) => [found.name, found]));
       const names = [...new Set([...files.keys(), ...this.#entries.keys()])];
       const outdated = scope === 'everything' ? names : this.#outdatedAmong(names, files);
@@ -155,17 +159,19 @@ export class Catalog {
   async #tryAll(loader: Loader, entries: Entry[]): Promise<void> {
     const turns = loader instanceof TrustedLoader ? this.#trustedTurns : this.#untrustedTurns;
     this.#loaders.add(loader);
-    await turns.addAll(entries.map((entry) => () => this.#try(entry, loader)));
+    const all = entries.map(({ found }) => found).filter(({ problem }) => !problem);
+    await turns.addAll(entries.map((entry) => () => this.#try(entry, loader, all)));
     await loader.close();
   }
 
-  async #try(entry: Entry, loader: Loader): Promise<void> {
+  async #try(entry: Entry, loader: Loader, all: TaskFile[]): Promise<void> {
     const { found } = entry;
     try {
       if (found.problem || !this.#isCurrent(entry)) throw new Error(found.problem);
-      const module = await loader.load(found);
+      const module = await loader.load(found, all);
       if (!this.#isCurrent(entry)) return;
       if (entry.failures > 0) this.#setup.log.info({ task: found.name }, 'the module loads now');
+      if (entry.failures > 0 && this.#sharesChangedFile(module)) return void this.refresh('changes').catch(() => {});
       entry.state = { kind: 'ready', module };
       this.#announce();
     } catch (error) {
@@ -194,11 +200,37 @@ export class Catalog {
     entry.retry = setTimeout(
       () => {
         if (wait > LONGEST_RETRY && !entry.loader.sources.changed) return this.#retryBy(entry, time);
-        entry.loader = this.#newLoader(isUntrusted(entry.found.name) ? UntrustedLoader : TrustedLoader);
-        void this.#tryAll(entry.loader, [entry]).then(() => this.#sweep());
+        this.#retry(entry);
       },
       Math.min(wait, LONGEST_RETRY),
     );
+  }
+
+  /** One shared file can break every trusted module, so all that wait are compiled together. */
+  #retry(due: Entry): void {
+    const isTrusted = ({ found }: Entry) => !isUntrusted(found.name);
+    const entries = isTrusted(due)
+      ? [...this.#entries.values()].filter((entry) => entry.retry && isTrusted(entry))
+      : [due];
+    const loader = this.#newLoader(isTrusted(due) ? TrustedLoader : UntrustedLoader);
+    for (const entry of entries) {
+      clearTimeout(entry.retry);
+      Object.assign(entry, { retry: undefined, loader });
+    }
+    void this.#tryAll(loader, entries).then(() => this.#sweep());
+  }
+
+  /** A child has one copy of each file. So a mended module cannot run beside one that has an older version of its imports. */
+  #sharesChangedFile(mended: TaskModule): boolean {
+    if (mended.sandbox) return false;
+    const needed = filesOf([mended]);
+    const trusted = [...this.#loaders].filter((loader) => loader instanceof TrustedLoader);
+    return trusted.some(({ folder, sources }) => {
+      const shared = [...filesOf(this.modules.filter((module) => module.folder === folder))].filter((file) =>
+        needed.has(file),
+      );
+      return sources.changedAmong(shared);
+    });
   }
 
   /** Removes the compiled files that nothing can need any more. */
@@ -223,4 +255,13 @@ export class Catalog {
     this.version++;
     this.#listener.onChange?.();
   }
+}
+
+/** Of modules that one loader has made. */
+function filesOf(modules: TaskModule[]): Set<string> {
+  const folder = modules[0]?.folder;
+  return reachableFrom(
+    modules.map(({ entry }) => entry),
+    folder ? readModules(folder) : {},
+  );
 }

@@ -5,7 +5,8 @@ import { identifier } from '../job/check.ts';
 import { DiscoveryError, messageOf } from '../job/errors.ts';
 import { isUntrusted } from '../job/grants.ts';
 import { orElse } from '../job/or-else.ts';
-import { realPath } from '../pool/paths.ts';
+import { realPath } from '../job/paths.ts';
+import { needsCompiling } from '../loader/paths.ts';
 
 export interface TaskFile {
   /** Its path in the runners folder, without the extension. */
@@ -15,7 +16,7 @@ export interface TaskFile {
   problem?: string;
 }
 
-const MODULES = '**/*.{ts,mts,cts,js,mjs,cjs}';
+const MODULES = '**/*.{ts,tsx,mts,cts,js,jsx,mjs,cjs}';
 const NOT_TASKS = [
   '**/_*',
   '**/{_*,.*,node_modules,lost+found}/**',
@@ -30,7 +31,19 @@ export async function discoverTasks(folder: string): Promise<TaskFile[]> {
   const files = await listTasks(folder);
   const problem = files.find(({ name, problem }) => problem && !isUntrusted(name))?.problem;
   if (problem) throw new DiscoveryError(problem);
+  await checkTsconfigs(files.filter(({ name, file }) => !isUntrusted(name) && needsCompiling(file)));
   return files;
+}
+
+/** A deploy that has lost part of its tsconfig must fail to start, and not come up with no task that loads. */
+async function checkTsconfigs(files: TaskFile[]): Promise<void> {
+  if (files.length === 0) return;
+  const tsconfigs = new (await import('../compiler/tsconfig.ts')).Tsconfigs();
+  try {
+    for (const { file } of files) tsconfigs.of(realPath(file));
+  } catch (error) {
+    throw new DiscoveryError(messageOf(error));
+  }
 }
 
 export async function listTasks(folder: string): Promise<TaskFile[]> {

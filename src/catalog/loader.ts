@@ -17,8 +17,8 @@ export interface Loader {
   /** For what it compiles. */
   readonly folder: string;
   readonly sources: Sources;
-  /** Rejects with why the module does not load. */
-  load(file: TaskFile): Promise<TaskModule>;
+  /** Rejects with why the module does not load. `all` are the files that it will be asked for, which compile together. */
+  load(file: TaskFile, all: TaskFile[]): Promise<TaskModule>;
   /** Ends its processes, and starts no more. Its modules stay usable. */
   close(): Promise<void>;
 }

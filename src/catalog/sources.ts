@@ -1,23 +1,43 @@
-import { lstatSync } from 'node:fs';
+import { fingerprintOf } from '../compiler/fingerprint.ts';
 import { orElse } from '../job/or-else.ts';
+import { listBuilds, readBuild } from '../loader/build.ts';
 
 /** The files that some modules were made from, as they were then. */
 export class Sources {
   readonly #fingerprints = new Map<string, string>();
+  readonly #folder: string | undefined;
+  readonly #builds = new Set<string>();
+
+  /** The sources of the builds in `folder` count too, those that children add later included. */
+  constructor(folder?: string) {
+    this.#folder = folder;
+  }
 
   /** Call it before reading the file, so that no change can slip in between. */
-  add(file: string): void {
-    if (!this.#fingerprints.has(file)) this.#fingerprints.set(file, fingerprintOf(file));
+  add(file: string, fingerprint = fingerprintOf(file)): void {
+    if (!this.#fingerprints.has(file)) this.#fingerprints.set(file, fingerprint);
   }
 
   get changed(): boolean {
-    return [...this.#fingerprints].some(([file, fingerprint]) => fingerprintOf(file) !== fingerprint);
+    return this.changedAmong(this.#fingerprints.keys());
   }
-}
 
-function fingerprintOf(file: string): string {
-  return orElse(() => {
-    const { ino, size, ctimeMs } = lstatSync(file);
-    return `${ino} ${size} ${ctimeMs}`;
-  }, 'missing');
+  changedAmong(files: Iterable<string>): boolean {
+    this.#readBuilds();
+    for (const file of files) {
+      const before = this.#fingerprints.get(file);
+      if (before !== undefined && fingerprintOf(file) !== before) return true;
+    }
+    return false;
+  }
+
+  #readBuilds(): void {
+    const folder = this.#folder;
+    for (const name of folder ? orElse(() => listBuilds(folder), []) : []) {
+      if (this.#builds.has(name)) continue;
+      this.#builds.add(name);
+      const sources = orElse(() => readBuild(folder as string, name).sources, {});
+      for (const [file, fingerprint] of Object.entries(sources)) this.add(file, fingerprint);
+    }
+  }
 }

@@ -1,9 +1,11 @@
+import type { CompiledEntry } from '../compiler/compiler.ts';
+import { isWithin, realPath } from '../job/paths.ts';
 import { NO_TASK, taskPolicy } from '../job/policy.ts';
 import { requireMeasurableMemory } from '../job/size.ts';
 import { Child } from '../pool/child.ts';
-import { isWithin, realPath } from '../pool/paths.ts';
+import { SingleUseChild } from '../pool/single-use.ts';
 import { type ChildSetup, silenced, type TaskModule } from '../pool/work.ts';
-import { Compiler } from './compiler.ts';
+import { compile } from './compile.ts';
 import { type TaskFile, untrustedPaths } from './discover.ts';
 import type { CatalogSettings, Loader } from './loader.ts';
 import { Sources } from './sources.ts';
@@ -12,36 +14,34 @@ import { writablePaths } from './untrusted/granted.ts';
 /** Loads many modules with few children. None of those outlives it: one that has seen old code must not judge new. */
 export class TrustedLoader implements Loader {
   readonly folder: string;
-  readonly sources = new Sources();
+  readonly sources: Sources;
   readonly #settings: CatalogSettings;
   readonly #setup: ChildSetup;
-  readonly #children = new Set<Child>();
+  readonly #children = new Set<Child | SingleUseChild>();
   readonly #spare = new Set<Child>();
-  #compiler: Compiler | undefined;
+  #compiled: Promise<Map<TaskFile, CompiledEntry | undefined>> | undefined;
   #closed = false;
 
   constructor(folder: string, settings: CatalogSettings, setup: ChildSetup) {
     this.folder = folder;
+    this.sources = new Sources(folder);
     this.#settings = settings;
     this.#setup = silenced(setup);
   }
 
-  async load({ name, file }: TaskFile): Promise<TaskModule> {
-    const { runners, root, defaults, sandbox } = this.#settings;
-    this.sources.add(file);
-    // A grant that overlaps the runners folder is refused, and must not take the trusted modules down with it.
-    this.#compiler ??= new Compiler(this.folder, this.sources, [
-      ...untrustedPaths(runners),
-      ...sandbox
-        .flatMap(([, grant]) => writablePaths(grant, root))
-        .filter((path) => !isWithin(path, realPath(runners)) && !isWithin(realPath(runners), path)),
-    ]);
-    const module = { name, ...(await this.#compiler.compile(file)), folder: this.folder, policy: NO_TASK };
+  async load(found: TaskFile, all: TaskFile[]): Promise<TaskModule> {
+    this.#compiled ??= this.#compile(all);
+    // It starts while the compiler is at work.
+    if (this.#children.size === 1) this.#spare.add(this.#hire());
+    const { file: entry, needsHooks, problem } = (await this.#compiled).get(found) as CompiledEntry;
+    if (problem) throw new Error(problem);
+    const { folder } = this;
+    const module = { name: found.name, entry, build: needsHooks ? folder : undefined, folder, policy: NO_TASK };
     const child = this.#hire();
     const description = await child.describe(module);
     if ('problem' in description) throw new Error(description.problem);
     this.#spare.add(child);
-    const policy = taskPolicy(defaults, description.settings);
+    const policy = taskPolicy(this.#settings.defaults, description.settings);
     requireMeasurableMemory(policy.maxMemory);
     return { ...module, policy };
   }
@@ -54,10 +54,28 @@ export class TrustedLoader implements Loader {
     this.#spare.clear();
   }
 
+  async #compile(tasks: TaskFile[]): Promise<Map<TaskFile, CompiledEntry | undefined>> {
+    const { runners, root, sandbox } = this.#settings;
+    const files = tasks.map(({ file }) => file);
+    for (const file of files) this.sources.add(file);
+    // A grant that overlaps the runners folder is refused, and must not take the trusted modules down with it.
+    const writable = sandbox
+      .flatMap(([, grant]) => writablePaths(grant, root))
+      .filter((path) => !isWithin(path, realPath(runners)) && !isWithin(realPath(runners), path));
+    const order = { files, forbidden: [...untrustedPaths(runners), ...writable], folder: this.folder };
+    const entries = await compile(order, (module) => this.#start(() => new SingleUseChild(module, this.#setup)));
+    return new Map(tasks.map((task, i) => [task, entries[i]]));
+  }
+
   #hire(): Child {
-    if (this.#closed) throw new Error('Its loading was called off');
-    const child = [...this.#spare].find(({ idle }) => idle) ?? new Child(this.#setup, {});
+    const child = [...this.#spare].find(({ isFree }) => isFree) ?? this.#start(() => new Child(this.#setup, {}));
     this.#spare.delete(child);
+    return child;
+  }
+
+  #start<T extends Child | SingleUseChild>(spawn: () => T): T {
+    if (this.#closed) throw new Error('Its loading was called off');
+    const child = spawn();
     this.#children.add(child);
     return child;
   }

@@ -83,9 +83,10 @@ export interface ChildArgument extends Pick<Host, 'sandbox'> {
 }
 
 export interface ModuleRef {
-  /** The file to import: the user's own, or its compiled form. */
+  /** The real path of its source. */
   entry: string;
-  compiled: boolean;
+  /** The folder of its compiled code. Absent for plain JavaScript, which Node loads by itself. */
+  build?: string;
 }
 
 export interface BatchHeader extends ModuleRef {

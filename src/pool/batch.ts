@@ -33,9 +33,9 @@ export class Batch {
   }
 
   get frames(): string {
-    const { name: task, entry, compiled, policy: own } = this.module;
-    if (this.describes) return frame(Order.Describe, { entry, compiled });
-    const header: BatchHeader = { task, entry, compiled, count: this.#jobs.length, startBy: this.startBy };
+    const { name: task, entry, build, policy: own } = this.module;
+    if (this.describes) return frame(Order.Describe, { entry, build });
+    const header: BatchHeader = { task, entry, build, count: this.#jobs.length, startBy: this.startBy };
     if (!own.fresh && (own.maxMemory ?? Infinity) <= TIGHT_CAP) header.frugal = true;
     if (!this.module.sandbox && this.#jobs.some(({ policy }) => policy.trace))
       header.traces = this.#jobs.map(({ policy }) => policy.trace);

@@ -97,6 +97,11 @@ export class Child {
     return this.#state.kind === 'idle';
   }
 
+  /** It is idle, or will be once it has started. */
+  get isFree(): boolean {
+    return this.idle || this.#state.kind === 'starting';
+  }
+
   /** The jobs that it was given and that have not ended. */
   get jobs(): Work[] {
     const first = this.#held?.job ?? (this.#state.kind === 'dying' ? this.#state.condemned : undefined);

@@ -71,7 +71,7 @@ export function blameSignal(ending: Ending): Ending {
 export function loadThrew(error: ErrorRecord): string {
   const place = error.stack
     ?.split('\n')
-    .find((line) => /^ +at /.test(line) && !/node:|[/\\]dist[/\\](job|child)[/\\]/.test(line));
+    .find((line) => /^ +at /.test(line) && !/node:|[/\\]dist[/\\](job|child|loader|compiler)[/\\]/.test(line));
   return `${new TaskException(error)}${place ? `\n${place}` : ''}`;
 }
 

@@ -1,12 +1,5 @@
-import { mkdtempSync, realpathSync } from 'node:fs';
 import { chmod, readdir, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-
-/** A new folder that only this user can enter. */
-export function makeScratch(): string {
-  return realpathSync(mkdtempSync(join(tmpdir(), 'pg-runner-')));
-}
 
 /** Removes a folder, even where a task has left part of it read-only. Never rejects: there is no one left to tell. */
 export async function removeFolder(folder: string): Promise<void> {

@@ -1,13 +1,11 @@
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { CHILD_CONDITION, type ChildArgument } from '../child/protocol.ts';
 import { MB } from '../job/size.ts';
 import { readProc } from './proc.ts';
 import { findProgram } from './programs.ts';
+import { ownFile, workingFolder } from './release.ts';
 import { MARK_VARIABLE } from './trees.ts';
 import type { ChildSetup } from './work.ts';
-
-export const CHILD_MAIN = fileURLToPath(new URL('../child/main.cjs', import.meta.url));
 
 const PRLIMIT = /^Max resident set +\w+ +unlimited/m.test(readProc('self', 'limits')) && findProgram('prlimit');
 
@@ -18,6 +16,7 @@ const LEAST_OLD_SPACE = 16;
 /** How to start a child. */
 export interface Launch {
   command: string[];
+  cwd?: string;
   env: NodeJS.ProcessEnv;
   /** What the command reads from the descriptors after the protocol's two. */
   inputs: Uint8Array[];
@@ -31,7 +30,8 @@ export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildA
     `--conditions=${CHILD_CONDITION}`,
     ...(inspect === undefined ? [] : [`--inspect-wait=127.0.0.1:${inspect}`]),
     ...(maxMemory ? heapFlags(maxMemory / MB) : []),
-    CHILD_MAIN,
+    ...['--require', ownFile('loader/preload.cjs')],
+    ownFile('child/main.cjs'),
     JSON.stringify({ ...argument, debug: inspect !== undefined }),
   ];
 }
@@ -53,7 +53,9 @@ export function trustedLaunch(setup: ChildSetup, mark: string, folder: string): 
       ...(PRLIMIT ? [PRLIMIT, `--rss=${mark}:`] : []),
       ...nodeCommand(setup, { folder, bytecode: bytecodeOf(setup) }),
     ],
-    env: { ...process.env, ...setup.env, [MARK_VARIABLE]: mark },
+    cwd: workingFolder(),
+    // A worker that a task starts must not give its children that task's builds.
+    env: { ...process.env, ...setup.env, PG_RUNNER_BUILDS: undefined, [MARK_VARIABLE]: mark },
     inputs: [],
   };
 }

@@ -22,6 +22,8 @@ export class Pool {
   readonly size: number;
   /** How many children have been replaced. */
   restarts = 0;
+  /** Why the latest child failed to start, until one has started. */
+  startProblem: string | undefined;
   readonly #setup: ChildSetup;
   readonly #listener: PoolListener;
   readonly #children = new Set<Child>();
@@ -107,13 +109,14 @@ export class Pool {
   async #keepFilled(): Promise<void> {
     const { signal } = this.#closing;
     for (let backoff = 0; !signal.aborted; ) {
-      const { child, bornAt } = await this.#spawning.add(() => this.#spawn());
+      const { child, bornAt, started } = await this.#spawning.add(() => this.#spawn());
       const trouble = await child?.gone;
       if (child) this.#children.delete(child);
       this.restarts++;
       if (trouble === undefined || now() - bornAt > LONGEST_BACKOFF) backoff = 0;
       if (trouble === undefined) continue;
-      this.#setup.log.warn({ retryIn: backoff }, '%s', trouble);
+      if (!started) this.startProblem = trouble;
+      this.#setup.log[started ? 'warn' : 'error']({ retryIn: backoff }, '%s', trouble);
       // Not on the signal, which would gather a listener for each slot.
       for (const until = now() + backoff; now() < until && !signal.aborted; ) await sleep(FIRST_BACKOFF);
       backoff = Math.min(Math.max(backoff * 2, FIRST_BACKOFF), LONGEST_BACKOFF);
@@ -121,25 +124,26 @@ export class Pool {
   }
 
   /** Resolves once the child is ready or gone. */
-  async #spawn(): Promise<{ child?: Child; bornAt: number }> {
+  async #spawn(): Promise<{ child?: Child; bornAt: number; started?: boolean }> {
     await turnToSpawn();
     const bornAt = now();
     return new Promise((resolve) => {
       if (this.#closing.signal.aborted) return resolve({ bornAt });
-      let settle: (() => void) | undefined = () => {
+      let settle: ((started: boolean) => void) | undefined = (started) => {
         settle = undefined;
-        resolve({ child, bornAt });
+        if (started) this.startProblem = undefined;
+        resolve({ child, bornAt, started });
       };
       const child = new Child(this.#setup, {
         ...this.#listener,
         onRawOutput: (module) => this.#rawWriters.add(module),
         onIdle: () => {
-          settle?.();
+          settle?.(true);
           this.#idle.push(child);
           this.#listener.onIdle();
         },
         onUnavailable: () => {
-          settle?.();
+          settle?.(false);
           if (this.#idle.includes(child)) this.#idle.splice(this.#idle.indexOf(child), 1);
         },
       });

@@ -64,9 +64,12 @@ export class ChildProcess {
       this.gone = Promise.resolve({ how: `could not be started: ${swapped} has gone, or has become a link` });
       return;
     }
-    const { command, env, inputs } = sandbox ? sandboxLaunch(setup, sandbox) : trustedLaunch(setup, mark, this.folder);
+    const { command, cwd, env, inputs } = sandbox
+      ? sandboxLaunch(setup, sandbox)
+      : trustedLaunch(setup, mark, this.folder);
     // Its own session keeps a terminal's Ctrl-C from it, and gathers what it starts.
     const subprocess = execa(command[0] as string, command.slice(1), {
+      cwd,
       env,
       extendEnv: false,
       stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', ...inputs.map(() => 'pipe' as const)],

@@ -4,18 +4,21 @@ import { createInterface } from 'node:readline';
 import { removeFolder } from './folders.ts';
 import { Forest, type Tree } from './trees.ts';
 
-const scratch = process.argv[2] as string;
+const scratch = process.argv.at(-1) as string;
 const forest = new Forest();
 const { trees } = forest;
 
 process.title = 'pg-runner reaper';
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => {});
+process.stdout.on('error', () => {}).write('running');
 
-for await (const line of createInterface({ input: process.stdin })) {
-  const change = JSON.parse(line) as Tree | number;
-  if (typeof change === 'number') trees.delete(change);
-  else trees.set(change.pid, change);
-}
-
-await Promise.all([...trees.values()].map((tree) => forest.kill(tree)));
-await removeFolder(scratch);
+createInterface({ input: process.stdin })
+  .on('line', (line) => {
+    const change = JSON.parse(line) as Tree | number;
+    if (typeof change === 'number') trees.delete(change);
+    else trees.set(change.pid, change);
+  })
+  .on('close', async () => {
+    await Promise.all([...trees.values()].map((tree) => forest.kill(tree)));
+    await removeFolder(scratch);
+  });

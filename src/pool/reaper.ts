@@ -1,21 +1,30 @@
+import { readFileSync } from 'node:fs';
 import type { Writable } from 'node:stream';
-import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { makeScratch, removeFolder } from './folders.ts';
+import type { Logger } from 'pino';
+import { removeFolder } from './folders.ts';
+import { makeScratch } from './scratch.ts';
 import { Forest, type Tree } from './trees.ts';
 
-const MAIN = fileURLToPath(new URL('reaper-main.js', import.meta.url));
-const RESTART_DELAY = 200;
+/** One script with no imports, given as text. So it needs no module loader, and no file that a deploy could delete. */
+const SCRIPT = readFileSync(new URL('reaper-bundle.cjs', import.meta.url), 'utf8');
+const FIRST_BACKOFF = 200;
+const LONGEST_BACKOFF = 10_000;
 
 /** Owns a scratch folder, and a process that cleans up after this one however it ends. */
 export class Reaper {
   readonly scratch = makeScratch();
   readonly forest = new Forest();
+  /** Why that process cannot run, for as long as it cannot. */
+  problem: string | undefined;
+  readonly #log: Logger | undefined;
   #process: { stdin: Writable; kill(signal: 'SIGKILL'): void; exited: Promise<void> };
   #restart: NodeJS.Timeout | undefined;
+  #backoff = FIRST_BACKOFF;
   #closed = false;
 
-  constructor() {
+  constructor(log?: Logger) {
+    this.#log = log;
     this.#process = this.#spawn();
   }
 
@@ -40,20 +49,36 @@ export class Reaper {
 
   #spawn() {
     // Detached, so that a signal to the worker's whole group misses it.
-    const subprocess = execa(process.execPath, [MAIN, this.scratch], {
+    const subprocess = execa(process.execPath, ['--input-type=commonjs', '--eval', SCRIPT, this.scratch], {
+      cwd: '/',
       env: { NODE_OPTIONS: '' },
-      stdio: ['pipe', 'ignore', 'ignore'],
       detached: true,
       cleanup: false,
       reject: false,
     });
-    const exited = subprocess.then(() => {
+    subprocess.stdout.once('data', () => this.#onRunning());
+    const exited = subprocess.then(({ stdout, stderr, exitCode, signal, originalMessage }) => {
       if (this.#closed) return;
+      if (!stdout)
+        this.#onFailedStart(stderr.trim().slice(-1000) || originalMessage || `It ended with ${signal ?? exitCode}`);
       this.#restart = setTimeout(() => {
         this.#process = this.#spawn();
         for (const tree of this.forest.trees.values()) this.watch(tree);
-      }, RESTART_DELAY);
+      }, this.#backoff);
     });
     return { stdin: subprocess.stdin.on('error', () => {}), kill: subprocess.kill, exited };
+  }
+
+  #onRunning(): void {
+    if (this.problem) this.#log?.info('The reaper runs again');
+    this.problem = undefined;
+    this.#backoff = FIRST_BACKOFF;
+  }
+
+  #onFailedStart(reason: string): void {
+    if (reason !== this.problem)
+      this.#log?.error('The reaper cannot run, so children would outlive this worker if it were killed. %s', reason);
+    this.problem = reason;
+    this.#backoff = Math.min(this.#backoff * 2, LONGEST_BACKOFF);
   }
 }

@@ -3,6 +3,7 @@ import type { Ending } from '../job/outcome.ts';
 import type { ChildListener } from './child.ts';
 import { errand } from './errand.ts';
 import { bytecodeOf } from './launch.ts';
+import { ownFile } from './release.ts';
 import { chooseFolders, folderFailure, type JobFolders } from './sandbox/job-folders.ts';
 import { SingleUseChild } from './single-use.ts';
 import { turnToSpawn } from './turns.ts';
@@ -11,7 +12,6 @@ import type { ChildSetup, TaskModule, Work } from './work.ts';
 /** Starting a process holds up the worker, so the job that has just begun goes first. */
 const RESTOCK_DELAY = 10;
 const LEAST_ROOM = 8;
-const BYTECODE_TASK = new URL('../child/bytecode-task.js', import.meta.url);
 
 export type StockListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'>;
 
@@ -121,7 +121,9 @@ export class Stock {
   /** Children do without it until it is there. */
   #makeBytecode(): void {
     if (this.#hasBytecode) return;
-    const job = errand(BYTECODE_TASK, bytecodeOf(this.#setup), { timeout: this.#setup.loadTimeout });
+    const job = errand(ownFile('child/bytecode-task.js'), bytecodeOf(this.#setup), {
+      timeout: this.#setup.loadTimeout,
+    });
     this.#hasBytecode = true;
     void this.#start(job.module).run(job, undefined);
   }

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { discoverTasks, type TaskFile } from '../catalog/discover.ts';
-import { taskFromExport } from '../child/import.ts';
+import { defaultOf, taskFromExport } from '../child/import.ts';
 import { importInstalled } from '../installed/package.ts';
 import { runAttempt } from '../job/attempt.ts';
 import { Alarm, now } from '../job/clock.ts';
@@ -15,11 +15,11 @@ import type { Ending } from '../job/outcome.ts';
 import { type PolicyDefaults, settingsOf, taskPolicy } from '../job/policy.ts';
 import type { CheckedTask } from '../job/task.ts';
 import { CANCELLED, timeoutFailure } from '../pool/failures.ts';
-import { makeScratch, removeFolder } from '../pool/folders.ts';
+import { removeFolder } from '../pool/folders.ts';
 import { ChildOutput } from '../pool/output.ts';
 import { ProgressWriter } from '../pool/progress.ts';
+import { makeScratch } from '../pool/scratch.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
-import type { CompiledTasks } from './compile.ts';
 import type { Executor } from './executor.ts';
 import { importTask } from './import-task.ts';
 
@@ -34,7 +34,6 @@ export class InProcess implements Executor {
   readonly #output: ChildOutput;
   #files: Promise<TaskFile[]> | undefined;
   #abandon: ((failure: Failure) => void) | undefined;
-  #compiled: Promise<CompiledTasks> | undefined;
 
   constructor(tasks: Map<string, CheckedTask>, runners: string | undefined, defaults: PolicyDefaults, log: Logger) {
     this.#tasks = tasks;
@@ -47,7 +46,7 @@ export class InProcess implements Executor {
     const task = this.#tasks.get(name) ?? (await this.#load(name));
     if (!task) return undefined;
     this.#tasks.set(name, task);
-    return { name, entry: name, compiled: false, policy: taskPolicy(this.#defaults, settingsOf(task)) };
+    return { name, entry: name, policy: taskPolicy(this.#defaults, settingsOf(task)) };
   }
 
   async modules(): Promise<TaskModule[]> {
@@ -96,9 +95,7 @@ export class InProcess implements Executor {
     return { kind: 'failed', failure, progress: progress.close() };
   }
 
-  async close(): Promise<void> {
-    await (await this.#compiled)?.close();
-  }
+  async close(): Promise<void> {}
 
   #listFiles(): Promise<TaskFile[]> {
     this.#files ??= this.#runners === undefined ? Promise.resolve([]) : discoverTasks(this.#runners);
@@ -119,17 +116,13 @@ export class InProcess implements Executor {
   /** Through the test's own loader where that can, since only then do the test and the task share their modules. */
   async #import(file: string): Promise<unknown> {
     try {
-      const exported = (await importTask(file)).default as { __esModule?: boolean; default?: unknown } | undefined;
-      // CommonJS that was compiled from `export default` nests it once more.
-      return exported?.__esModule ? exported.default : exported;
+      return defaultOf((await importTask(file)).default);
     } catch (error) {
       // By name, since under Jest the error may be of another realm's class.
       const { name, code = '' } = error as NodeJS.ErrnoException;
       if (name !== 'SyntaxError' && !UNLOADABLE.test(code)) throw error;
-      this.#compiled ??= importInstalled<typeof import('./compile.ts')>('testing/compile.js', 'TestQueue').then(
-        ({ CompiledTasks }) => new CompiledTasks(),
-      );
-      return (await this.#compiled).import(file);
+      const compiling = await importInstalled<typeof import('../child/import.ts')>('child/import.js', 'TestQueue');
+      return compiling.compileAndImportDefault(file);
     }
   }
 }

@@ -45,7 +45,7 @@ export class Shift {
   readonly #settings: WorkerSettings;
   readonly #connections: Connections;
   readonly #log: Logger;
-  readonly #reaper = new Reaper();
+  readonly #reaper: Reaper;
   readonly #catalog: Catalog;
   readonly #pool: Pool;
   readonly #dispatcher: Dispatcher;
@@ -93,6 +93,7 @@ export class Shift {
     const database = connections.main;
     const { concurrency, loadTimeout, killGrace } = settings;
     const log = workerLog(settings);
+    this.#reaper = new Reaper(log);
     const setup = { reaper: this.#reaper, log, loadTimeout, killGrace, env };
     this.over = new Promise((resolve) => {
       this.#onEnding = resolve;
@@ -165,6 +166,8 @@ export class Shift {
   get obstacle(): string | undefined {
     if (this.#ended) return 'stopping';
     if (!this.#hasStarted) return 'starting';
+    if (this.#pool.startProblem) return 'children cannot start';
+    if (this.#reaper.problem) return 'the reaper cannot run';
     return this.#lease.held ? undefined : 'the database cannot be reached';
   }
 

@@ -57,7 +57,8 @@ for (const type of ['module', 'commonjs', undefined]) {
     const { error } = await app.run('fails', {}, { maxAttempts: 1 });
     assert.equal(error.module, app.path('lib/deep.ts'));
     assert.ok(error.stack.includes(`${app.path('lib/deep.ts')}:4:9`), error.stack);
-    assert.ok(error.stack.includes(`${app.path('runners/fails.ts')}:4:3`), error.stack);
+    // In tsc's CommonJS, V8 places a call of an imported function at its bracket.
+    assert.ok(error.stack.includes(`${app.path('runners/fails.ts')}:4:${type === 'module' ? 3 : 7}`), error.stack);
     assert.deepEqual((await app.run('where')).result, [
       pathToFileURL(app.path('runners/where.ts')).href,
       app.path('runners'),
@@ -103,8 +104,8 @@ test('two files with one task name, or no folder, stop the worker from starting'
 test('a broken module is reported with its file and cause, and its jobs wait unspent while the others run', async (t) => {
   const app = project(t, { fine: '() => 1' });
   const broken = {
-    syntax: ['const a = ;', /syntax\.ts:1:11: Unexpected ";"/],
-    missing: ["import './nothing'; export default () => 1;", /Could not resolve "\.\/nothing"/],
+    syntax: ['const a = ;', /syntax\.ts:1:11: Expression expected/],
+    missing: ["import './nothing'; export default () => 1;", /Cannot find module '.*nothing'/],
     throws: ["\nthrow new TypeError('no config'); export {};", /TypeError: no config\n.*throws\.ts:2/],
     exits: ["console.error('bye'); process.exit(3);", /exited with code 3 while loading:\nbye/],
     spins: ['for (;;);', /still loading after 3s/],

@@ -57,8 +57,8 @@ test('its imports are resolved and compiled in the sandbox too', needsSandbox, a
   app.write('runners/untrusted/lent.js', escaping(app));
   await app.worker();
   assert.equal((await app.run('trusted')).result, 'hunter2');
-  await app.logged(/direct\.ts does not load.*Could not resolve/);
-  await app.logged(/linked\/a\.ts does not load.*Could not resolve/);
+  await app.logged(/direct\.ts does not load.*Cannot find module/);
+  await app.logged(/linked\/a\.ts does not load.*Cannot find module/);
   await app.logged(/link\.js does not load.*It is a link/);
   await app.logged(/borrower\.js does not load.*only run in a sandbox/);
   assert.doesNotMatch(JSON.stringify(app.logs), /hunter2/);

@@ -77,9 +77,9 @@ export function project(t: Ending, tasks: Record<string, string> = {}, databaseU
   symlinkSync(join(ROOT, 'node_modules/zod'), path('node_modules/zod'));
   for (const [name, source] of Object.entries(tasks)) write(`runners/${name}.js`, taskModule(source));
 
-  const node = (args: string[], options: Options = {}) => {
+  const node = (args: string[], { execPath = process.execPath, ...options }: Options & { execPath?: string } = {}) => {
     const env = { DATABASE_URL: databaseUrl, RUNNER_SCHEMA: schema, NODE_TEST_CONTEXT: undefined, ...options.env };
-    const subprocess = execa(process.execPath, args, { cwd: folder, reject: false, ...options, env });
+    const subprocess = execa(execPath, args, { cwd: folder, reject: false, ...options, env });
     cleanups.push(() => {
       subprocess.kill('SIGKILL');
       return subprocess;

@@ -1,16 +1,15 @@
-import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { up as ancestorsOf } from 'empathic/walk';
+import { nearestManifest } from '../../compiler/files.ts';
 import { orElse } from '../../job/or-else.ts';
-import { isWithin, realPath } from '../../pool/paths.ts';
+import { isWithin, realPath } from '../../job/paths.ts';
+import { packageFolder } from '../../pool/release.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
-import { manifestOf } from '../imports.ts';
-
-const OWN_ROOT = realpathSync(fileURLToPath(new URL('../../..', import.meta.url)));
 
 /** This package, and the packages that Node would find from the folder `runners`, which is a real path. */
 export function dependencyMounts(runners: string): Mount[] {
+  const ownRoot = packageFolder();
   const mounts = new Map<string, Mount>();
   const read = (at: string) => mounts.set(at, { kind: 'read', from: realPath(at), at });
   const isShown = (path: string) => [...mounts.keys()].some((at) => isWithin(at, path));
@@ -31,15 +30,15 @@ export function dependencyMounts(runners: string): Mount[] {
   /** In a workspace every package is linked, the application included. Only a declared one is a dependency. */
   const addLinked = (name: string, parent: string): void => {
     const target = realPath(join(parent, 'node_modules', name));
-    if (target === OWN_ROOT || isWithin(target, runners) || isShown(target) || !existsSync(target)) return;
+    if (target === ownRoot || isWithin(target, runners) || isShown(target) || !existsSync(target)) return;
     if (!target.includes(`${sep}node_modules${sep}`) && !isDeclared(name, runners)) return;
     addPackagesFor(dirname(target));
     if (!isShown(target)) read(target);
   };
 
   addPackagesFor(runners);
-  addPackagesFor(OWN_ROOT);
-  for (const own of ['dist', 'package.json']) if (!isShown(join(OWN_ROOT, own))) read(join(OWN_ROOT, own));
+  addPackagesFor(ownRoot);
+  for (const own of ['dist', 'package.json']) if (!isShown(join(ownRoot, own))) read(join(ownRoot, own));
   return [...mounts.values()];
 }
 
@@ -56,6 +55,6 @@ function linksIn(folder: string): string[] {
 }
 
 function isDeclared(name: string, runners: string): boolean {
-  const { dependencies, devDependencies, optionalDependencies } = manifestOf(join(runners, 'any'));
+  const { dependencies, devDependencies, optionalDependencies } = nearestManifest(runners);
   return Object.hasOwn({ ...dependencies, ...devDependencies, ...optionalDependencies }, name);
 }

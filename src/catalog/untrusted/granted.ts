@@ -5,9 +5,9 @@ import { UsageError } from '../../job/errors.ts';
 import { fixedPartOf } from '../../job/folder-template.ts';
 import type { Grant, Grants } from '../../job/grants.ts';
 import { orElse } from '../../job/or-else.ts';
+import { isWithin, realPath } from '../../job/paths.ts';
 import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
 import { MB } from '../../job/size.ts';
-import { isWithin, realPath } from '../../pool/paths.ts';
 import { type Mount, OUTPUT, type Sandbox } from '../../pool/sandbox/sandbox.ts';
 
 /** Paths and variables add up. Of the other settings, the last pattern that matches wins. */

@@ -1,18 +1,17 @@
-import { symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { dir as findFolder } from 'empathic/find';
+import { join } from 'node:path';
 import type { ModuleRef } from '../../child/protocol.ts';
+import { cacheFolder } from '../../compiler/cache-folder.ts';
 import { confine, sandboxLimits } from '../../job/confine.ts';
-import { TaskException } from '../../job/exception.ts';
+import { orElse } from '../../job/or-else.ts';
+import { realPath } from '../../job/paths.ts';
 import { NO_TASK } from '../../job/policy.ts';
 import { CONFIG_FILES } from '../../job/project-files.ts';
-import { MB } from '../../job/size.ts';
-import { errand } from '../../pool/errand.ts';
-import { realPath } from '../../pool/paths.ts';
+import { needsCompiling } from '../../loader/paths.ts';
 import type { Mount, Sandbox } from '../../pool/sandbox/sandbox.ts';
 import { findSystem } from '../../pool/sandbox/system.ts';
 import { SingleUseChild } from '../../pool/single-use.ts';
 import { type ChildSetup, silenced, type TaskModule } from '../../pool/work.ts';
+import { compile } from '../compile.ts';
 import type { TaskFile } from '../discover.ts';
 import type { CatalogSettings, Loader } from '../loader.ts';
 import { Sources } from '../sources.ts';
@@ -20,11 +19,9 @@ import { dependencyMounts } from './dependencies.ts';
 import { grantFor, withGrant } from './granted.ts';
 import { hideProject, isReadableByAll, manifestStandIn, type Unit, unitOf } from './view.ts';
 
-const COMPILE_TASK = new URL('compile-task.js', import.meta.url);
 const COMPILED = '/compiled';
-const TYPESCRIPT = /(?<!\.d)\.([cm]?ts|[tj]sx)$/i;
 /** The compiler starts a few threads for each core. */
-const COMPILER_LIMITS = { maxProcesses: 1024, maxMemory: 1024 * MB };
+const COMPILER_THREADS = 1024;
 
 /** Loads one untrusted module. The worker never opens its files: it is compiled in one sandbox, and described in another. */
 export class UntrustedLoader implements Loader {
@@ -52,14 +49,19 @@ export class UntrustedLoader implements Loader {
     const mounts = [...hideProject(system, realPath(root), runners), ...dependencies, ...standIn, unit.mount];
     const grant = grantFor(name, grants);
     const own = [this.#setup.reaper.scratch, ...CONFIG_FILES.map((config) => realPath(join(root, config)))];
-    const code = [runners, ...own, ...originsOf([...dependencies, unit.mount])];
+    const code = [
+      runners,
+      ...own,
+      ...orElse(() => [realPath(cacheFolder())], []),
+      ...originsOf([...dependencies, unit.mount]),
+    ];
     const granted = withGrant({ system, mounts, actsAsOwner: false }, grant, root, code);
 
-    const { entry, compiled } = await this.#compile(unit, granted);
-    if (compiled) granted.mounts.push({ kind: 'read', from: this.folder, at: COMPILED });
+    const { entry, build } = await this.#compile(unit, granted);
+    if (build) granted.mounts.push({ kind: 'read', from: this.folder, at: COMPILED });
     granted.actsAsOwner ||= ![...unit.paths, ...originsOf(granted.mounts)].every(isReadableByAll);
     const limits = sandboxLimits(defaults, grant);
-    const module = { name, entry, compiled, folder: this.folder, sandbox: granted, policy: { ...NO_TASK, ...limits } };
+    const module = { name, entry, build, folder: this.folder, sandbox: granted, policy: { ...NO_TASK, ...limits } };
     const child = this.#start(module);
     const description = await child.described;
     child.kill();
@@ -81,19 +83,21 @@ export class UntrustedLoader implements Loader {
     await this.#child?.gone;
   }
 
-  async #compile({ entry, paths }: Unit, granted: Sandbox): Promise<ModuleRef> {
-    if (!paths.some((path) => TYPESCRIPT.test(path))) return { entry, compiled: false };
-    const { maxProcesses, maxMemory } = COMPILER_LIMITS;
+  /** All of its TypeScript is compiled, since a computed name may lead to any of it. */
+  async #compile({ entry, mount, paths }: Unit, granted: Sandbox): Promise<ModuleRef> {
+    const others = paths.filter((path) => needsCompiling(path) && !/\.d\.\w+$/i.test(path));
+    if (others.length === 0) return { entry };
+    const files = [entry, ...others.map((path) => mount.at + path.slice(mount.from.length))];
     const output = { at: COMPILED, to: this.folder };
-    const sandbox = { ...granted, actsAsOwner: true, network: false, env: {}, maxProcesses, output };
-    const job = errand(COMPILE_TASK, entry, { maxMemory, timeout: this.#setup.loadTimeout }, sandbox);
-    const { ending, problem } = await this.#start(job.module).run(job, undefined, this.folder);
-    if (ending.kind === 'failed') throw new Error(withHint(String(new TaskException(ending.failure.error))));
-    if (ending.kind !== 'completed') throw new Error(problem);
-    const packages = findFolder('node_modules', { cwd: dirname(entry) });
-    // For an import whose package name is computed.
-    if (packages) symlinkSync(packages, join(this.folder, 'node_modules'));
-    return JSON.parse(ending.result);
+    const sandbox = { ...granted, actsAsOwner: true, network: false, env: {}, maxProcesses: COMPILER_THREADS, output };
+    const limits = { sandbox, timeout: this.#setup.loadTimeout };
+    const [compiled] = await compile(
+      { files, forbidden: [], folder: COMPILED },
+      (module) => this.#start(module),
+      limits,
+    );
+    if (compiled?.problem) throw new Error(compiled.problem);
+    return { entry, build: COMPILED };
   }
 
   #start(module: TaskModule): SingleUseChild {
@@ -104,7 +108,7 @@ export class UntrustedLoader implements Loader {
 }
 
 function withHint(problem: string): string {
-  const isMissing = /Could not resolve|Cannot find module/.test(problem);
+  const isMissing = /Cannot find module/.test(problem);
   return isMissing
     ? `${problem}\nIn its sandbox it sees only its own file or folder under untrusted/, and packages`
     : problem;

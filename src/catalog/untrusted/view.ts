@@ -3,11 +3,11 @@ import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import { up as findPackage } from 'empathic/package';
 import { glob } from 'tinyglobby';
+import { nearestManifest } from '../../compiler/files.ts';
 import { orElse } from '../../job/or-else.ts';
-import { isWithin, realPath } from '../../pool/paths.ts';
+import { isWithin, realPath } from '../../job/paths.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
 import type { System } from '../../pool/sandbox/system.ts';
-import { manifestOf } from '../imports.ts';
 
 /** A module's own file, or the folder directly under `untrusted/` that holds it. */
 export interface Unit {
@@ -41,7 +41,7 @@ export function hideProject({ paths }: System, ...project: string[]): Mount[] {
 /** Of the project's package.json, Node needs only the type. The stand-in is kept in `scratch`. */
 export function manifestStandIn(runners: string, scratch: string, shown: Mount[]): Mount[] {
   const at = findPackage({ cwd: runners });
-  if (!at || manifestOf(at).type !== 'module' || shown.some((mount) => mount.at === at)) return [];
+  if (!at || nearestManifest(runners).type !== 'module' || shown.some((mount) => mount.at === at)) return [];
   const from = join(scratch, 'stand-in', 'package.json');
   if (!lstatSync(from, { throwIfNoEntry: false })) {
     mkdirSync(dirname(from), { recursive: true, mode: 0o700 });

@@ -38,9 +38,9 @@ export async function types(command: Command): Promise<void> {
 /** They refer to each module's type, so they follow every edit to it, and no code is imported. */
 function declarations(tasks: TaskFile[], folder: string): string {
   const members = tasks.map(({ name, file }) => {
-    const path = `./${relative(folder, file).replaceAll(sep, '/')}`.replace(/^\.\/\.\./, '..').replace(/ts$/i, 'js');
+    const path = `./${relative(folder, file).replaceAll(sep, '/')}`.replace(/^\.\/\.\./, '..').replace(/tsx?$/i, 'js');
     // Without allowJs a JavaScript module has no type, and that error would switch off the checks of the others.
-    return `    ${JSON.stringify(name)}: ${/js$/i.test(file) ? 'unknown' : `typeof import(${JSON.stringify(path)})`};`;
+    return `    ${JSON.stringify(name)}: ${/jsx?$/i.test(file) ? 'unknown' : `typeof import(${JSON.stringify(path)})`};`;
   });
   return [
     HEADING,

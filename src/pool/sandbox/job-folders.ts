@@ -7,9 +7,9 @@ import { describeFailure } from '../../job/capture.ts';
 import type { Failure } from '../../job/decide.ts';
 import { messageOf, PayloadError, ResultError, RunnerError } from '../../job/errors.ts';
 import { fillTemplate, fixedPartOf } from '../../job/folder-template.ts';
+import { isWithin, realPath } from '../../job/paths.ts';
 import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
 import { formatSize } from '../../job/size.ts';
-import { isWithin, realPath } from '../paths.ts';
 import type { Work } from '../work.ts';
 
 const MOST_ENTRIES = 10_000;

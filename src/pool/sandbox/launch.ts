@@ -51,6 +51,7 @@ export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
         sandbox: { input: input && INPUT, output: output?.at },
       }),
     ],
+    cwd: '/',
     env: {},
     inputs: [Buffer.from(`${options.join('\0')}\0`), system.filter],
   };

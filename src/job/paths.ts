@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { sep } from 'node:path';
-import { orElse } from '../job/or-else.ts';
+import { orElse } from './or-else.ts';
 
 /** A folder is within itself. */
 export function isWithin(folder: string, path: string): boolean {

@@ -1,0 +1,105 @@
+import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import type { Format } from '../loader/build.ts';
+import { isInstalled } from '../loader/paths.ts';
+import { Cache } from './cache.ts';
+import { memoized } from './files.ts';
+import { fingerprintOf } from './fingerprint.ts';
+import { commonJsExports, hasTopLevelAwait, type Scan, scan } from './scan.ts';
+import { type EmitOptions, type Emitted, emitOptions, TSC_VERSION, Tsc } from './tsc.ts';
+import type { Tsconfig } from './tsconfig.ts';
+
+/** One file as JavaScript, with what the compiler must know of that. */
+export interface Transpiled extends Emitted, Scan {
+  /** The rest are for CommonJS only. */
+  exports: string[];
+  reexports: string[];
+  hasTopLevelAwait: boolean;
+}
+
+/** A source file, and how it is to be compiled. */
+export interface Input {
+  file: string;
+  source: string;
+  format: Format;
+  /** The format that its name and its package give it. */
+  naturalFormat: Format;
+  tsconfig: Tsconfig;
+}
+
+/** Runs tsc, through the cache. */
+export class Transpiler {
+  readonly #tsc = new Tsc();
+  /** Our own code is part of the version, since it chooses tsc's options and scans its output. */
+  readonly #cache = new Cache(`${TSC_VERSION} ${readFileSync(new URL(import.meta.url), 'utf8')}`);
+  readonly #fingerprintOf = memoized(fingerprintOf);
+
+  transpile({ file, source, format, tsconfig }: Input): Transpiled {
+    // With no package.json in sight, `nodenext` gives CommonJS that keeps `import()`, unless the extension says ESM.
+    const module = format === 'esm' ? 'preserve' : 'nodenext';
+    const lowerCased = basename(file).replace(/\.\w+$/, (extension) => extension.toLowerCase());
+    const name = format === 'esm' ? lowerCased : lowerCased.replace(/\.m([tj]s)$/, '.$1');
+    const options = emitOptions(tsconfig, module, source);
+    // Such code in a CommonJS file is an error for tsc, and runs under tsx.
+    if (format === 'cjs') options.verbatimModuleSyntax = false;
+    const key = [name, options, source];
+    return this.#cache.get(key) ?? this.#cache.set(key, analyse(this.#tsc.transpile(name, source, options), format));
+  }
+
+  /**
+   * Compiles again, with the types of what they import. The result holds for as long as none of the files that tsc has
+   * read changes. Gives those too, but for installed ones.
+   */
+  transpileWithTypes(inputs: Input[]): { outputs: Map<string, Transpiled>; sources: Record<string, string> } {
+    const groups = new Map<string, { options: EmitOptions; members: Input[] }>();
+    for (const input of inputs) {
+      const { format, naturalFormat, tsconfig, source } = input;
+      const module = format === 'esm' ? 'preserve' : naturalFormat === 'cjs' ? 'nodenext' : 'commonjs';
+      const options = {
+        ...emitOptions(tsconfig, module, source),
+        ...(format === 'cjs' && { verbatimModuleSyntax: false }),
+      };
+      const name = JSON.stringify([tsconfig.file, options]);
+      groups.set(name, groups.get(name) ?? { options, members: [] });
+      groups.get(name)?.members.push(input);
+    }
+    const results = [...groups.values()].map(({ options, members }) => this.#withTypes(members, options));
+    return {
+      outputs: new Map(results.flatMap(({ outputs }) => outputs)),
+      sources: Object.fromEntries(results.flatMap(({ read }) => read).filter(([file]) => !isInstalled(file))),
+    };
+  }
+
+  close(): void {
+    this.#tsc.close();
+  }
+
+  #withTypes(members: Input[], options: EmitOptions) {
+    type Result = { outputs: [string, Transpiled][]; read: [file: string, fingerprint: string][] };
+    const { tsconfig, format } = members[0] as Input;
+    const files = members.map(({ file }) => file).sort();
+    const key = [files, options, tsconfig.json];
+    const cached = this.#cache.get<Result>(key);
+    if (cached?.read.every(([file, fingerprint]) => this.#fingerprintOf(file) === fingerprint)) return cached;
+
+    const began = Date.now();
+    const { outputs, inputs } = this.#tsc.emitWithTypes(files, tsconfig, options);
+    const result: Result = {
+      outputs: outputs.flatMap((output, i) => (output.code ? [[files[i] as string, analyse(output, format)]] : [])),
+      // A file that changed while tsc was at work may have been read before that.
+      read: inputs.map((file) => [file, fingerprintOf(file, began)]),
+    };
+    return this.#cache.set(key, result);
+  }
+}
+
+function analyse(emitted: Emitted, format: Format): Transpiled {
+  const { code } = emitted;
+  const isCommonJs = format === 'cjs';
+  return {
+    ...emitted,
+    ...scan(code),
+    ...commonJsExports(isCommonJs ? code : ''),
+    hasTopLevelAwait: isCommonJs && hasTopLevelAwait(code),
+  };
+}
