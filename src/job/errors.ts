@@ -132,5 +132,7 @@ for (const [name, errorClass] of Object.entries(ERROR_CLASSES)) {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  // Under Jest, an error from one of Node's own modules is no instance of the test's `Error`.
+  const isError = error instanceof Error || Object.prototype.toString.call(error) === '[object Error]';
+  return isError ? (error as Error).message : String(error);
 }

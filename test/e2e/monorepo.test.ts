@@ -41,7 +41,7 @@ for (const [version, folder] of [
     const run = inFolder(folder, databaseOf(project(t)));
     assert.equal((await run`jest --version`).stdout.split('.')[0], version);
     const { stderr } = await run`jest --runInBand --no-cache`;
-    assert.match(stderr, /Tests: +7 passed, 7 total/);
+    assert.match(stderr, /Tests: +8 passed, 8 total/);
     assert.doesNotMatch(stderr, /did not exit/);
   });
 }
@@ -98,6 +98,8 @@ describe('Next.js', () => {
   test('a default build has no warning, and serves', async (t) => {
     const { all } = await inFolder('apps/web')({ all: true })`next build`;
     assert.doesNotMatch(all, /warning/i);
+    const traced = readFileSync(path('apps/web/.next/server/app/api/orders/route.js.nft.json'), 'utf8');
+    assert.doesNotMatch(traced, /node_modules\/(@electric-sql|@?typescript|execa|pino|hono)\//);
     const run = inFolder('apps/web', databaseOf(project(t)));
     await addThrough((options, port) => run(options)`next start -H 127.0.0.1 -p ${port}`);
   });
@@ -192,11 +194,20 @@ describe('NestJS and TypeORM', needsServer, () => {
     assert.equal((await app.queue.get(id)).result, 'Order 1: €12.50', all);
   }
 
+  test('a task gets its services and entities from the TypeScript sources', (t) => placeOrder(t, 'apps/api'));
+
   describe('after pnpm deploy --prod', () => {
     const deployed = '../deployed';
     before(() => inFolder('.')`${pnpm} --filter api deploy --prod --legacy --prefer-offline ${path(deployed)}`);
 
     test('the compiled tasks run', (t) => placeOrder(t, deployed, ['--runners', 'dist/runners']));
+
+    test('the sources are refused, since the tsconfig that they extend has been pruned', async (t) => {
+      const run = inFolder(deployed, databaseOf(project(t)));
+      const { all, failed } = await run({ all: true, reject: false })`runner start --once`;
+      assert.match(all, /@shop\/tsconfig/);
+      assert.ok(failed, all);
+    });
   });
 });
 

@@ -38,10 +38,10 @@ test('workflows and schedules run under fake timers', async () => {
   await queue.close();
 });
 
-test('a module that Jest cannot load is loaded by Node', async () => {
+test('a module that Jest cannot load is refused, since no mock would reach it elsewhere', async () => {
   const queue = new TestQueue({ runners: './runners' });
   await queue.add('plain-esm');
-  expect((await queue.processNext())?.result).toBe('loaded');
+  await expect(queue.processNext()).rejects.toThrow(/plain-esm.mjs does not load. Jest failed.*isolate/);
   await queue.close();
 });
 
@@ -51,6 +51,12 @@ test('with isolate, real children run the real modules, and a busy loop is kille
   const jobs = await queue.processAll();
   await queue.close();
   expect(jobs.map(({ result, error }) => result ?? error?.type)).toEqual(['delivered to ada', 'TaskTimeoutError']);
+});
+
+test('a server that is not there is reported as it is outside Jest', async () => {
+  const queue = new Queue({ databaseUrl: `postgres://app@/app?host=${encodeURIComponent(__dirname)}` });
+  await expect(queue.add('welcome')).rejects.toThrow(/\/app: connect ENOENT/);
+  await queue.close();
 });
 
 test('a Queue and a Worker run a job on a server', async () => {
