@@ -166,6 +166,15 @@ export const TARGETS: Target[] = [
     against: { ...own('bundled insert', 20), title: 'one that makes one insert with pg' },
     atMost: 2,
   },
+  ...(['', ' with decorators'] as const).flatMap((style) => [
+    {
+      title: `Large project${style}: a second start`,
+      ours: own(`second start${style}`, 3),
+      against: { ...own(`first start${style}`, 3), title: 'the first' },
+      atMost: 0.333,
+    },
+    { title: `Large project${style}: \`--watch\` takes up a file`, ours: own(`reload${style}`, 5), atMost: 1000 },
+  ]),
   embedded('no-op', { ...plain, jobs: 5000 }),
   embedded('`add` to result, p50', cell(roundTrip, 'pg-runner')),
   embedded('`addMany`', own('addMany', 10_000)),

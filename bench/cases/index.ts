@@ -14,6 +14,7 @@ import {
   rateOf,
   startOf,
 } from './isolation.ts';
+import { largeReload, largeStart } from './large-project.ts';
 import { childMemory, workerMemory } from './memory.ts';
 import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
 import { recovery } from './recovery.ts';
@@ -58,6 +59,12 @@ export const CASES = {
   'runner --help': { run: commandOf('--help'), unit: 'ms' },
   'runner enqueue': { run: commandOf('enqueue', 'plain'), unit: 'ms' },
   'bare node': { run: bareNode, unit: 'ms' },
+  'first start': { run: largeStart('esm', 'cold'), unit: 'ms' },
+  'second start': { run: largeStart('esm', 'warm'), unit: 'ms' },
+  reload: { run: largeReload('esm'), unit: 'ms' },
+  'first start with decorators': { run: largeStart('decorators', 'cold'), unit: 'ms' },
+  'second start with decorators': { run: largeStart('decorators', 'warm'), unit: 'ms' },
+  'reload with decorators': { run: largeReload('decorators'), unit: 'ms' },
   recovery: { run: recovery, unit: 's' },
   kill: { run: killTime, unit: 'ms' },
   'fresh start': { run: startOf('fresh'), unit: 'ms' },

@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { CompiledEntry } from '../compiler/compiler.ts';
 import { isWithin, realPath } from '../job/paths.ts';
 import { NO_TASK, taskPolicy } from '../job/policy.ts';
 import { requireMeasurableMemory } from '../job/size.ts';
-import { Child } from '../pool/child.ts';
+import { Child, type Description } from '../pool/child.ts';
 import { SingleUseChild } from '../pool/single-use.ts';
 import { type ChildSetup, silenced, type TaskModule } from '../pool/work.ts';
 import { compile } from './compile.ts';
@@ -10,6 +11,9 @@ import { type TaskFile, untrustedPaths } from './discover.ts';
 import type { CatalogSettings, Loader } from './loader.ts';
 import { Sources } from './sources.ts';
 import { writablePaths } from './untrusted/granted.ts';
+
+/** In milliseconds. */
+const SLOW_LOAD = 1000;
 
 /** Loads many modules with few children. None of those outlives it: one that has seen old code must not judge new. */
 export class TrustedLoader implements Loader {
@@ -20,6 +24,7 @@ export class TrustedLoader implements Loader {
   readonly #children = new Set<Child | SingleUseChild>();
   readonly #spare = new Set<Child>();
   #compiled: Promise<Map<TaskFile, CompiledEntry | undefined>> | undefined;
+  #lastTurn: Promise<unknown> = Promise.resolve();
   #closed = false;
 
   constructor(folder: string, settings: CatalogSettings, setup: ChildSetup) {
@@ -30,17 +35,17 @@ export class TrustedLoader implements Loader {
   }
 
   async load(found: TaskFile, all: TaskFile[]): Promise<TaskModule> {
-    this.#compiled ??= this.#compile(all);
-    // It starts while the compiler is at work.
-    if (this.#children.size === 1) this.#spare.add(this.#hire());
+    if (!this.#compiled) {
+      this.#compiled = this.#compile(all);
+      // It starts while the compiler is at work.
+      this.#spare.add(this.#start(() => new Child(this.#setup, {})));
+    }
     const { file: entry, needsHooks, problem } = (await this.#compiled).get(found) as CompiledEntry;
     if (problem) throw new Error(problem);
     const { folder } = this;
     const module = { name: found.name, entry, build: needsHooks ? folder : undefined, folder, policy: NO_TASK };
-    const child = this.#hire();
-    const description = await child.describe(module);
+    const description = await this.#describe(module);
     if ('problem' in description) throw new Error(description.problem);
-    this.#spare.add(child);
     const policy = taskPolicy(this.#settings.defaults, description.settings);
     requireMeasurableMemory(policy.maxMemory);
     return { ...module, policy };
@@ -67,10 +72,21 @@ export class TrustedLoader implements Loader {
     return new Map(tasks.map((task, i) => [task, entries[i]]));
   }
 
-  #hire(): Child {
-    const child = [...this.#spare].find(({ isFree }) => isFree) ?? this.#start(() => new Child(this.#setup, {}));
-    this.#spare.delete(child);
-    return child;
+  /**
+   * Modules take turns in one child, since they share most of their imports. One that is slow keeps its child to itself,
+   * and the next gets another, so that a module which hangs holds up no other for long.
+   */
+  #describe(module: TaskModule): Promise<Description> {
+    const turn = this.#lastTurn.then(() => {
+      const child = [...this.#spare].find(({ isFree }) => isFree) ?? this.#start(() => new Child(this.#setup, {}));
+      this.#spare.delete(child);
+      return { described: child.describe(module).finally(() => this.#spare.add(child)) };
+    });
+    const description = turn.then(({ described }) => described);
+    this.#lastTurn = turn
+      .then(() => Promise.race([description, sleep(SLOW_LOAD, undefined, { ref: false })]))
+      .catch(() => {});
+    return description;
   }
 
   #start<T extends Child | SingleUseChild>(spawn: () => T): T {

@@ -15,7 +15,7 @@ export class Cache {
 
   /** `version` names the code that makes the results. */
   constructor(version: string) {
-    this.#version = version;
+    this.#version = hashOf(version);
   }
 
   get<T>(key: unknown[]): T | undefined {
@@ -39,10 +39,12 @@ export class Cache {
   }
 
   #fileFor(key: unknown[]): string | undefined {
-    if (!this.#folder) return undefined;
-    const hash = createHash('sha256').update(JSON.stringify([this.#version, key]));
-    return join(this.#folder, hash.digest('hex'));
+    return this.#folder && join(this.#folder, hashOf(JSON.stringify([this.#version, key])));
   }
+}
+
+function hashOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex');
 }
 
 /** What is in it gets run, so a folder that another user could write to is not used. */

@@ -103,11 +103,10 @@ export class Tsc {
     const ambient = project.fileNames.filter((file) => /\.d\.[cm]?ts$/.test(file) && !isInstalled(file));
     const program = this.#api.createProgram([...files, ...ambient], project.options as RawCompilerOptions);
     try {
-      const outputs = files.map((file) => {
-        const texts = [...program.getJavaScriptEmit([file]).outputFiles];
-        const textOf = (isMap: boolean) => texts.find(([name]) => name.endsWith('.map') === isMap)?.[1].text;
-        return emitted(textOf(false) ?? '', textOf(true));
-      });
+      const texts = new Map<string, string>();
+      for (const [name, { sourceFileName, text }] of program.getJavaScriptEmit(files).outputFiles)
+        texts.set(`${sourceFileName}${name.endsWith('.map') ? '.map' : ''}`, text);
+      const outputs = files.map((file) => emitted(texts.get(file) ?? '', texts.get(`${file}.map`)));
       return { outputs, inputs: [...program.getSourceFileNames()] };
     } finally {
       program.dispose();

@@ -6,7 +6,7 @@ import { repeat } from './repeat.ts';
 
 const WATCH_INTERVAL = 250;
 /** Of the worker's time, however many files there are. */
-const WATCH_SHARE = 0.02;
+const WATCH_SHARE = 0.05;
 
 /** Keeps the catalog up with the runners folder. It polls, which also works through volumes, links and renames. */
 export class Reloader {
