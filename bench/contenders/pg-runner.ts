@@ -16,8 +16,8 @@ import {
 const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
 const UNSETTLED = `
   (select from runner.jobs where status = 'running' and payload <> '{}' order by worker_id limit 1)
-  union all select from runner.survey() as head where (head::json ->> 5)::numeric <= 0
-    and (select runner.key_of(options) from runner.jobs where id = (head::json ->> 4)::bigint) is distinct from '${BUSY_KEY}'
+  union all select from runner.find_lanes() as head where head.due_in <= 0
+    and (select runner.key_of(options) from runner.jobs where id = head.id) is distinct from '${BUSY_KEY}'
   limit 1`;
 
 interface Variant {

@@ -1,13 +1,11 @@
 // Turns our SQL files into a module. In a bundle, a path from our code would lead to the application's own files.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { readRelease } from './read-sql.ts';
 
-const folder = new URL('../../migrations/', import.meta.url);
-const files = readdirSync(folder)
-  .filter((file) => file.endsWith('.sql'))
-  .sort()
-  .map((file) => [file, readFileSync(new URL(file, folder), 'utf8')]);
+const release = readRelease(fileURLToPath(new URL('../..', import.meta.url)));
 
 writeFileSync(
   new URL('../store/sql-files.js', import.meta.url),
-  `export const MIGRATIONS = ${JSON.stringify(Object.fromEntries(files), undefined, 2)};\n`,
+  `export const RELEASE = ${JSON.stringify(release, undefined, 2)};\n`,
 );

@@ -31,7 +31,7 @@ export async function reportActivity(
   tally: Tally,
 ): Promise<void> {
   await session.query(
-    `with counted as (insert into runner.activity select now(), $3, $4, $5 where $3::integer + $4::integer > 0)
+    `with counted as (insert into runner.activity select runner.now(), $3, $4, $5 where $3::integer + $4::integer > 0)
      update runner.workers set children = $2 where id = $1`,
     [id, children, tally.completed, tally.failed, tally.waited],
   );
@@ -41,7 +41,7 @@ export async function reportActivity(
 export function readActivity(session: Session, count: number, length: number): Promise<(Tally & { at: string })[]> {
   return queryJson(
     session,
-    `with bounds as (select runner.ms($2) as length, date_bin(runner.ms($2), now(), 'epoch') as last), sums as (
+    `with bounds as (select runner.ms($2) as length, date_bin(runner.ms($2), runner.now(), 'epoch') as last), sums as (
        select date_bin(length, at, 'epoch') as at, sum(completed) as completed, sum(failed) as failed, sum(waited) as waited
        from runner.activity, bounds where at >= last - length * $1::integer group by 1
      )
@@ -55,7 +55,7 @@ export function readActivity(session: Session, count: number, length: number): P
 export function readWorkers(session: Session): Promise<WorkerState[]> {
   return queryJson(
     session,
-    `select json_build_object('id', id, 'host', host, 'pid', pid, 'silent', expires_at < now(), 'children', array(
+    `select json_build_object('id', id, 'host', host, 'pid', pid, 'silent', expires_at < runner.now(), 'children', array(
        select child || jsonb_build_object('startedAt', (select started_at from runner.jobs where id = (child -> 'job' ->> 'id')::bigint and runner.slots_held(status) = 1))
        from jsonb_array_elements(children) as child
      ))

@@ -7,7 +7,8 @@ export async function addJobs(session: Session, jobs: readonly NewJob[]): Promis
   const { envelopes, picks, payloads } = packJobs(jobs);
   const values = [`[${envelopes.join()}]`, envelopes.length > 1 ? `{${picks.join()}}` : null, payloads];
   // The values are declared as text, since an adapter's driver may encode one of any other type once more.
-  const sql = 'select * from runner.add_jobs($1::text::jsonb, $2::text::integer[], $3::text)';
+  const sql =
+    'select new_ids from runner.add_jobs(envelopes => $1::text::jsonb, picks => $2::text::integer[], payloads => $3::text)';
   return ((await queryValue(session, sql, values)) as string).split(',');
 }
 

@@ -128,7 +128,7 @@ export function readSchedules(session: Session): Promise<(Schedule & { task: str
   return queryJson(
     session,
     `select policy -> 'cron' || jsonb_build_object('task', name, 'isServed', exists (
-       select from runner.workers where expires_at > now() and policies -> name ? 'cron'
+       select from runner.workers where expires_at > runner.now() and policies -> name ? 'cron'
      ))
      from runner.tasks where policy ? 'cron' order by name`,
   );

@@ -19,10 +19,10 @@ export function countAll(session: Session): Promise<Count[]> {
     session,
     `select json_build_object(
        'queue', queue, 'status', status, 'due', due, 'count', count(*),
-       'age', case when due then extract(epoch from now() - min(place)) * 1000 end
+       'age', case when due then extract(epoch from runner.now() - min(place)) * 1000 end
      )
      from runner.jobs, coalesce(parked_at, run_at) as place,
-       coalesce(status in ('pending', 'retrying', 'waiting') and place <= now(), false) as due
+       coalesce(status in ('pending', 'retrying', 'waiting') and place <= runner.now(), false) as due
      group by queue, status, due`,
   );
 }

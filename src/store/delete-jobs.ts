@@ -1,8 +1,9 @@
+import { callForValue } from './call-function.ts';
 import { queryValue, type Session } from './session.ts';
 
-/** Deals with up to `limit` expired jobs, and returns how many. */
+/** Deletes up to `limit` expired jobs, or postpones those that a workflow still needs. Returns how many in all. */
 export async function pruneJobs(session: Session, limit: number): Promise<number> {
-  return Number(await queryValue(session, 'select * from runner.prune_jobs($1)', [limit]));
+  return Number(await callForValue(session, 'prune_jobs', { most: limit }));
 }
 
 /** Deletes those of `ids` that have finished, and returns how many. */

@@ -1,5 +1,6 @@
 import { now } from '../job/clock.ts';
-import { queryJson, type Session } from './session.ts';
+import { callFunction } from './call-function.ts';
+import type { Session } from './session.ts';
 
 /** The jobs of one task, queue and priority. They are claimed in order of `runAt`, then id. */
 export interface Lane {
@@ -8,7 +9,7 @@ export interface Lane {
   priority: number;
 }
 
-/** A place in a lane, at or before its first waiting job. */
+/** A position in a lane, at or before its first waiting job. */
 export interface LaneHead extends Lane {
   /** Microseconds on the database's clock. */
   runAt: number;
@@ -17,12 +18,15 @@ export interface LaneHead extends Lane {
   dueAt: number;
 }
 
-export type LaneHeadJson = [task: string, queue: string, priority: number, runAt: number, id: number, dueIn: number];
-
-export function toLaneHead([task, queue, priority, runAt, id, dueIn]: LaneHeadJson): LaneHead {
-  return { task, queue, priority, runAt, id, dueAt: now() + dueIn };
-}
-
-export async function surveyLanes(session: Session): Promise<LaneHead[]> {
-  return (await queryJson<LaneHeadJson>(session, 'select * from runner.survey()')).map(toLaneHead);
+/** The head of every lane that has jobs and is not paused. */
+export async function findLanes(session: Session): Promise<LaneHead[]> {
+  const columns = ['task', 'queue', 'priority', 'run_at_micros', 'id', 'due_in'] as const;
+  return (await callFunction(session, 'find_lanes', {}, columns)).map((row) => ({
+    task: row.task as string,
+    queue: row.queue as string,
+    priority: Number(row.priority),
+    runAt: Number(row.run_at_micros),
+    id: Number(row.id),
+    dueAt: now() + Number(row.due_in),
+  }));
 }

@@ -21,7 +21,7 @@ export function revokeExpiredLeases(session: Session, inTouchFor: number): Promi
   return queryJson(
     session,
     `update runner.workers set epoch = null
-     where expires_at <= now() and lease <= runner.ms($1)
+     where expires_at <= runner.now() and lease <= runner.ms($1)
      returning json_build_object('id', id, 'host', host, 'pid', pid, 'policies', policies)`,
     [inTouchFor],
   );
@@ -40,7 +40,7 @@ export async function hasLostJobs(session: Session): Promise<boolean> {
   const found = await queryValue(
     session,
     `select 1 from runner.workers as worker
-     where expires_at <= now()
+     where expires_at <= runner.now()
        and (select 1 from runner.jobs where status = 'running' and worker_id = worker.id limit 1) is not null
      limit 1`,
   );

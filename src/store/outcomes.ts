@@ -1,10 +1,11 @@
 import type { Outcome } from '../job/outcome.ts';
+import { callFunction } from './call-function.ts';
 import type { Session } from './session.ts';
 
 /** By id: `'unfinished'`, or a small result. The jobs left out have ended in some other way, or are gone. */
 export async function glanceAt(session: Session, ids: string[]): Promise<Map<string, 'unfinished' | { json: string }>> {
-  const rows = await session.query('select * from runner.outcomes($1)', [ids]);
-  return new Map(rows.map(([id, json]) => [id as string, json ? { json } : 'unfinished']));
+  const rows = await callFunction(session, 'poll_results', { ids }, ['job_id', 'small_result']);
+  return new Map(rows.map(({ job_id, small_result: json }) => [job_id as string, json ? { json } : 'unfinished']));
 }
 
 /** The outcomes that came after their jobs were reclaimed, or that a cancel has turned into its own. */

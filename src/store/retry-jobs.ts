@@ -6,7 +6,7 @@ import { queryValue, type Session } from './session.ts';
 export async function retryJobs(session: Session, ids: string[], statuses: JobStatus[], at: Moment): Promise<number> {
   const count = await queryValue(
     session,
-    'select sum(retried) from runner.retry_jobs($1, $2, coalesce($3, now() + runner.ms($4)))',
+    'select sum(retried) from runner.retry_jobs(ids => $1, statuses => $2, due => coalesce($3, runner.now() + runner.ms($4)))',
     [ids, statuses, at.runAt, at.delay ?? 0],
   );
   return Number(count ?? 0);

@@ -1,6 +1,7 @@
 import type { Schedule } from '../job/cron.ts';
 import type { NewJob } from '../job/new-job.ts';
-import type { Session } from './session.ts';
+import { type Notice, toNotice } from './notices.ts';
+import { queryJson, type Session } from './session.ts';
 
 /** In milliseconds since 1970, on the database's clock. */
 export interface ScheduleState {
@@ -24,23 +25,24 @@ export async function declareSchedules(session: Session, tasks: [name: string, s
 
 export async function readSchedule(session: Session, task: string, schedule: Schedule): Promise<ScheduleState> {
   const [[tickedAt, now] = []] = await session.query(
-    `insert into runner.schedules as stored values ($1, $2, date_trunc('milliseconds', now()))
+    `insert into runner.schedules as stored values ($1, $2, date_trunc('milliseconds', runner.now()))
      on conflict (task) do update set ticked_at = stored.ticked_at
-     returning extract(epoch from ticked_at) * 1000, floor(extract(epoch from clock_timestamp()) * 1000)`,
+     returning extract(epoch from ticked_at) * 1000, floor(extract(epoch from runner.clock_timestamp()) * 1000)`,
     [task, signatureOf(schedule)],
   );
   return { tickedAt: Number(tickedAt), now: Number(now) };
 }
 
-/** Adds the job that stands for every tick up to `state.now`, unless another worker has. Returns what it has woken. */
-export async function addTick(session: Session, task: string, state: ScheduleState, job: NewJob): Promise<string[]> {
-  const rows = await session.query(
+/** Adds the job that stands for every tick up to `state.now`, unless another worker has. Returns the notices sent. */
+export async function addTick(session: Session, task: string, state: ScheduleState, job: NewJob): Promise<Notice[]> {
+  const notices = await queryJson(
+    session,
     `with ticked as (
        update runner.schedules set ticked_at = runner.from_micros($3::bigint * 1000)
        where task = $1 and ticked_at = runner.from_micros($2::bigint * 1000) returning task
      )
-     select unnest((runner.add_jobs($4, '{1}', $5)).heads) from ticked`,
+     select unnest((runner.add_jobs(envelopes => $4, picks => null, payloads => $5)).heads) from ticked`,
     [task, state.tickedAt, state.now, `[${job.envelope}]`, job.payload],
   );
-  return rows.flat();
+  return notices.flatMap((json) => toNotice(json) ?? []);
 }

@@ -26,7 +26,7 @@ export interface SessionOptions {
 }
 
 /** Only these are prepared: their plans cannot depend on their arguments. The functions cache their own plans. */
-const FUNCTION_CALL = /^select \* from (runner\.\w+)\(/;
+const FUNCTION_CALL = /^select [\w*, ]+ from (runner\.\w+)\(/;
 
 export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, options: SessionOptions = {}): Session {
   const { timeout, direct } = options;

@@ -15,9 +15,9 @@ export async function announceTasks(session: Session, { id }: Registration, task
        order by name
      ), known as (
        insert into runner.tasks as task (name, file, policy, problem, seen_at)
-       select name, file, policy, problem, now() from given order by name
+       select name, file, policy, problem, runner.now() from given order by name
        on conflict (name) do update
-       set file = excluded.file, policy = coalesce(excluded.policy, task.policy), problem = excluded.problem, seen_at = now()
+       set file = excluded.file, policy = coalesce(excluded.policy, task.policy), problem = excluded.problem, seen_at = runner.now()
      ), registered as (
        update runner.workers
        set policies = policies || coalesce((select jsonb_object_agg(name, policy) from given where policy is not null), '{}')

@@ -16,7 +16,7 @@ export function claimUnknownJobs(
      where not exists (select from runner.tasks where name = $1) and ctid = any (array(
        select ctid from runner.jobs
        where runner.is_in_lane(jobs, $1, $2, $3)
-         and run_at <= now() - runner.ms($4) and created_at <= now() - runner.ms($4)
+         and run_at <= runner.now() - runner.ms($4) and created_at <= runner.now() - runner.ms($4)
        order by run_at, id limit $5 for update skip locked
      ))
      returning json_build_object('id', id::text, 'token', token, 'options', options)`,

@@ -11,7 +11,7 @@ export async function registerWorker(session: Session, lease: number): Promise<R
   const id = await queryValue(
     session,
     `insert into runner.workers (host, pid, lease, expires_at)
-     values ($1, $2, runner.ms($3), now() + runner.ms($3)) returning id`,
+     values ($1, $2, runner.ms($3), runner.now() + runner.ms($3)) returning id`,
     [hostname(), process.pid, lease],
   );
   return { id: Number(id), epoch: 0 };
@@ -20,7 +20,7 @@ export async function registerWorker(session: Session, lease: number): Promise<R
 /** False if the lease has been revoked. One that has only run out is renewed. */
 export async function renewLease(session: Session, { id }: Registration): Promise<boolean> {
   const renewed = await session.query(
-    'update runner.workers set expires_at = now() + lease where id = $1 and epoch is not null returning id',
+    'update runner.workers set expires_at = runner.now() + lease where id = $1 and epoch is not null returning id',
     [id],
   );
   return renewed.length > 0;
@@ -33,7 +33,7 @@ export async function moveToEpoch(session: Session, { id, epoch }: Registration)
 
 /** Gives the lease up. The row stays for as long as a job is running under it, so that it can be reclaimed. */
 export async function resignWorker(session: Session, { id }: Registration): Promise<void> {
-  await session.query('update runner.workers set epoch = null, expires_at = now() where id = $1', [id]);
+  await session.query('update runner.workers set epoch = null, expires_at = runner.now() where id = $1', [id]);
   await removeRevokedWorkers(session);
 }
 

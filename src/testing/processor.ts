@@ -5,10 +5,10 @@ import { jobPolicy, NO_TASK } from '../job/policy.ts';
 import { MAX_DURATION } from '../job/time.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
 import { cancelledClaims } from '../store/cancel-jobs.ts';
-import { exchange } from '../store/exchange.ts';
 import { jobStore } from '../store/job-store.ts';
 import type { LaneHead } from '../store/lane.ts';
 import type { Session } from '../store/session.ts';
+import { settle, settleAndClaim } from '../store/settle-and-claim.ts';
 import { type Registration, registerWorker } from '../store/workers.ts';
 import { unknownTaskFailure } from '../worker/upkeep/unknown-tasks.ts';
 import type { Executor } from './executor.ts';
@@ -60,8 +60,10 @@ export class Processor {
     this.#registration ??= await registerWorker(this.#session, MAX_DURATION);
     const { task } = head;
     const policy = module?.policy ?? NO_TASK;
-    const request = { head, slots: 1, ahead: 0, maxAttempts: policy.maxAttempts };
-    const [job] = (await exchange(this.#session, [], this.#registration, [request])).claims.flatMap(({ jobs }) => jobs);
+    const request = { head, slots: 1, prefetch: 0, maxAttempts: policy.maxAttempts };
+    const [job] = (await settleAndClaim(this.#session, [], this.#registration, [request])).claims.flatMap(
+      ({ jobs }) => jobs,
+    );
     if (!job) throw new Error(`Job ${head.id} could not be claimed`);
 
     const claim = { ...job, task, policy: jobPolicy(policy, job.options) };
@@ -69,7 +71,7 @@ export class Processor {
       ? await this.#run({ ...claim, module })
       : { kind: 'failed', failure: unknownTaskFailure(task) };
     const outcome = outcomeOf(claim, laterEnding(ending, this.skew));
-    await exchange(this.#session, [outcome]);
+    await settle(this.#session, [outcome]);
     this.#onStored(outcome);
     return { id: job.id, ending };
   }

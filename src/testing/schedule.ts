@@ -1,5 +1,6 @@
 import type { Limits } from '../job/limits.ts';
-import { type LaneHead, type LaneHeadJson, toLaneHead } from '../store/lane.ts';
+import type { LaneHead } from '../store/lane.ts';
+import { toNotice } from '../store/notices.ts';
 import { queryValue, type Session } from '../store/session.ts';
 
 export interface Turn {
@@ -35,8 +36,8 @@ export async function pickTurn(session: Session, skew: number, reach: number): P
     [skew, reach],
   );
   if (json === undefined) return undefined;
-  const [head, needed] = JSON.parse(json) as [LaneHeadJson, number];
-  return { head: toLaneHead(head), skew: needed };
+  const [head, needed] = JSON.parse(json) as [unknown, number];
+  return { head: (toNotice(head) as { head: LaneHead }).head, skew: needed };
 }
 
 /** Counts the turn's start towards a rate limit. If that has none left, the jobs under it are put off until it has. */

@@ -1,8 +1,8 @@
 import { now } from '../job/clock.ts';
 import { limitsOf } from '../job/limits.ts';
 import type { TaskModule } from '../pool/work.ts';
-import type { ClaimReply, ClaimRequest } from '../store/exchange.ts';
 import type { Lane, LaneHead } from '../store/lane.ts';
+import type { ClaimReply, ClaimRequest } from '../store/settle-and-claim.ts';
 
 export interface Capacity {
   /** Idle children. */
@@ -21,6 +21,8 @@ export interface PlannedClaim extends ClaimRequest {
 
 /** How many queues' turns are remembered. */
 const MOST_QUEUES = 10_000;
+/** In milliseconds. A task at its limit is tried again this soon, in case a notice was missed or the limit changed. */
+const LONGEST_STALL = 1000;
 const DEEPER = 8;
 /** It bounds how far one lane's jobs can overtake another's. */
 const DEEPEST = 128;
@@ -35,7 +37,7 @@ interface KnownLane {
 
 /**
  * What the worker believes is waiting: where each lane begins. A belief may be early, which costs one empty claim.
- * It is late only if a notification was missed, and then only until the next survey.
+ * It is late only if a notification was missed, and then only until the next poll.
  */
 export class Backlog {
   readonly #lanes = new Map<string, KnownLane>();
@@ -116,7 +118,14 @@ export class Backlog {
       const ahead = Math.floor(Math.min(Math.max(left / sharers, depth), left, reach));
       if (share + ahead > 0) {
         const { policy } = module;
-        claims.push({ head, module, slots: share, ahead, maxAttempts: policy.maxAttempts, limits: limitsOf(policy) });
+        claims.push({
+          head,
+          module,
+          slots: share,
+          prefetch: ahead,
+          maxAttempts: policy.maxAttempts,
+          limits: limitsOf(policy),
+        });
       }
       slots -= share;
       if (room) part -= ahead / room;
@@ -134,7 +143,7 @@ export class Backlog {
     const reach = blocked ? 0 : (this.#lanes.get(key)?.reach ?? 0) * 4 + 8;
     if (head) this.#lanes.set(key, { head, reach, depth: Math.min(jobs.length * DEEPER, DEEPEST) });
     else this.#lanes.delete(key);
-    if (stall !== undefined) this.#stalls.set(claim.head.task, now() + stall);
+    if (stall !== undefined) this.#stalls.set(claim.head.task, now() + Math.min(stall, LONGEST_STALL));
     if (jobs.length > 0) this.#turns.set(claim.head.queue, ++this.#lastTurn);
     if (this.#turns.size > MOST_QUEUES) this.#turns.clear();
   }

@@ -5,10 +5,10 @@ import { among, type Claim, type Ending, type JudgedClaim, type Outcome, outcome
 import { jobPolicy, NO_TASK } from '../job/policy.ts';
 import { isTracing } from '../job/tracing.ts';
 import type { Work } from '../pool/work.ts';
-import { type ClaimReply, exchange } from '../store/exchange.ts';
 import { jobsHeldBy } from '../store/lost-jobs.ts';
 import type { Notice } from '../store/notices.ts';
 import type { Session } from '../store/session.ts';
+import { type ClaimReply, settleAndClaim } from '../store/settle-and-claim.ts';
 import { moveToEpoch, type Registration } from '../store/workers.ts';
 import { Announcer } from './announcer.ts';
 import type { Backlog, PlannedClaim } from './backlog.ts';
@@ -107,7 +107,7 @@ export class Loop {
     if (dispatcher.gatherUntil > time) return this.#sleepUntil(dispatcher.gatherUntil);
     const mayClaim = this.claiming && lease.held && !this.#fromSlots.full && !this.#fromAhead.full;
     const claims = mayClaim ? backlog.plan(dispatcher.capacity(this.#deferred.size)) : [];
-    if (claims.length + this.#fromSlots.outcomes.length > 0) return this.#exchange(claims);
+    if (claims.length + this.#fromSlots.outcomes.length > 0) return this.#settleAndClaim(claims);
     // A lane that is due already waits for an idle child, for room or for the lease, and each of those wakes the loop.
     return this.#sleepUntil(backlog.firstDueAfter(time));
   }
@@ -116,7 +116,7 @@ export class Loop {
     this.#alarm.ringBy(time);
   }
 
-  async #exchange(claims: PlannedClaim[]): Promise<void> {
+  async #settleAndClaim(claims: PlannedClaim[]): Promise<void> {
     const { lease, dispatcher } = this.#parts;
     const { registration } = lease;
     this.#mayHaveLostClaims ||= claims.length > 0;
@@ -132,7 +132,7 @@ export class Loop {
   async #send(outbox: Outbox, claims: PlannedClaim[]): Promise<ClaimReply[]> {
     const { database, lease, herald } = this.#parts;
     const reply = await outbox.send(async (outcomes) => {
-      const answer = await exchange(database, outcomes, lease.registration, claims);
+      const answer = await settleAndClaim(database, outcomes, lease.registration, claims);
       const isDeferred = ({ id }: Outcome) => answer.deferred.includes(id);
       for (const outcome of outcomes.filter(isDeferred)) this.#defer(outcome);
       herald.hear(outcomes.filter((outcome) => !isDeferred(outcome)));

@@ -93,7 +93,10 @@ test('a key at its limit with a long backlog holds up no other, and its jobs are
   const behind = await app.add('a', { key: 'l', n: 0 }, { key: 'l' });
   await workers(app, 1, { pollInterval: '50ms' });
   assert.equal((await app.finished(behind)).key, 'l');
-  await until('its jobs have left the lane', async () => (await app.sql('select from runner.survey()')).length === 0);
+  await until(
+    'its jobs have left the lane',
+    async () => (await app.sql('select from runner.find_lanes()')).length === 0,
+  );
   const [parked] = await app.queue.list({ key: 'k', limit: 1 });
   assert.deepEqual([parked.status, parked.runAt], ['pending', parked.createdAt]);
   assert.deepEqual(await app.queue.queues(), [

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { Database } from '../../dist/store/database.js';
+import { settle } from '../../dist/store/settle-and-claim.js';
+import { memoryPool } from '../../dist/testing/memory-database.js';
 import { outcomeOf } from '../../src/job/outcome.ts';
 import { NO_TASK } from '../../src/job/policy.ts';
-import { Database } from '../../src/store/database.ts';
-import { exchange } from '../../src/store/exchange.ts';
-import { memoryDatabase } from '../../src/testing/memory-database.ts';
 import { needsServer } from '../support/needs.ts';
 import { project } from '../support/project.ts';
 import { until } from '../support/until.ts';
@@ -38,7 +38,7 @@ test(
         { task: 'long', payload: Math.ceil(size / 10) },
       ]);
       await worker.idle();
-      await until('they have ended', async () => (await app.sql('select from runner.survey()')).length === 0);
+      await until('they have ended', async () => (await app.sql('select from runner.find_lanes()')).length === 0);
     }
     // A backend reports what it has read when it exits.
     await worker.stop();
@@ -62,7 +62,7 @@ test(
 
 test('on the embedded Postgres too, which is newer, settling looks each job up by its id', async (t) => {
   const database = new Database(
-    { kind: 'server', schema: 'runner', config: await memoryDatabase() },
+    { kind: 'server', schema: 'runner', config: (await memoryPool()).options },
     { connections: 1, queryTimeout: 0 },
   );
   t.after(() => database.close());
@@ -80,7 +80,7 @@ test('on the embedded Postgres too, which is newer, settling looks each job up b
     outcomeOf({ id: `${i + 1}`, token: 1, attempt: 1, policy: NO_TASK }, endings[i % 4]),
   );
   const scans = await database.transaction(async (session) => {
-    await exchange(session, outcomes);
+    await settle(session, outcomes);
     return session.query("select pg_stat_get_xact_numscans('runner.jobs_running'::regclass)");
   });
   assert.deepEqual(

@@ -1,16 +1,14 @@
 import assert from 'node:assert/strict';
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { execa } from 'execa';
 import fc from 'fast-check';
 import pg from 'pg';
 import { Queue } from 'pg-runner';
-import { findProgram, needsProgram, needsServer } from '../support/needs.ts';
-import { freePort, SERVICE_USER, serviceFolder } from '../support/postgres.ts';
+import { needsServer } from '../support/needs.ts';
+import { behindPgBouncer, needsPgBouncer } from '../support/pgbouncer.ts';
 import { DATABASE_URL, project, ROOT } from '../support/project.ts';
 import { SEED } from '../support/property.ts';
-import { until } from '../support/until.ts';
 
 test('five processes that migrate at once, while a sixth works, apply each file once', async (t) => {
   const app = project(t);
@@ -127,8 +125,9 @@ test(
       const [{ micros }] = await app.sql('select runner.to_micros(run_at) as micros from runner.jobs where id = $1', [
         id,
       ]);
-      const lanes = `[["a", "default", 0, ${micros}, ${id}, 8, 0, 20]]`;
-      const claim = `select * from runner.exchange(${'null, '.repeat(14)}${worker.id}, 0, '${lanes}', null)`;
+      const lane = { task: 'a', queue: 'default', priority: 0, fromRunAt: Number(micros), fromId: Number(id) };
+      const claims = JSON.stringify([{ ...lane, slots: 8, prefetch: 0, maxAttempts: 20 }]);
+      const claim = `select * from runner.settle_and_claim(${'null, '.repeat(14)}${worker.id}, 0, '${claims}', null)`;
       await app.sql(claim);
       const [{ Plan }] = (await app.sql(`explain (analyze, buffers, format json) ${claim}`))[0]['QUERY PLAN'];
       assert.equal(Plan['Actual Rows'], 2);
@@ -145,50 +144,25 @@ test(
   },
 );
 
-test('migrating, enqueueing, running, retrying and cancelling work through PgBouncer in transaction mode', {
-  skip: needsServer.skip || needsProgram('pgbouncer').skip,
-}, async (t) => {
-  const [folder, port] = [serviceFolder(), await freePort()];
-  const settings = [
-    'listen_addr=127.0.0.1',
-    `listen_port=${port}`,
-    'unix_socket_dir=',
-    'auth_type=any',
-    'pool_mode=transaction',
-    'default_pool_size=2',
-  ];
-  const config = [
-    '[databases]',
-    `postgres=host=127.0.0.1 port=${new URL(DATABASE_URL).port} user=postgres`,
-    '[pgbouncer]',
-    ...settings,
-  ];
-  writeFileSync(join(folder, 'config.ini'), config.join('\n'));
-  const bouncer = execa(findProgram('pgbouncer'), ['config.ini'], { cwd: folder, reject: false, ...SERVICE_USER });
-  const app = project(
-    t,
-    {
+test(
+  'migrating, enqueueing, running, retrying and cancelling work through PgBouncer in transaction mode',
+  needsPgBouncer,
+  async (t) => {
+    const { app } = await behindPgBouncer(t, ['pool_mode=transaction', 'default_pool_size=2'], {
       a: 'task({ retryDelay: 0, run(_, { attempt }) { if (attempt < 2) throw 1; } })',
       spin: "task({ concurrency: 1, run() { note('spinning'); for (;;); } })",
-    },
-    `postgres://postgres@127.0.0.1:${port}/postgres`,
-  );
-  t.after(async () => {
-    bouncer.kill('SIGKILL');
-    await bouncer;
-    rmSync(folder, { recursive: true });
-  });
-  await until('it answers', () => app.queue.stats().catch(() => false));
-  await app.worker({ concurrency: 2 });
-  await app.queue.addMany(Array.from({ length: 200 }, () => ({ task: 'a' })));
-  assert.equal((await app.drained()).completed, 200);
-  for (const [i, { id }] of (await app.queue.addMany([{ task: 'spin' }, { task: 'spin' }])).entries()) {
-    await app.noted('spinning', i + 1);
-    await app.queue.cancel(id);
-    assert.equal((await app.finished(id)).status, 'cancelled');
-  }
-  assert.deepEqual(
-    app.logs.filter(({ msg }) => /failed, and/.test(msg)),
-    [],
-  );
-});
+    });
+    await app.worker({ concurrency: 2 });
+    await app.queue.addMany(Array.from({ length: 200 }, () => ({ task: 'a' })));
+    assert.equal((await app.drained()).completed, 200);
+    for (const [i, { id }] of (await app.queue.addMany([{ task: 'spin' }, { task: 'spin' }])).entries()) {
+      await app.noted('spinning', i + 1);
+      await app.queue.cancel(id);
+      assert.equal((await app.finished(id)).status, 'cancelled');
+    }
+    assert.deepEqual(
+      app.logs.filter(({ msg }) => /failed, and/.test(msg)),
+      [],
+    );
+  },
+);

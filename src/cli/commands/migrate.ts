@@ -1,12 +1,16 @@
 import type { Command } from 'commander';
+import { FUNCTIONS } from '../../store/migrate.ts';
 import { withClient } from '../connect.ts';
 import { plural, printJson, say } from '../terminal.ts';
 
 export function migrate(command: Command): Promise<void> {
   return withClient(command, async ({ database }) => {
-    const applied = await database.ready();
-    if (command.getOptionValue('json')) return printJson({ applied });
+    const changes = await database.ready();
+    const applied = changes.filter((name) => name !== FUNCTIONS);
+    const functions = changes.includes(FUNCTIONS);
+    if (command.getOptionValue('json')) return printJson({ applied, functions });
+    const taken = [applied.length > 0 && plural(applied.length, 'migration'), functions && "this release's functions"];
     const where = `The schema "${database.schema}" in ${database.description}`;
-    say(applied.length > 0 ? `${where} took ${plural(applied.length, 'migration')}` : `${where} is up to date`);
+    say(changes.length > 0 ? `${where} took ${taken.filter(Boolean).join(' and ')}` : `${where} is up to date`);
   });
 }

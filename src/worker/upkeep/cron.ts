@@ -1,7 +1,7 @@
 import { now } from '../../job/clock.ts';
 import { nextTick, type Schedule, tickJob } from '../../job/cron.ts';
 import type { TaskModule } from '../../pool/work.ts';
-import { type LaneHead, toLaneHead } from '../../store/lane.ts';
+import type { Notice } from '../../store/notices.ts';
 import { addTick, declareSchedules, readSchedule } from '../../store/schedules.ts';
 import type { Session } from '../../store/session.ts';
 
@@ -11,11 +11,11 @@ const LONGEST_TRUST = 30_000;
 /** Makes the jobs of this worker's schedules. Every worker that has a schedule tries each tick, and one succeeds. */
 export class Scheduler {
   readonly #session: Session;
-  readonly #hear: (head: LaneHead) => void;
+  readonly #hear: (notice: Notice) => void;
   /** When to look at each module's schedule again, on this machine's clock. */
   readonly #lookAt = new WeakMap<TaskModule, number>();
 
-  constructor(session: Session, hear: (head: LaneHead) => void) {
+  constructor(session: Session, hear: (notice: Notice) => void) {
     this.#session = session;
     this.#hear = hear;
   }
@@ -44,8 +44,7 @@ export class Scheduler {
     const readAt = now();
     let next = nextTick(schedule, state.tickedAt);
     if (next <= state.now) {
-      for (const head of await addTick(this.#session, task, state, tickJob(task, schedule)))
-        this.#hear(toLaneHead(JSON.parse(head)));
+      for (const notice of await addTick(this.#session, task, state, tickJob(task, schedule))) this.#hear(notice);
       next = nextTick(schedule, state.now);
     }
     return readAt + Math.min(next - state.now, LONGEST_TRUST);

@@ -4,9 +4,9 @@ import type { Failure } from '../../job/decide.ts';
 import { WorkerCrashedError } from '../../job/errors.ts';
 import { outcomeOf } from '../../job/outcome.ts';
 import { jobPolicy, type Policy } from '../../job/policy.ts';
-import { exchange } from '../../store/exchange.ts';
 import { jobsHeldBy, revokeExpiredLeases } from '../../store/lost-jobs.ts';
 import type { Session } from '../../store/session.ts';
+import { settle } from '../../store/settle-and-claim.ts';
 import { removeRevokedWorkers } from '../../store/workers.ts';
 import type { Herald } from '../herald.ts';
 import { logOutcome } from '../log.ts';
@@ -32,7 +32,7 @@ export async function reclaimLostJobs(
       logOutcome(log, outcome);
       return outcome;
     });
-    await exchange(database, outcomes);
+    await settle(database, outcomes);
     herald.hear(outcomes);
   }
   if (workers.length > 0) await removeRevokedWorkers(database);

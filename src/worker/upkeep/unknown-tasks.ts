@@ -6,8 +6,8 @@ import { UnknownTaskError } from '../../job/errors.ts';
 import { outcomeOf } from '../../job/outcome.ts';
 import { jobPolicy, NO_TASK } from '../../job/policy.ts';
 import type { Database } from '../../store/database.ts';
-import { exchange } from '../../store/exchange.ts';
 import type { LaneHead } from '../../store/lane.ts';
+import { settle } from '../../store/settle-and-claim.ts';
 import { knownTaskNames } from '../../store/tasks.ts';
 import { claimUnknownJobs } from '../../store/unknown-jobs.ts';
 import type { Herald } from '../herald.ts';
@@ -41,7 +41,7 @@ export async function failUnknownJobs(
             { kind: 'failed', failure },
           ),
         );
-        await exchange(session, failed);
+        await settle(session, failed);
         return failed;
       });
       herald.hear(outcomes);

@@ -5,7 +5,7 @@ import { now } from '../../job/clock.ts';
 import type { Claim } from '../../job/outcome.ts';
 import { cancelledClaims } from '../../store/cancel-jobs.ts';
 import type { Database } from '../../store/database.ts';
-import { type LaneHead, surveyLanes } from '../../store/lane.ts';
+import { findLanes, type LaneHead } from '../../store/lane.ts';
 import { listenToNotices } from '../../store/listen.ts';
 import { isMigrated } from '../../store/migrate.ts';
 import type { Notice } from '../../store/notices.ts';
@@ -63,7 +63,7 @@ export class Upkeep {
 
   constructor(parts: UpkeepParts) {
     this.#parts = parts;
-    this.#scheduler = new Scheduler(parts.database, (head) => parts.hear({ kind: 'lane', head }));
+    this.#scheduler = new Scheduler(parts.database, parts.hear);
     setMaxListeners(0, this.#over.signal);
   }
 
@@ -130,7 +130,7 @@ export class Upkeep {
   /** Asks where every lane begins. It is the polling behind the notifications. */
   async survey(): Promise<void> {
     const { settings, database, catalog, hear } = this.#parts;
-    const heads = await surveyLanes(database);
+    const heads = await findLanes(database);
     for (const head of heads) hear({ kind: 'lane', head });
     this.#foreignLanes = heads.filter(({ task, queue }) => serves(settings, queue) && !catalog.has(task));
   }

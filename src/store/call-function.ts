@@ -1,0 +1,30 @@
+import type { Session } from './session.ts';
+
+/**
+ * Calls one of the functions in `functions/` with named arguments, and gives these columns of its rows by name. An
+ * argument that is `undefined` is null. Every call of one function must name the same arguments and columns, since
+ * the statement is prepared under the function's name.
+ */
+export async function callFunction<Column extends string>(
+  session: Session,
+  name: string,
+  args: Record<string, unknown>,
+  columns: readonly Column[],
+): Promise<Record<Column, string | null>[]> {
+  const named = Object.keys(args).map((argument, i) => `${argument} => $${i + 1}`);
+  const sql = `select ${columns.join(', ')} from runner.${name}(${named.join(', ')})`;
+  return (await session.query(sql, Object.values(args))).map((row) => {
+    const fields = {} as Record<Column, string | null>;
+    for (const [i, column] of columns.entries()) fields[column] = row[i] ?? null;
+    return fields;
+  });
+}
+
+/** For a function that returns one value, whose column Postgres names after it. */
+export async function callForValue(
+  session: Session,
+  name: string,
+  args: Record<string, unknown>,
+): Promise<string | null> {
+  return (await callFunction(session, name, args, [name]))[0]?.[name] ?? null;
+}

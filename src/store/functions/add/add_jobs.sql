@@ -1,0 +1,92 @@
+-- Stores jobs and wakes their lanes.
+-- An envelope is all of a job but its payload: {task, queue, priority, runAt, delay, unique, options}. Jobs often share
+-- one, so `envelopes` has each once, and `picks` has the index (from 1) of each job's. A null `picks` means the first
+-- for all. `payloads` has a line for each job.
+-- `new_ids` is the ids in order, joined by commas, and `heads` the notices sent.
+create or replace function runner.add_jobs(
+  envelopes jsonb, picks integer[], payloads text,
+  parent bigint = null, parent_ttl double precision = null, parent_error_ttl double precision = null,
+  out new_ids text, out heads text[]
+)
+language plpgsql volatile
+set plan_cache_mode = force_generic_plan
+set jit = off
+as $$
+declare
+  -- Not the transaction's time: the caller's transaction may have begun long ago.
+  created constant timestamptz := runner.clock_timestamp();
+  tasks text[];
+  queues text[];
+  priorities smallint[];
+  run_ats timestamptz[];
+  option_sets jsonb[];
+  uniques jsonb[];
+  envelope jsonb;
+  ids bigint[];
+  first_id bigint;
+  chosen integer;
+  job runner.jobs;
+  jobs runner.jobs[];
+begin
+  for i in 1 .. jsonb_array_length(envelopes) loop
+    envelope := envelopes -> (i - 1);
+    tasks[i] := envelope ->> 'task';
+    queues[i] := coalesce(envelope ->> 'queue', 'default');
+    priorities[i] := coalesce((envelope -> 'priority')::smallint, 0::smallint);
+    run_ats[i] := coalesce(
+      (envelope ->> 'runAt')::timestamptz, created + runner.ms((envelope -> 'delay')::double precision), created
+    );
+    option_sets[i] := envelope -> 'options';
+    if envelope ? 'unique' then
+      uniques[i] := envelope -> 'unique';
+    end if;
+  end loop;
+
+  if uniques is null then
+    with added as (
+      insert into runner.jobs (created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, payload)
+      select created, coalesce(parent_ttl, (select ttl from runner.defaults)),
+        coalesce(parent_error_ttl, (select coalesce(error_ttl, ttl) from runner.defaults)), parent,
+        tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
+      from (
+        select coalesce(pick, 1) as pick, payload
+        from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as line
+      ) as given
+      returning id
+    )
+    select array_agg(id) into ids from added;
+    first_id := ids[1];
+  else
+    select created, coalesce(parent_ttl, ttl), coalesce(parent_error_ttl, error_ttl, ttl), parent
+    into job.created_at, job.ttl, job.error_ttl, job.parent_id
+    from runner.defaults;
+    -- Subscripts in the loop's query would each walk their array from its start.
+    for chosen, job.payload in select unnest(picks), unnest(string_to_array(payloads, E'\n')) loop
+      chosen := coalesce(chosen, 1);
+      job.id := nextval('runner.jobs_id_seq');
+      job.task := tasks[chosen];
+      job.queue := queues[chosen];
+      job.priority := priorities[chosen];
+      job.run_at := run_ats[chosen];
+      job.options := option_sets[chosen];
+      job.unique_key := runner.unique_key(job.task, uniques[chosen], job.payload);
+      jobs := jobs || job;
+    end loop;
+    ids := runner.add_unique_jobs(jobs);
+    first_id := (jobs[1]).id;
+  end if;
+
+  if cardinality(tasks) = 1 then
+    -- An assignment skips the executor, which makes adding a single job measurably quicker.
+    heads := array[runner.wake_lane(tasks[1], queues[1], priorities[1], run_ats[1], first_id)];
+  else
+    heads := array(
+      select runner.wake_lane(task, queue, priority, min(run_at), first_id)
+      from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
+      group by task, queue, priority
+    );
+  end if;
+
+  new_ids := array_to_string(ids, ',');
+end
+$$;

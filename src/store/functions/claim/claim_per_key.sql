@@ -1,0 +1,120 @@
+-- Claims up to `room` jobs of a task whose limit is per key, taking the keys in the order of their first jobs. The lane
+-- goes on from (next_run_at, next_id).
+-- Jobs of a key at its limit are parked: they leave their lane, so that no later claim has to read past them. Each key
+-- with parked jobs keeps one job running or in the lane, and when that one goes, free_keys puts the next back.
+create or replace function runner.claim_per_key(
+  worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
+  room integer, limits jsonb, task_max_attempts integer,
+  out taken integer, out lines text, out next_run_at timestamptz, out next_id bigint
+)
+language plpgsql volatile as $$
+declare
+  most_keys constant integer := room + 200;
+  -- Jobs beyond this many stay in the lane, and are parked after the next poll.
+  most_parked constant integer := 5000;
+  oldest record;
+  allowed record;
+  advanced record;
+  wanted integer;
+  ids bigint[];
+  size bigint;
+  bytes bigint := 0;
+  chosen bigint[] := '{}';
+  seen text[] := '{}';
+  at_limit text[] := '{}';
+  -- The keys that no running job will advance, and when each may start another.
+  waking text[] := '{}';
+  waking_at timestamptz[] := '{}';
+  exhausted boolean := false;
+begin
+  next_run_at := from_run_at;
+  next_id := from_id;
+  while cardinality(chosen) < room and cardinality(seen) < most_keys and bytes < runner.max_claim_bytes() loop
+    select run_at, id, runner.key_of(options) as key into oldest from runner.jobs
+    where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+      and run_at <= runner.now() and (run_at, id) >= (next_run_at, next_id)
+      and coalesce(runner.key_of(options), '') <> all (seen)
+    order by run_at, id limit 1;
+    exhausted := not found;
+    exit when exhausted;
+    next_run_at := oldest.run_at;
+    next_id := oldest.id;
+
+    -- Jobs with no key share one.
+    if oldest.key is null then
+      oldest.key := '';
+      update runner.jobs set options = coalesce(options, '{}') || '{"key": ""}' where ctid = any (array(
+        select ctid from (
+          select ctid, options from runner.jobs
+          where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+            and run_at <= runner.now() and (run_at, id) >= (next_run_at, next_id)
+          order by run_at, id limit room for update skip locked
+        ) as following where runner.key_of(options) is null
+      ));
+    end if;
+    seen := seen || oldest.key;
+
+    allowed := runner.allowance(lane_task, oldest.key, limits, runner.now());
+    wanted := least(allowed.slots, allowed.starts, room - cardinality(chosen));
+    ids := '{}';
+    if wanted > 0 then
+      -- The key may have earlier jobs than the one found: parked, or before this worker's position in the lane.
+      select coalesce(array_agg(id), '{}'), coalesce(sum(length), 0) into ids, size from (
+        select *, sum(length) over (rows unbounded preceding) - length as before from (
+          select id, octet_length(payload) as length from runner.jobs
+          where options ? 'key' and finished_at is null and task = lane_task and runner.slots_held(status) = 0
+            and runner.key_of(options) = oldest.key collate "C" and queue = lane_queue and priority = lane_priority
+            and coalesce(parked_at, run_at) <= runner.now()
+          order by coalesce(parked_at, run_at), id limit wanted
+        ) as earliest
+      ) as sized where bytes + before < runner.max_claim_bytes();
+      chosen := chosen || ids;
+      bytes := bytes + size;
+      if allowed.starts is not null then
+        perform runner.count_starts(lane_task, oldest.key, limits, runner.clock_timestamp(), cardinality(ids));
+      end if;
+    end if;
+
+    if cardinality(ids) = least(allowed.slots, allowed.starts) then
+      at_limit := at_limit || oldest.key;
+    end if;
+    if allowed.slots is distinct from cardinality(ids) then
+      waking := waking || oldest.key;
+      waking_at := waking_at || case when allowed.starts = cardinality(ids) then allowed.next_start_at end;
+    end if;
+  end loop;
+
+  taken := cardinality(chosen);
+  lines := runner.start_limited(worker, chosen, task_max_attempts);
+  if exhausted then
+    next_run_at := runner.now() + interval '1 microsecond';
+    next_id := 0;
+  end if;
+
+  if at_limit <> '{}' then
+    update runner.jobs
+    set parked_at = coalesce(parked_at, run_at), run_at = null, options = '{"key": ""}' || coalesce(options, '{}')
+    where ctid = any (array(
+      select ctid from runner.jobs
+      where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+        and run_at <= next_run_at
+        and (run_at, id) >= (from_run_at, from_id) and (run_at, id) <= (next_run_at, next_id)
+        and coalesce(runner.key_of(options), '') = any (at_limit)
+      order by run_at, id limit most_parked for update skip locked
+    ));
+  end if;
+
+  if waking <> '{}' then
+    select min(place) as place, min(job_id) as job_id into advanced
+    from unnest(waking, waking_at) as given (key, not_before),
+      runner.advance_key(lane_task, lane_queue, lane_priority, key, not_before);
+    if advanced.place is not null then
+      perform runner.wake_lane(lane_task, lane_queue, lane_priority, advanced.place, advanced.job_id);
+    end if;
+    if (advanced.place, advanced.job_id) < (next_run_at, next_id) then
+      next_run_at := advanced.place;
+      next_id := advanced.job_id;
+    end if;
+  end if;
+end
+$$;

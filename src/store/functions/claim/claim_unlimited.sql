@@ -1,0 +1,55 @@
+-- Claims for a task with no limits: up to `slots` jobs for idle children, then up to `prefetch` more, for as long as
+-- they are fit to wait in the worker.
+-- `blocked` says that it stopped at a job which needs an idle child. The lane goes on from (next_run_at, next_id).
+create or replace function runner.claim_unlimited(
+  worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
+  slots integer, prefetch integer, task_max_attempts integer,
+  out lines text, out blocked boolean, out next_run_at timestamptz, out next_id bigint
+)
+language plpgsql volatile as $$
+declare
+  locked tid[];
+  ids bigint[];
+  run_ats timestamptz[];
+  may_prefetch boolean[];
+  sizes integer[];
+  bytes bigint;
+  taken integer;
+begin
+  -- A worker's death spends an attempt of each job that it holds, so a prefetched one must have another to spare.
+  -- Only first attempts qualify, so that a job which kills workers soon runs without company.
+  select array_agg(ctid), array_agg(id), array_agg(run_at), array_agg(spare and size <= 16384), array_agg(size), sum(size)
+  into locked, ids, run_ats, may_prefetch, sizes, bytes
+  from (
+    select ctid, id, run_at, octet_length(payload) as size,
+      attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
+    from runner.jobs
+    where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+      and run_at <= runner.now() and (run_at, id) >= (from_run_at, from_id)
+    order by run_at, id
+    limit slots + prefetch
+    for update skip locked
+  ) as due;
+
+  taken := coalesce(array_position(may_prefetch, false, slots + 1) - 1, cardinality(locked), 0);
+  if bytes > runner.max_claim_bytes() then
+    select greatest(count(*), least(taken, 1)) into taken
+    from (select sum(size) over (rows unbounded preceding) as so_far from unnest(sizes[:taken]) as size) as running
+    where so_far <= runner.max_claim_bytes();
+  end if;
+  blocked := taken < coalesce(cardinality(locked), 0);
+  if blocked then
+    next_run_at := run_ats[taken + 1];
+    next_id := ids[taken + 1];
+  elsif taken = slots + prefetch then
+    next_run_at := run_ats[taken];
+    next_id := ids[taken] + 1;
+  else
+    -- Any due job that is left is locked by someone else. Naming it as the head would make the worker spin.
+    next_run_at := runner.now() + interval '1 microsecond';
+    next_id := 0;
+  end if;
+
+  lines := runner.start_jobs(worker, locked[:taken], task_max_attempts);
+end
+$$;

@@ -1,0 +1,44 @@
+-- Claims for a task with limits, whose lock the caller holds. Nothing is prefetched. `limits` is {concurrency: {limit,
+-- perKey}, rateLimit: {limit, per, perKey}}, as the worker has them.
+-- `stall` is set if the task can start nothing more for now: the milliseconds after which to ask again.
+create or replace function runner.claim_within_limits(
+  worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
+  slots integer, limits jsonb, task_max_attempts integer,
+  out lines text, out stall double precision, out next_run_at timestamptz, out next_id bigint
+)
+language plpgsql volatile as $$
+declare
+  allowed record;
+  room integer;
+  claimed record;
+begin
+  allowed := runner.allowance(lane_task, null, limits, runner.now());
+  room := least(slots, allowed.slots, allowed.starts);
+  if limits -> 'concurrency' -> 'perKey' = 'true' or limits -> 'rateLimit' -> 'perKey' = 'true' then
+    claimed := runner.claim_per_key(
+      worker, lane_task, lane_queue, lane_priority, from_run_at, from_id, room, limits, task_max_attempts
+    );
+  else
+    claimed := runner.claim_oldest(
+      worker, lane_task, lane_queue, lane_priority, from_run_at, from_id, room, task_max_attempts
+    );
+  end if;
+  if allowed.starts is not null then
+    perform runner.count_starts(lane_task, null, limits, runner.clock_timestamp(), claimed.taken);
+  end if;
+
+  if claimed.taken = allowed.starts then
+    stall := runner.ms_until(allowed.next_start_at);
+  elsif claimed.taken = allowed.slots then
+    -- Until free_keys announces a free slot.
+    stall := 'Infinity';
+    update runner.limit_locks set stalled = true where task = lane_task and not stalled;
+  elsif claimed.taken > 0 and claimed.lines = '' then
+    -- Someone else has those jobs locked.
+    stall := 10;
+  end if;
+  lines := claimed.lines;
+  next_run_at := claimed.next_run_at;
+  next_id := claimed.next_id;
+end
+$$;

@@ -1,0 +1,24 @@
+-- Deletes jobs that the caller has locked, and all that is kept about them. Returns how many. No foreign key does this,
+-- since each would cost a statement for every job.
+create or replace function runner.delete_jobs(locked tid[]) returns integer
+language plpgsql volatile
+set enable_seqscan = off
+set jit = off
+as $$
+declare
+  ids bigint[];
+begin
+  with deleted as (delete from runner.jobs where ctid = any (locked) returning id)
+  select coalesce(array_agg(id), '{}') into ids from deleted;
+  delete from runner.failures where job_id = any (ids);
+  delete from runner.outputs where job_id = any (ids);
+  delete from runner.steps where job_id = any (ids);
+  -- In the order in which a worker locks them.
+  perform from runner.workflows where job_id = any (ids) order by job_id for update;
+  if found then
+    delete from runner.workflows where job_id = any (ids);
+    delete from runner.calls where workflow_id = any (ids);
+  end if;
+  return cardinality(ids);
+end
+$$;

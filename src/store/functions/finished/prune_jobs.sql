@@ -1,0 +1,34 @@
+-- Deletes up to `most` expired jobs, or postpones those still needed, and returns how many in all. It also prunes the
+-- records of rate limits and of activity.
+create or replace function runner.prune_jobs(most integer) returns integer
+language plpgsql volatile
+set enable_seqscan = off
+set enable_bitmapscan = off
+set jit = off
+as $$
+declare
+  expired tid[];
+  needed tid[];
+begin
+  select array_agg(ctid) filter (where not in_use), array_agg(ctid) filter (where in_use) into expired, needed
+  from (
+    select ctid, coalesce(options ? 'workflow' and (
+      select workflow.finished_at is null from runner.jobs as workflow where workflow.id = job.parent_id
+    ), false) as in_use
+    from runner.jobs as job
+    where expires_at <= runner.now() order by expires_at limit most for update skip locked
+  ) as due;
+
+  delete from runner.starts where ctid = any (array(
+    select ctid from runner.starts where expires_at <= runner.now() - interval '1 minute' limit most * 10 for update skip locked
+  ));
+
+  delete from runner.activity where ctid = any (array(
+    select ctid from runner.activity where at < runner.now() - interval '62 minutes' limit most for update skip locked
+  ));
+
+  -- A step outlives its ttl while its workflow is unfinished. It is looked at again, less often as it ages.
+  update runner.jobs set expires_at = runner.now() + least(greatest((runner.now() - finished_at) / 2, '1s'), '1h') where ctid = any (needed);
+  return runner.delete_jobs(expired) + coalesce(cardinality(needed), 0);
+end
+$$;

@@ -1,0 +1,23 @@
+-- Makes sure that a key's first due job is in its lane and not parked, to be claimed from `not_before`. Returns its
+-- position there (`place` is its run_at), or nulls if the key has no due job.
+create or replace function runner.advance_key(
+  lane_task text, lane_queue text, lane_priority smallint, of_key text, not_before timestamptz,
+  out place timestamptz, out job_id bigint
+)
+language plpgsql volatile as $$
+declare
+  moment constant timestamptz := runner.clock_timestamp();
+  due timestamptz;
+begin
+  select id, run_at, coalesce(parked_at, run_at) into job_id, place, due from runner.jobs
+  where options ? 'key' and finished_at is null and task = lane_task and runner.slots_held(status) = 0
+    and runner.key_of(options) = of_key collate "C" and queue = lane_queue and priority = lane_priority
+    and coalesce(parked_at, run_at) <= moment
+  order by coalesce(parked_at, run_at), id limit 1;
+
+  if found and (place is null or place < not_before) then
+    place := greatest(due, not_before);
+    update runner.jobs set run_at = place, parked_at = nullif(due, place) where id = job_id;
+  end if;
+end
+$$;

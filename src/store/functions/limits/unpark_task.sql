@@ -1,0 +1,19 @@
+-- Unparks every job of a task whose limits have changed. Later claims park again those that must still wait. Returns
+-- the notices sent.
+create or replace function runner.unpark_task(of_task text) returns text[]
+language plpgsql volatile as $$
+declare
+  heads text[];
+begin
+  perform runner.lock_limits(null, array[of_task]);
+  with unparked as (
+    update runner.jobs set run_at = parked_at, parked_at = null
+    where options ? 'key' and finished_at is null and task = of_task and parked_at is not null
+    returning queue, priority, run_at, id
+  )
+  select array_agg(head) into heads from (
+    select runner.wake_lane(of_task, queue, priority, min(run_at), min(id)) from unparked group by queue, priority
+  ) as woken (head);
+  return heads;
+end
+$$;

@@ -1,0 +1,31 @@
+-- Completes jobs, and returns how many were still running. The result of one that was reclaimed is kept as a late
+-- outcome.
+-- `ids` is sorted. Consecutive ids share one index scan: `run_ends` has the index in `ids` of the last of each such
+-- run. `results` has a line for each job. A null in `ttls` means the ttl that the job inherited.
+create or replace function runner.complete_jobs(
+  ids bigint[], run_ends integer[], tokens integer[], ttls double precision[], results text
+) returns integer
+language plpgsql volatile as $$
+declare
+  lines constant text[] := string_to_array(results, E'\n');
+  accepted integer;
+begin
+  update runner.jobs as job
+  set status = 'completed', result = lines[job.id - shift], finished_at = runner.now(),
+    expires_at = runner.expiry(coalesce(ttls[job.id - shift], job.ttl, (select d.ttl from runner.defaults d)))
+  from (
+    select ids[before + 1] as first_id, ids[last] as last_id, ids[last] - last as shift
+    from (select unnest(0 || run_ends) as before, unnest(run_ends) as last) as bounds
+  ) as run
+  where job.id between first_id and last_id and runner.live_token(job.status, job.token) = tokens[job.id - shift];
+
+  get diagnostics accepted = row_count;
+  if accepted < cardinality(ids) then
+    update runner.failures as lost
+    set late_at = runner.now(), late_result = done.result
+    from unnest(ids, tokens, lines) as done (id, token, result)
+    where lost.job_id between done.id and done.id and lost.token = done.token and lost.late_at is null;
+  end if;
+  return accepted;
+end
+$$;

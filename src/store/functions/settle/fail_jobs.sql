@@ -1,0 +1,60 @@
+-- Records failed attempts, and retries or ends their jobs. `decisions` is [{id, token, cause, status, delay, ttl,
+-- duration, peakMemory}], and `errors` has a line for each. Returns the notices sent.
+create or replace function runner.fail_jobs(decisions jsonb, errors text) returns text[]
+language plpgsql volatile as $$
+declare
+  lines constant text[] := string_to_array(errors, E'\n');
+  accepted integer;
+  heads text[];
+begin
+  with failed as (
+    update runner.jobs as job
+    set status = given.status,
+      run_at = case
+        when given.status = 'retrying' then runner.now() + runner.retry_delay(given.delay, job.attempt) else job.run_at
+      end,
+      finished_at = case when given.status <> 'retrying' then runner.now() end,
+      expires_at = case when given.status <> 'retrying' then runner.expiry(
+        coalesce(given.ttl, job.error_ttl, (select coalesce(d.error_ttl, d.ttl) from runner.defaults d))
+      ) end
+    from rows from (
+      jsonb_to_recordset(decisions)
+        as (
+          id bigint, token integer, cause text, status runner.status, delay jsonb, ttl double precision,
+          duration double precision, "peakMemory" bigint
+        ),
+      unnest(lines)
+    ) as given (id, token, cause, status, delay, ttl, duration, peak_memory, error)
+    where job.id between given.id and given.id and runner.live_token(job.status, job.token) = given.token
+    returning job.id, job.token, job.round, job.attempt, job.status, job.task, job.queue, job.priority, job.run_at,
+      given.cause, given.error, given.duration, given.peak_memory
+  ), recorded as (
+    insert into runner.failures (job_id, token, round, attempt, at, cause, error, duration, peak_memory)
+    select id, token, round, attempt, runner.now(), cause, error, duration, peak_memory from failed
+  )
+  select array_agg(head), (select count(*) from failed) into heads, accepted from (
+    select runner.wake_lane(task, queue, priority, run_at, id)
+    from (
+      select task, queue, priority, min(run_at) as run_at, min(id) as id
+      from failed where status = 'retrying' group by task, queue, priority
+    ) as lane
+    -- No notice is needed if an earlier job in the lane is due well after this commit: workers find these with it.
+    where (
+      select true from runner.jobs
+      where runner.is_in_lane(jobs, lane.task, lane.queue, lane.priority)
+        and run_at between runner.now() + interval '100 ms' and lane.run_at
+      limit 1
+    ) is null
+  ) as woken (head);
+
+  if accepted < cardinality(lines) then
+    update runner.failures as lost
+    set late_at = runner.now(), late_error = given.error
+    from rows from (jsonb_to_recordset(decisions) as (id bigint, token integer, cause text), unnest(lines))
+      as given (id, token, cause, error)
+    where lost.job_id between given.id and given.id and lost.token = given.token
+      and lost.cause = 'lost' and given.cause <> 'lost' and lost.late_at is null;
+  end if;
+  return heads;
+end
+$$;

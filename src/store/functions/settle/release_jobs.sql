@@ -1,0 +1,23 @@
+-- Puts jobs back with no attempt spent: in their old positions, or later if they have snoozed. `claims` is [{id, token,
+-- delay}]. Returns the notices sent.
+create or replace function runner.release_jobs(claims jsonb) returns text[]
+language plpgsql volatile as $$
+declare
+  heads text[];
+begin
+  with released as (
+    update runner.jobs as job
+    set status = case when job.attempt > 1 and claim.delay is null then 'retrying' else 'pending' end::runner.status,
+      run_at = coalesce(runner.now() + runner.ms(claim.delay), job.run_at),
+      attempt = job.attempt - 1,
+      started_at = case when job.attempt > 1 then job.started_at end
+    from jsonb_to_recordset(claims) as claim (id bigint, token integer, delay double precision)
+    where job.id between claim.id and claim.id and runner.live_token(job.status, job.token) = claim.token
+    returning job.id, job.task, job.queue, job.priority, job.run_at
+  )
+  select array_agg(head) into heads from (
+    select runner.wake_lane(task, queue, priority, min(run_at), min(id)) from released group by task, queue, priority
+  ) as woken (head);
+  return heads;
+end
+$$;
