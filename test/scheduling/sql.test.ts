@@ -120,3 +120,29 @@ test('a payload comes back as it went in, or is refused, just as on the command 
     assert.deepEqual(viaSql, viaLibrary, text);
   }
 });
+
+test('a large number is refused, by name, unless its task would get the same digits', async (t) => {
+  const { app, enqueue } = await inSql(t);
+  await assert.rejects(
+    enqueue("'a', jsonb_build_object('id', 1970670598291982336)"),
+    /digit for digit \(send others as strings\), but got '1970670598291982336'/,
+  );
+  const refused = ['1.970670598291982336e18', '1970670598291982336.0', '9007199254740991.5', '9007199254740992.5'];
+  for (const number of [...refused, '99999999999999990000000', '1.7976931348623158e308', '-1e999'])
+    await assert.rejects(enqueue("'a', $1", [`{"ids":[${number}]}`]), /digit for digit/, number);
+  const accepted = ['9007199254740991.2', '9007199254740992', '-1970670598291982300', '1e23', '1.7976931348623157e308'];
+  for (const number of accepted)
+    assert.equal((await app.queue.get(await enqueue("'a', $1", [number]))).payload, Number(number));
+
+  // Just past 2^53, many of the shortest spellings lie halfway between two doubles.
+  const large = fc.oneof(...[2 ** 60, Number.MAX_VALUE].map((max) => fc.double({ min: 2 ** 53, max, noNaN: true })));
+  const doubles = fc.sample(large, { seed: SEED, numRuns: 20_000 });
+  const wrong = await app.sql(
+    `select exact from unnest($1::numeric[], $2::numeric[]) as given (exact, printed)
+     where runner.javascript_number(exact) is distinct from printed`,
+    [doubles.map((double) => `${BigInt(double)}`), doubles.map(String)].map((list) =>
+      list.filter((_, i) => doubles[i] < Number.MAX_VALUE),
+    ),
+  );
+  assert.deepEqual(wrong, []);
+});

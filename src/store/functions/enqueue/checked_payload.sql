@@ -12,19 +12,16 @@ begin
   if value @? 'strict $.**{200} ? (@.type() == "array" || @.type() == "object")' then
     raise program_limit_exceeded using message = 'payload is nested deeper than the limit of 200 levels';
   end if;
+  -- As in the library, a number whose double is beyond the safe integers must reach its task with the same digits.
   select number into rounded
-  from jsonb_path_query(value, 'strict $.** ? (@.type() == "number") ? (@.abs() > 9007199254740992)') as item,
+  from jsonb_path_query(value, 'strict $.** ? (@.type() == "number") ? (@.abs() >= 9007199254740991.5)') as item,
     lateral (select item::numeric) as found (number)
-  where case
-    when abs(number) > 1.7976931348623157e308 then true
-    -- Only an integer that is written out in full claims every digit. It may be exact, or a double's shortest spelling.
-    else position(number::text in given) > 0 and scale(number) = 0
-      and number <> (number::double precision)::text::numeric
-      and length(rtrim(number::text, '0')) >= length(rtrim((number::double precision)::text::numeric::text, '0'))
-      and mod(number, trunc(power(2::numeric, greatest(floor(log(2::numeric, round(abs(number), 40))) - 52, 0)))) <> 0
-  end limit 1;
+  where number is distinct from runner.javascript_number(number)
+  limit 1;
   if found then
-    perform runner.refuse('A number in the payload', 'one that a double can hold. Give it as a string', rounded::text);
+    perform runner.refuse(
+      'A number in the payload', 'one that a double holds digit for digit (send others as strings)', rounded::text
+    );
   end if;
   return translate(given, E'\n\r\t', '   ');
 end
