@@ -18,6 +18,11 @@ export interface LaneHead extends Lane {
   dueAt: number;
 }
 
+/** Sorts the older first. */
+export function byPosition(a: LaneHead, b: LaneHead): number {
+  return a.runAt - b.runAt || a.id - b.id;
+}
+
 /** The head of every lane that has jobs and is not paused. */
 export async function findLanes(session: Session): Promise<LaneHead[]> {
   const columns = ['task', 'queue', 'priority', 'run_at_micros', 'id', 'due_in'] as const;

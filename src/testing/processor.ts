@@ -1,24 +1,26 @@
 import { UsageError } from '../job/errors.ts';
-import type { JobStore } from '../job/host.ts';
+import { limitsOf } from '../job/limits.ts';
 import { type Ending, type Outcome, outcomeOf } from '../job/outcome.ts';
 import { jobPolicy, NO_TASK } from '../job/policy.ts';
 import { MAX_DURATION } from '../job/time.ts';
-import type { TaskModule, Work } from '../pool/work.ts';
+import type { TaskModule } from '../pool/work.ts';
 import { cancelledClaims } from '../store/cancel-jobs.ts';
 import { jobStore } from '../store/job-store.ts';
-import type { LaneHead } from '../store/lane.ts';
+import { byPosition, findLanes, type LaneHead } from '../store/lane.ts';
 import type { Session } from '../store/session.ts';
-import { settle, settleAndClaim } from '../store/settle-and-claim.ts';
-import { type Registration, registerWorker } from '../store/workers.ts';
+import { type ClaimedJob, type ClaimReply, settle, settleAndClaim } from '../store/settle-and-claim.ts';
+import { type Registration, registerWorker, renewLease } from '../store/workers.ts';
+import { tickSchedule } from '../worker/upkeep/cron.ts';
 import { unknownTaskFailure } from '../worker/upkeep/unknown-tasks.ts';
+import { advanceClock, holdClock, readClock, releaseClock } from './clock.ts';
 import type { Executor } from './executor.ts';
-import { laterEnding, laterJob } from './later.ts';
-import { pickTurn, spendStart } from './schedule.ts';
+import { skipOneWait } from './shortcuts.ts';
 
-/** A worker that takes one job at a time, when told to: the same claim, retry decision and settle as a real one. */
+/** What one look for work came to. Times are microseconds on the queue's clock. */
+export type Step = { kind: 'ran'; id: string; ending: Ending } | { kind: 'idle'; until: number };
+
+/** A worker that takes one job at a time, when told to: the same claim, limits, retries and schedules as a real one. */
 export class Processor {
-  /** Milliseconds by which its clock is ahead of the database's. */
-  skew = 0;
   readonly executor: Executor;
   readonly #session: Session;
   readonly #onStored: (outcome: Outcome) => void;
@@ -31,23 +33,37 @@ export class Processor {
     this.#onStored = onStored;
   }
 
-  /** Runs the next job that is due within `reach` of the database's clock, and gives its id and how its turn ended. */
-  async step(reach: number): Promise<{ id: string; ending: Ending } | undefined> {
-    if (this.#busy) throw new UsageError('This TestQueue is processing already. Await that call first');
+  /** Runs the next job that is due, by priority and then by age. With none, it skips a retry's delay. */
+  async step(): Promise<Step> {
+    this.#refuseIfBusy();
     this.#busy = true;
     try {
-      for (;;) {
-        const turn = await pickTurn(this.#session, this.skew, Math.max(reach, this.skew));
-        if (!turn) return undefined;
-        this.skew = turn.skew;
-        const module = await this.executor.find(turn.head.task);
-        const rateLimit = module?.policy.rateLimit;
-        if (!rateLimit || (await spendStart(this.#session, turn, rateLimit)))
-          return await this.#take(turn.head, module);
-      }
+      return await this.#runNext();
     } finally {
       this.#busy = false;
     }
+  }
+
+  holdClock(): Promise<number> {
+    this.#refuseIfBusy();
+    return holdClock(this.#session);
+  }
+
+  advanceClock(to: number): Promise<void> {
+    return advanceClock(this.#session, to);
+  }
+
+  releaseClock(): Promise<void> {
+    return releaseClock(this.#session);
+  }
+
+  /** Adds the jobs of the schedules that are due, and gives the time of the next tick. */
+  async tickSchedules(): Promise<number> {
+    let next = Infinity;
+    for (const { name, policy } of await this.executor.modules()) {
+      if (policy.cron) next = Math.min(next, (await tickSchedule(this.#session, name, policy.cron)).nextAt * 1000);
+    }
+    return next;
   }
 
   /** Stops the running attempt, if its job has been cancelled. */
@@ -56,34 +72,57 @@ export class Processor {
       this.executor.cancel();
   }
 
-  async #take(head: LaneHead, module: TaskModule | undefined): Promise<{ id: string; ending: Ending }> {
-    this.#registration ??= await registerWorker(this.#session, MAX_DURATION);
-    const { task } = head;
-    const policy = module?.policy ?? NO_TASK;
-    const request = { head, slots: 1, prefetch: 0, maxAttempts: policy.maxAttempts };
-    const [job] = (await settleAndClaim(this.#session, [], this.#registration, [request])).claims.flatMap(
-      ({ jobs }) => jobs,
-    );
-    if (!job) throw new Error(`Job ${head.id} could not be claimed`);
+  #refuseIfBusy(): void {
+    if (this.#busy) throw new UsageError('This TestQueue is processing already. Await that call first');
+  }
 
-    const claim = { ...job, task, policy: jobPolicy(policy, job.options) };
+  async #runNext(): Promise<Step> {
+    /** By task: when its rate limit next allows a start. */
+    const stalls = new Map<string, number>();
+    for (;;) {
+      const time = await readClock(this.#session);
+      const heads = (await findLanes(this.#session)).filter(({ task }) => !stalls.has(task));
+      const [head] = heads
+        .filter(({ runAt }) => runAt <= time)
+        .sort((a, b) => a.priority - b.priority || byPosition(a, b));
+      if (head) {
+        const module = await this.executor.find(head.task);
+        const { jobs, stall = 0 } = await this.#claim(head, module);
+        if (jobs[0]) return this.#run(jobs[0], head.task, module);
+        // With no stall, the claim has parked the jobs of a key at its limit, and the lane has a new head.
+        if (stall > 0) stalls.set(head.task, time + Math.round(stall * 1000));
+      } else if (!(await skipOneWait(this.#session))) {
+        // A running clock may have reached a short retry delay since it was read, which left nothing to skip.
+        if ((await readClock(this.#session)) >= firstOf(heads)) continue;
+        return { kind: 'idle', until: Math.min(firstOf(heads), ...stalls.values()) };
+      }
+    }
+  }
+
+  async #claim(head: LaneHead, module: TaskModule | undefined): Promise<ClaimReply> {
+    this.#registration ??= await registerWorker(this.#session, MAX_DURATION);
+    const { maxAttempts, rateLimit } = module?.policy ?? NO_TASK;
+    // One job at a time is within any concurrency limit.
+    const request = { head, slots: 1, prefetch: 0, maxAttempts, limits: limitsOf({ rateLimit }) };
+    const [reply] = (await settleAndClaim(this.#session, [], this.#registration, [request])).claims;
+    if (reply) return reply;
+    // The clock has been moved past the end of the lease.
+    await renewLease(this.#session, this.#registration);
+    return this.#claim(head, module);
+  }
+
+  async #run(job: ClaimedJob, task: string, module: TaskModule | undefined): Promise<Step> {
+    const claim = { ...job, task, policy: jobPolicy(module?.policy ?? NO_TASK, job.options) };
     const ending: Ending = module
-      ? await this.#run({ ...claim, module })
+      ? await this.executor.run({ ...claim, module }, jobStore(this.#session, claim))
       : { kind: 'failed', failure: unknownTaskFailure(task) };
-    const outcome = outcomeOf(claim, laterEnding(ending, this.skew));
+    const outcome = outcomeOf(claim, ending);
     await settle(this.#session, [outcome]);
     this.#onStored(outcome);
-    return { id: job.id, ending };
+    return { kind: 'ran', id: job.id, ending };
   }
+}
 
-  #run(work: Work): Promise<Ending> {
-    const store = jobStore(this.#session, work);
-    const saveStep: JobStore['saveStep'] = (name, result, chained) =>
-      store.saveStep(
-        name,
-        result,
-        chained.map((job) => laterJob(job, this.skew)),
-      );
-    return this.executor.run(work, { ...store, saveStep });
-  }
+function firstOf(heads: LaneHead[]): number {
+  return heads.reduce((first, { runAt }) => Math.min(first, runAt), Infinity);
 }

@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Pool } from 'pg';
 import { type Logger, pino } from 'pino';
-import type { Client } from '../client/client.ts';
+import { Client } from '../client/client.ts';
 import { type BulkOptions, type JobId, Queue } from '../client/queue.ts';
 import { importInstalled } from '../installed/package.ts';
 import { boolean, type Check, checkOptions, identifier, refuse } from '../job/check.ts';
-import { nextTick, tickJob } from '../job/cron.ts';
 import { messageOf, UsageError } from '../job/errors.ts';
 import type { Job } from '../job/job.ts';
 import { type CheckedTask, checkTask, type TaskDefinition } from '../job/task.ts';
@@ -14,11 +13,11 @@ import type { Workflow } from '../job/workflow.ts';
 import type { JobFilter } from '../store/filter.ts';
 import { type JobEvents, type JobListener, Listeners } from '../worker/events.ts';
 import { WORKER_CHECKS, type WorkerOptions, workerSettings } from '../worker/options.ts';
+import { installClock, resetClock } from './clock.ts';
 import type { Executor } from './executor.ts';
 import { InProcess } from './in-process.ts';
-import { LaterClient } from './later.ts';
 import { Processor } from './processor.ts';
-import { clearJobs } from './schedule.ts';
+import { clearJobs } from './shortcuts.ts';
 
 const SHARED_OPTIONS = [
   'runners',
@@ -115,33 +114,37 @@ export class TestQueue extends Queue<object> {
 
   /** Runs the next job that is due, or that only waits to be retried. Gives it as it stands after, or else null. */
   async processNext(): Promise<Job | null> {
-    const turn = await this.#step(0);
-    return turn ? this.get(turn.id) : null;
+    const step = await this.#withProcessor((processor) => processor.step());
+    return step.kind === 'ran' ? this.get(step.id) : null;
   }
 
   /** Runs jobs until none is due, skipping retry delays. Gives a snapshot for each attempt, in order. */
-  processAll(): Promise<Job[]> {
-    return this.#processUpTo(0);
+  async processAll(): Promise<Job[]> {
+    const run = { snapshots: [], turns: 0 };
+    await this.#runDueJobs(run);
+    return run.snapshots;
   }
 
   /** Moves this queue's clock to a `Date`, or by a duration, and runs what comes due on the way. */
   async processScheduled(at: Date | Duration): Promise<Job[]> {
     const { runAt, delay = 0 } = moment(at, 'at');
-    const processor = await this.call((client) => this.#ready(client));
-    const began = Date.now();
-    const reach = runAt ? Date.parse(runAt) - began : processor.skew + delay;
-    const schedules = (await processor.executor.modules()).flatMap(({ name, policy: { cron } }) =>
-      cron ? { job: tickJob(name, cron), cron, at: nextTick(cron, began + processor.skew) } : [],
-    );
-    const snapshots: Job[] = [];
-    for (;;) {
-      const [first] = schedules.sort((a, b) => a.at - b.at);
-      const until = Math.min((first?.at ?? Infinity) - began, reach);
-      snapshots.push(...(await this.#processUpTo(until)));
-      processor.skew = Math.max(processor.skew, until);
-      if (!first || first.at - began > reach) return snapshots;
-      await this.call((client) => client.add(first.job));
-      first.at = nextTick(first.cron, first.at);
+    let time = await this.#withProcessor((processor) => processor.holdClock());
+    const end = runAt ? Date.parse(runAt) * 1000 : time + Math.round(delay * 1000);
+    const run = { snapshots: [], turns: 0 };
+    try {
+      for (let nextTick = time; ; ) {
+        if (nextTick <= time) {
+          nextTick = await this.#withProcessor((processor) => processor.tickSchedules());
+          // A schedule may tick any number of times without that being a mistake.
+          run.turns = 0;
+        }
+        const idleUntil = await this.#runDueJobs(run);
+        if (time >= end) return run.snapshots;
+        time = Math.min(idleUntil, nextTick, end);
+        await this.#withProcessor((processor) => processor.advanceClock(time));
+      }
+    } finally {
+      await this.#withProcessor((processor) => processor.releaseClock());
     }
   }
 
@@ -155,9 +158,11 @@ export class TestQueue extends Queue<object> {
 
   /** Deletes every job and log line, resumes every queue, and sets the clock back. */
   async clear(): Promise<void> {
-    await this.call(({ database }) => clearJobs(database));
+    await this.call(async ({ database }) => {
+      await clearJobs(database);
+      await resetClock(database);
+    });
     this.logs.length = 0;
-    if (this.#processor) this.#processor.skew = 0;
   }
 
   /** It cancels an attempt that is running, since a test that has failed may never let that end. */
@@ -176,13 +181,15 @@ export class TestQueue extends Queue<object> {
 
   protected override async open(): Promise<Client> {
     const schema = `test_${randomUUID().slice(0, 8)}`;
-    const skew = () => this.#processor?.skew ?? 0;
     const { memoryPool } = await importInstalled<typeof import('./memory-database.ts')>(
       'testing/memory-database.js',
       'TestQueue',
     );
     this.#pool = await memoryPool();
-    return new LaterClient({ kind: 'server', schema, config: this.#pool.options, borrowed: this.#pool }, skew);
+    // It has no query timeout, which a test's fake timers could set off.
+    const client = new Client({ kind: 'server', schema, config: this.#pool.options, borrowed: this.#pool }, 0);
+    await installClock(client.database);
+    return client;
   }
 
   async #ready({ database }: Client): Promise<Processor> {
@@ -192,18 +199,18 @@ export class TestQueue extends Queue<object> {
     return this.#processor;
   }
 
-  #step(reach: number): ReturnType<Processor['step']> {
-    return this.call(async (client) => (await this.#ready(client)).step(reach));
+  #withProcessor<T>(work: (processor: Processor) => Promise<T>): Promise<T> {
+    return this.call(async (client) => work(await this.#ready(client)));
   }
 
-  async #processUpTo(reach: number): Promise<Job[]> {
-    const snapshots: Job[] = [];
-    for (let turns = 0; turns < MOST_TURNS; turns++) {
-      const turn = await this.#step(reach);
-      if (!turn) return snapshots;
+  /** Adds to `run`, and gives the time at which the next job will be due, in microseconds on the queue's clock. */
+  async #runDueJobs(run: { snapshots: Job[]; turns: number }): Promise<number> {
+    for (; run.turns < MOST_TURNS; run.turns++) {
+      const step = await this.#withProcessor((processor) => processor.step());
+      if (step.kind === 'idle') return step.until;
       // A workflow that goes back to waiting is still in the same attempt.
-      if (turn.ending.kind !== 'suspended' && turn.ending.kind !== 'unstarted')
-        snapshots.push((await this.get(turn.id)) as Job);
+      if (step.ending.kind !== 'suspended' && step.ending.kind !== 'unstarted')
+        run.snapshots.push((await this.get(step.id)) as Job);
     }
     throw new UsageError('Jobs were still due after 100,000 turns. Does a task chain itself without end?');
   }

@@ -1,7 +1,7 @@
 import { now } from '../job/clock.ts';
 import { limitsOf } from '../job/limits.ts';
 import type { TaskModule } from '../pool/work.ts';
-import type { Lane, LaneHead } from '../store/lane.ts';
+import { byPosition, type Lane, type LaneHead } from '../store/lane.ts';
 import type { ClaimReply, ClaimRequest } from '../store/settle-and-claim.ts';
 
 export interface Capacity {
@@ -106,7 +106,7 @@ export class Backlog {
    */
   #share(lanes: KnownLane[], capacity: Capacity, slots: number, part: number): PlannedClaim[] {
     const claims: PlannedClaim[] = [];
-    for (const [rank, lane] of lanes.sort((a, b) => compare(a.head, b.head)).entries()) {
+    for (const [rank, lane] of lanes.sort((a, b) => byPosition(a.head, b.head)).entries()) {
       const { head, depth, reach } = lane;
       const module = this.#moduleFor(head.task) as TaskModule;
       const sharers = lanes.length - rank;
@@ -203,10 +203,6 @@ function keyOf({ task, queue, priority }: Lane): string {
   return `${task}\n${queue}\n${priority}`;
 }
 
-function compare(a: LaneHead, b: LaneHead): number {
-  return a.runAt - b.runAt || a.id - b.id;
-}
-
 function earlier(head: LaneHead, other: LaneHead | undefined): LaneHead {
-  return other && compare(other, head) < 0 ? other : head;
+  return other && byPosition(other, head) < 0 ? other : head;
 }

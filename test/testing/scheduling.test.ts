@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { task } from 'pg-runner';
 import { TestQueue } from 'pg-runner/testing';
 import { project } from '../support/project.ts';
@@ -73,6 +74,51 @@ for (const isolate of [false, true]) {
     assert.deepEqual(
       (await processing).map(({ status, error }) => [status, error.type]),
       [['cancelled', 'JobCancelledError']],
+    );
+  });
+}
+
+test("a job's times are on the queue's clock, which stands still while a slow job runs", async () => {
+  let calls = 0;
+  const slow = task({ cron: '* * * * * *', run: () => sleep(calls++ === 0 ? 2100 : 0) });
+  const q = new TestQueue({ tasks: { slow } });
+  const times = (await q.processScheduled('5s')).map(({ finishedAt }) => finishedAt.getTime());
+  assert.deepEqual(
+    times.map((time) => time - times[0]),
+    [0, 1000, 2000, 3000, 4000],
+  );
+});
+
+test('the clock goes any distance ahead, is never behind the real one, and is set back by clear', async () => {
+  const q = new TestQueue({ tasks: { echo } });
+  await q.processScheduled(new Date(0));
+  await q.add('echo', 'now', { runAt: new Date() });
+  assert.deepEqual(results(await q.processAll()), ['now']);
+  const far = new Date('2200-01-01T00:00:00Z');
+  await q.add('echo', 'far', { runAt: far });
+  assert.deepEqual(
+    (await q.processScheduled(far)).map(({ startedAt }) => startedAt),
+    [far],
+  );
+  await q.clear();
+  assert.ok((await q.get((await q.add('echo')).id)).createdAt <= new Date());
+});
+
+for (const perKey of [false, true]) {
+  test(`retries count towards a rate limit${perKey ? ' on a key' : ''}, whose starts come at exact times`, async () => {
+    const run = (n, { attempt }) => (n === 1 && attempt === 1 ? assert.fail() : n);
+    const q = new TestQueue({
+      tasks: { a: task({ rateLimit: { limit: 1, per: '1d', perKey }, retryDelay: '9d', run }) },
+    });
+    await q.addMany([1, 2].map((payload) => ({ task: 'a', payload })));
+    const snapshots = await q.processScheduled('2d');
+    assert.deepEqual(
+      snapshots.map(({ result, startedAt }) => [result, (startedAt - snapshots[0].startedAt) / 86_400_000]),
+      [
+        [null, 0],
+        [2, 1],
+        [1, 2],
+      ],
     );
   });
 }

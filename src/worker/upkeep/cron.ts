@@ -40,13 +40,27 @@ export class Scheduler {
   }
 
   async #look(task: string, schedule: Schedule): Promise<number> {
-    const state = await readSchedule(this.#session, task, schedule);
-    const readAt = now();
-    let next = nextTick(schedule, state.tickedAt);
-    if (next <= state.now) {
-      for (const notice of await addTick(this.#session, task, state, tickJob(task, schedule))) this.#hear(notice);
-      next = nextTick(schedule, state.now);
-    }
-    return readAt + Math.min(next - state.now, LONGEST_TRUST);
+    const { notices, nextAt, readAt, databaseTime } = await tickSchedule(this.#session, task, schedule);
+    for (const notice of notices) this.#hear(notice);
+    return readAt + Math.min(nextAt - databaseTime, LONGEST_TRUST);
   }
+}
+
+interface Tick {
+  notices: Notice[];
+  /** The next tick and the present, in milliseconds since 1970 on the database's clock. */
+  nextAt: number;
+  databaseTime: number;
+  /** When `databaseTime` was read, on this machine's clock. */
+  readAt: number;
+}
+
+/** Adds one job for all the ticks of a schedule that are due, if any are. */
+export async function tickSchedule(session: Session, task: string, schedule: Schedule): Promise<Tick> {
+  const state = await readSchedule(session, task, schedule);
+  const times = { databaseTime: state.now, readAt: now() };
+  const nextAt = nextTick(schedule, state.tickedAt);
+  if (nextAt > state.now) return { ...times, nextAt, notices: [] };
+  const notices = await addTick(session, task, state, tickJob(task, schedule));
+  return { ...times, nextAt: nextTick(schedule, state.now), notices };
 }
