@@ -5,7 +5,7 @@ import { cancelJobs } from '../store/cancel-jobs.ts';
 import { purgeJobs } from '../store/delete-jobs.ts';
 import type { JobFilter } from '../store/filter.ts';
 import { listIds } from '../store/read-jobs.ts';
-import { retryJobs, uniqueRivalOf } from '../store/retry-jobs.ts';
+import { findUniqueKeyHolder, retryJobs } from '../store/retry-jobs.ts';
 import { type Session, sqlStateOf } from '../store/session.ts';
 
 export const BATCH = 5000;
@@ -37,8 +37,8 @@ export function retrying(at: Moment, force: boolean): Change {
     status: 'dead',
     refusal,
     async obstacle(session, id) {
-      const rival = await uniqueRivalOf(session, id);
-      return rival && `Job ${rival} is unfinished, and has the same unique key`;
+      const holder = await findUniqueKeyHolder(session, id);
+      return holder && `Job ${holder} is unfinished, and has the same unique key`;
     },
     apply: (session, ids) => retryJobs(session, ids, allowed, at),
   };

@@ -5,12 +5,12 @@ import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/job.ts';
 import type { NewJob } from '../job/new-job.ts';
 import { formatDuration, type Moment } from '../job/time.ts';
 import { addJobs } from '../store/add-jobs.ts';
-import { countAll, queuesIn } from '../store/census.ts';
 import { Database } from '../store/database.ts';
 import { type Retention, retentionDefaults } from '../store/defaults.ts';
+import { isTransient } from '../store/error-kinds.ts';
 import type { JobFilter } from '../store/filter.ts';
+import { countAll, summarizeQueues } from '../store/job-counts.ts';
 import { decode } from '../store/job-rows.ts';
-import { isPassing } from '../store/lasting.ts';
 import { pausedQueues, setPaused } from '../store/queues.ts';
 import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/read-jobs.ts';
 import type { Target } from '../store/target.ts';
@@ -77,7 +77,7 @@ export class Client {
     for (;;) {
       await this.#wait(id, deadline);
       const job = await this.require(id).catch((error) =>
-        isPassing(error) && now() < deadline ? sleep(RETRY_DELAY) : Promise.reject(error),
+        isTransient(error) && now() < deadline ? sleep(RETRY_DELAY) : Promise.reject(error),
       );
       // Otherwise the database has just gone away, or a manual retry has just reopened the job.
       if (job?.finishedAt) return job;
@@ -129,7 +129,7 @@ export class Client {
   }
 
   async queues(): Promise<QueueInfo[]> {
-    return queuesIn(await countAll(this.database), await pausedQueues(this.database));
+    return summarizeQueues(await countAll(this.database), await pausedQueues(this.database));
   }
 
   purge(which: string | JobFilter, onProgress?: OnProgress): Promise<number> {

@@ -1,7 +1,7 @@
 import { Alarm, now } from '../job/clock.ts';
 import { ResultTimeoutError, UsageError } from '../job/errors.ts';
-import { isPassing } from '../store/lasting.ts';
-import { glanceAt } from '../store/outcomes.ts';
+import { isTransient } from '../store/error-kinds.ts';
+import { pollResults } from '../store/outcomes.ts';
 import type { Session } from '../store/session.ts';
 
 /** The pause between looks is this share of the time waited so far, so it adds about as much to the wait. */
@@ -60,18 +60,18 @@ export class Waiter {
     this.#looking = true;
     const waits = [...this.#waits];
     try {
-      const glances = await glanceAt(
+      const states = await pollResults(
         this.#session,
         waits.map(({ id }) => id),
       );
       for (const wait of waits) {
-        const glance = glances.get(wait.id);
-        if (glance === 'unfinished') continue;
+        const state = states.get(wait.id);
+        if (state === 'unfinished') continue;
         this.#waits.delete(wait);
-        wait.resolve(glance?.json);
+        wait.resolve(state?.json);
       }
     } catch (error) {
-      if (!isPassing(error)) for (const wait of waits) this.#fail(wait, error);
+      if (!isTransient(error)) for (const wait of waits) this.#fail(wait, error);
     }
     for (const wait of waits) wait.seen = true;
     this.#looking = false;

@@ -3,8 +3,8 @@ import { CANCELLING, changeAll, PURGING, retrying } from '../client/bulk.ts';
 import type { Client } from '../client/client.ts';
 import { boolean, checkOptions, identifier, integer, jobId, oneOf } from '../job/check.ts';
 import { browseJobs, browseSteps, groupDeadLetters } from '../store/browse.ts';
-import { Census } from '../store/census.ts';
 import { FILTER_CHECKS } from '../store/filter.ts';
+import { CountCache } from '../store/job-counts.ts';
 import { jobView, overview, RANGES } from './views.ts';
 
 /** How many dead letters are grouped at a time: few at first, so that the page has something to show. */
@@ -14,13 +14,13 @@ const CHANGES = { retry: retrying({}, false), rerun: retrying({}, true), cancel:
 
 export function api(client: Client): Hono {
   const { database } = client;
-  const census = new Census(database);
+  const countCache = new CountCache(database);
   const idIn = (c: Context) => jobId(c.req.param('id'), 'The id');
   const filterIn = (given: unknown) => checkOptions(given, FILTER_CHECKS);
   return new Hono()
     .get('/overview', async (c) => {
       const range = oneOf(Object.keys(RANGES) as (keyof typeof RANGES)[])(c.req.query('range') ?? '5m', 'range');
-      return c.json(await overview(database, census, range));
+      return c.json(await overview(database, countCache, range));
     })
     .get('/jobs', async (c) => c.json(await browseJobs(database, filterIn({ ...c.req.query() }))))
     .get('/jobs/:id', async (c) => c.json(await jobView(client, idIn(c))))
@@ -49,7 +49,7 @@ export function api(client: Client): Hono {
         finishedBy,
         status: 'dead' as const,
       };
-      return c.json({ count: await changeAll(database, change, filter).finally(() => census.outdate()) });
+      return c.json({ count: await changeAll(database, change, filter).finally(() => countCache.invalidate()) });
     })
     .post('/queues', async (c) => {
       const { name, paused } = Object(await c.req.json());

@@ -6,8 +6,8 @@ import { STATUSES } from '../job/job.ts';
 import { orElse } from '../job/or-else.ts';
 import { readActivity, readWorkers } from '../store/activity.ts';
 import { browseSteps, readSchedules } from '../store/browse.ts';
-import { type Census, oldestIn, queuesIn } from '../store/census.ts';
 import type { Database } from '../store/database.ts';
+import { type CountCache, oldestDueAge, summarizeQueues } from '../store/job-counts.ts';
 import { pausedQueues } from '../store/queues.ts';
 
 const PERIODS = 60;
@@ -17,16 +17,16 @@ export const RANGES = { '5m': 5000, '15m': 15_000, '1h': 60_000 };
 const LONGEST_VALUE = 100_000;
 const MOST_ATTEMPTS = 100;
 
-export async function overview(database: Database, census: Census, range: keyof typeof RANGES) {
+export async function overview(database: Database, countCache: CountCache, range: keyof typeof RANGES) {
   // Never waited for: it may take seconds.
-  void census.refresh();
+  void countCache.refresh();
   const [activity, workers, schedules, paused] = await Promise.all([
     readActivity(database, PERIODS, RANGES[range]),
     readWorkers(database),
     readSchedules(database),
     pausedQueues(database),
   ]);
-  const { last } = census;
+  const { last } = countCache;
   const counts = last?.counts ?? [];
   const total = (status: string) => counts.reduce((sum, count) => sum + (count.status === status ? count.count : 0), 0);
   return {
@@ -35,11 +35,11 @@ export async function overview(database: Database, census: Census, range: keyof 
     activity,
     /** Null until the first count is done. */
     countedAgo: last ? now() - last.at : null,
-    countProblem: census.problem ?? null,
+    countProblem: countCache.problem ?? null,
     statuses: Object.fromEntries(STATUSES.map((status) => [status, total(status)])),
-    queues: queuesIn(counts, paused, ['default', ...counts.map(({ queue }) => queue)]).map((queue) => ({
+    queues: summarizeQueues(counts, paused, ['default', ...counts.map(({ queue }) => queue)]).map((queue) => ({
       ...queue,
-      age: oldestIn(counts, queue.name),
+      age: oldestDueAge(counts, queue.name),
     })),
     workers,
     schedules: schedules.map(({ task, isServed, ...cron }) => ({

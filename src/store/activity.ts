@@ -1,8 +1,8 @@
-// What workers say of themselves, for the dashboard.
+// What workers report about their children and their throughput, for the dashboard.
 import { queryJson, type Session } from './session.ts';
 import type { Registration } from './workers.ts';
 
-export interface Tally {
+export interface ActivityCounts {
   completed: number;
   /** Attempts, whether or not another follows. */
   failed: number;
@@ -28,17 +28,21 @@ export async function reportActivity(
   session: Session,
   { id }: Registration,
   children: string,
-  tally: Tally,
+  counts: ActivityCounts,
 ): Promise<void> {
   await session.query(
     `with counted as (insert into runner.activity select runner.now(), $3, $4, $5 where $3::integer + $4::integer > 0)
      update runner.workers set children = $2 where id = $1`,
-    [id, children, tally.completed, tally.failed, tally.waited],
+    [id, children, counts.completed, counts.failed, counts.waited],
   );
 }
 
 /** Sums for `count` periods of `length` milliseconds that have ended, oldest first. */
-export function readActivity(session: Session, count: number, length: number): Promise<(Tally & { at: string })[]> {
+export function readActivity(
+  session: Session,
+  count: number,
+  length: number,
+): Promise<(ActivityCounts & { at: string })[]> {
   return queryJson(
     session,
     `with bounds as (select runner.ms($2) as length, date_bin(runner.ms($2), runner.now(), 'epoch') as last), sums as (

@@ -1,4 +1,4 @@
-// What the dashboard reads. Each statement looks at a bounded number of jobs, and says where to go on.
+// What the dashboard reads. Each statement reads a bounded number of jobs, and returns a cursor for the next page.
 import type { Schedule } from '../job/cron.ts';
 import type { JobStatus } from '../job/job.ts';
 import { type JobFilter, LAST_ERROR, whereClause } from './filter.ts';
@@ -43,8 +43,8 @@ export interface StepRow {
 }
 
 export const PAGE = 50;
-const SEARCHED = 10_000;
-const STEPS = 100;
+const MOST_SEARCHED = 10_000;
+const STEPS_PER_PAGE = 100;
 
 /** `error_start` may have cut the JSON anywhere. */
 function describeError(start: string | null): string | null {
@@ -54,20 +54,20 @@ function describeError(start: string | null): string | null {
   return start === null ? null : `${type}${message && `: ${message}`}`;
 }
 
-/** The id above which one statement looks. Running and unsuccessful jobs have indexes, so others do not count there. */
-async function floorOf(session: Session, { status, before, ...others }: JobFilter): Promise<number> {
+/** One statement searches only the ids above this. For a status with its own index, only jobs in that index count. */
+async function searchFloor(session: Session, { status, before, ...others }: JobFilter): Promise<number> {
   const isIndexed = ['running', 'failed', 'crashed', 'cancelled', 'dead'].includes(status ?? '');
   if (isIndexed && Object.values(others).every((value) => value === undefined)) return 0;
   const { sql, values } = whereClause({ before, status: isIndexed ? status : undefined });
   const newest = `select id from runner.jobs where ${sql} order by id desc`;
-  const id = await queryValue(session, `${newest} ${isIndexed ? `offset ${SEARCHED}` : ''} limit 1`, values);
-  return Math.max(Number(id ?? 0) - (isIndexed ? 0 : SEARCHED), 0);
+  const id = await queryValue(session, `${newest} ${isIndexed ? `offset ${MOST_SEARCHED}` : ''} limit 1`, values);
+  return Math.max(Number(id ?? 0) - (isIndexed ? 0 : MOST_SEARCHED), 0);
 }
 
 /** Newest first. */
 export async function browseJobs(session: Session, filter: JobFilter): Promise<Page<JobRow>> {
   const { sql, values } = whereClause(filter);
-  const floor = await floorOf(session, filter);
+  const floor = await searchFloor(session, filter);
   const rows = await queryJson<JobRow>(
     session,
     `select json_build_object(
@@ -84,7 +84,7 @@ export async function browseJobs(session: Session, filter: JobFilter): Promise<P
 /** Groups the `count` newest dead letters that match. */
 export async function groupDeadLetters(session: Session, filter: JobFilter, count: number): Promise<Page<DeadGroup>> {
   const { sql, values } = whereClause({ ...filter, status: 'dead' });
-  const floor = await floorOf(session, { ...filter, status: 'dead' });
+  const floor = await searchFloor(session, { ...filter, status: 'dead' });
   const groups = await queryJson<DeadGroup & { oldest: number }>(
     session,
     `select json_build_object(
@@ -117,13 +117,13 @@ export async function browseSteps(session: Session, workflow: string, from: numb
      )
      from runner.calls as call
      where workflow_id = $1 and round = (select max(round) from runner.calls where workflow_id = $1) and index >= $2
-     order by index limit ${STEPS}`,
+     order by index limit ${STEPS_PER_PAGE}`,
     [workflow, from],
   );
-  return { items, next: items.length === STEPS ? `${from + STEPS}` : null };
+  return { items, next: items.length === STEPS_PER_PAGE ? `${from + STEPS_PER_PAGE}` : null };
 }
 
-/** `isServed` says whether a live worker has it. */
+/** The tasks' schedules. `isServed` says whether a live worker has that schedule. */
 export function readSchedules(session: Session): Promise<(Schedule & { task: string; isServed: boolean })[]> {
   return queryJson(
     session,

@@ -2,10 +2,10 @@ import pg from 'pg';
 import { DatabaseError, messageOf, RunnerError, UsageError } from '../job/errors.ts';
 import { redactText } from '../job/redact.ts';
 import { EmbeddedServer } from './embedded/launch.ts';
+import { OLDER_SCHEMA } from './error-kinds.ts';
 import { announceIfNew } from './fallback-notice.ts';
-import { OLDER_SCHEMA } from './lasting.ts';
 import { isMigrated, migrate } from './migrate.ts';
-import { greet, inTransaction, type Row, type Session, sessionOn } from './session.ts';
+import { configureConnection, inTransaction, type Row, type Session, sessionOn } from './session.ts';
 import { Sockets } from './sockets.ts';
 import type { Target } from './target.ts';
 import { tlsAdvice, withExplicitTls } from './tls.ts';
@@ -139,7 +139,7 @@ export class Database implements Session {
     try {
       // The application may reset the sessions of its own pool, so nothing is prepared there.
       if (this.#ownsPool && !this.#direct.has(client))
-        this.#direct.set(client, await greet(client, timeout).catch(explain));
+        this.#direct.set(client, await configureConnection(client, timeout).catch(explain));
       const session = sessionOn(client, this.schema, { timeout, direct: this.#direct.get(client) });
       const result = await work({ query: (sql, values) => session.query(sql, values).catch(explain) });
       broken = false;
@@ -183,7 +183,7 @@ function poolOf(config: pg.PoolConfig, max: number): pg.Pool {
 
 /**
  * Without a listener, a connection that breaks while it is checked out would end the process. A promise would give the
- * client too late for that: its last words can be in the same packet as the reply that has freed it.
+ * client too late to add one: the error can arrive in the same packet as the reply that has freed the connection.
  */
 function checkOut(pool: pg.Pool): Promise<pg.PoolClient> {
   return new Promise((resolve, reject) =>

@@ -5,7 +5,7 @@ import { callForValue } from './call-function.ts';
 import { followUpOfChain } from './follow-ups.ts';
 import { queryValue, type Session } from './session.ts';
 
-/** Each call is safe to repeat. */
+/** What a running job reads and writes through `ctx`. Each call is safe to repeat after a lost reply. */
 export function jobStore(session: Session, claim: JudgedClaim): JobStore {
   return {
     readStep: (name) =>

@@ -16,17 +16,17 @@ export interface NoticeListener {
 
 /**
  * Listens until `signal` aborts. Rejects when the connection breaks, or fails to answer
- * within `patience`: a connection that only listens would never notice that it has been cut off.
+ * within `timeout`: a connection that only listens would never notice that it has been cut off.
  * Behind a pooler that would deliver nothing, it only waits for `signal`.
  */
 export async function listenToNotices(
   database: Database,
   listener: NoticeListener,
-  patience: number,
+  timeout: number,
   signal: AbortSignal,
 ): Promise<void> {
   const client = await database.connect();
-  const session = sessionOn(client, database.schema, { timeout: patience });
+  const session = sessionOn(client, database.schema, { timeout: timeout });
   const over = new AbortController();
   const stop = () => over.abort();
   signal.addEventListener('abort', stop);
@@ -44,7 +44,7 @@ export async function listenToNotices(
     await session.query(`listen "${database.schema}"`);
     listener.onListening();
     while (!signal.aborted) {
-      await sleep(patience, undefined, { signal: over.signal }).catch(() => {});
+      await sleep(timeout, undefined, { signal: over.signal }).catch(() => {});
       if (!signal.aborted) await session.query('select 1');
     }
   } finally {

@@ -16,14 +16,17 @@ export interface HeldJob extends Claim {
   options: JobSettings | null;
 }
 
-/** Revokes each lease that has run out, if it is no longer than the caller has been in touch with the database. */
-export function revokeExpiredLeases(session: Session, inTouchFor: number): Promise<RevokedWorker[]> {
+/**
+ * Revokes the leases that have run out. One that is longer than the caller has been connected is spared: after an
+ * outage of the database, its worker has not yet had the time to renew it.
+ */
+export function revokeExpiredLeases(session: Session, connectedFor: number): Promise<RevokedWorker[]> {
   return queryJson(
     session,
     `update runner.workers set epoch = null
      where expires_at <= runner.now() and lease <= runner.ms($1)
      returning json_build_object('id', id, 'host', host, 'pid', pid, 'policies', policies)`,
-    [inTouchFor],
+    [connectedFor],
   );
 }
 

@@ -3,13 +3,16 @@ import { callFunction } from './call-function.ts';
 import type { Session } from './session.ts';
 
 /** By id: `'unfinished'`, or a small result. The jobs left out have ended in some other way, or are gone. */
-export async function glanceAt(session: Session, ids: string[]): Promise<Map<string, 'unfinished' | { json: string }>> {
+export async function pollResults(
+  session: Session,
+  ids: string[],
+): Promise<Map<string, 'unfinished' | { json: string }>> {
   const rows = await callFunction(session, 'poll_results', { ids }, ['job_id', 'small_result']);
   return new Map(rows.map(({ job_id, small_result: json }) => [job_id as string, json ? { json } : 'unfinished']));
 }
 
-/** The outcomes that came after their jobs were reclaimed, or that a cancel has turned into its own. */
-export async function overruledAmong(session: Session, outcomes: Outcome[]): Promise<Set<Outcome>> {
+/** The outcomes that did not take effect: their jobs had been reclaimed, or were cancelled while they ran. */
+export async function findSuperseded(session: Session, outcomes: Outcome[]): Promise<Set<Outcome>> {
   const rows = await session.query(
     `select place from unnest($1::bigint[], $2::integer[]) with ordinality as claim (id, token, place)
      where (select late_at is not null from runner.failures where job_id = claim.id and token = claim.token)

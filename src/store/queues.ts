@@ -1,6 +1,6 @@
 import type { Session } from './session.ts';
 
-/** False if it was so already. */
+/** False if the queue was already in that state. */
 export async function setPaused(session: Session, name: string, paused: boolean): Promise<boolean> {
   const change = paused
     ? 'insert into runner.paused_queues values ($1) on conflict do nothing'

@@ -13,7 +13,7 @@ export async function retryJobs(session: Session, ids: string[], statuses: JobSt
 }
 
 /** The other job that is unfinished and has this one's unique key. */
-export function uniqueRivalOf(session: Session, id: string): Promise<string | undefined> {
+export function findUniqueKeyHolder(session: Session, id: string): Promise<string | undefined> {
   return queryValue(
     session,
     `select id from runner.jobs

@@ -13,7 +13,7 @@ function signatureOf({ schedule, timeZone }: Schedule): string {
   return `${schedule} ${timeZone}`;
 }
 
-/** A schedule that is new or has changed counts from now. One that is gone is forgotten, so it has no ticks to make up. */
+/** Forgets the schedules of these tasks that have changed or are gone, so that no missed tick is made up for them. */
 export async function declareSchedules(session: Session, tasks: [name: string, schedule?: Schedule][]): Promise<void> {
   const given = tasks.map(([task, schedule]) => ({ task, signature: schedule && signatureOf(schedule) }));
   await session.query(

@@ -1,6 +1,6 @@
 // The record of what has been applied to a schema, and what a release still needs there.
 import { DatabaseError } from '../job/errors.ts';
-import { NEWER_SCHEMA } from './lasting.ts';
+import { NEWER_SCHEMA } from './error-kinds.ts';
 import { queryJson, queryValue, type Session } from './session.ts';
 import type { Migration, Release } from './sql-files.js';
 

@@ -1,5 +1,5 @@
 import type { ClientBase, QueryArrayConfig } from 'pg';
-import { unlessSilent } from './sockets.ts';
+import { withIdleTimeout } from './sockets.ts';
 
 /** Every column arrives as text, so the type parsers that the host application has set change nothing of ours. */
 export type Row = string[];
@@ -25,7 +25,7 @@ export interface SessionOptions {
   direct?: boolean;
 }
 
-/** Only these are prepared: their plans cannot depend on their arguments. The functions cache their own plans. */
+/** Only plain calls of our functions are prepared, since their plans cannot depend on their arguments. */
 const FUNCTION_CALL = /^select [\w*, ]+ from (runner\.\w+)\(/;
 
 export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, options: SessionOptions = {}): Session {
@@ -35,18 +35,20 @@ export function sessionOn(client: Pick<ClientBase, 'query'>, schema: string, opt
       const name = direct ? FUNCTION_CALL.exec(sql)?.[1] : undefined;
       const config = { name, text: inSchema(sql, schema), values, rowMode: 'array', types: AS_TEXT };
       const answer = client.query<Row>(config as QueryArrayConfig);
-      return (await (timeout ? unlessSilent(client, timeout, answer) : answer)).rows;
+      return (await (timeout ? withIdleTimeout(client, timeout, answer) : answer)).rows;
     },
   };
 }
 
 /**
- * Says whether a new connection is direct. A pooler, like the embedded database, answers the handshake itself, and so
- * with no real backend's process id. A direct one stops waiting for a lock before we would stop waiting for it: a
- * backend does not notice that we have hung up, so each retry would leave one more behind. It also keeps to
- * the isolation level that our locks are written for. Under a stricter one, statements fail and are tried again.
+ * Sets up a new connection if it is direct, and says whether it is. A pooler, like the embedded database, answers the
+ * handshake itself, so the process id that it gives is not the backend's. Settings made there would reach other clients.
+ *
+ * The lock timeout is shorter than our own, because a waiting backend does not notice that we have disconnected, and
+ * each retry would leave one more behind. Our locks are written for read committed: under a stricter isolation level,
+ * statements fail and are tried again.
  */
-export async function greet(client: ClientBase, timeout: number): Promise<boolean> {
+export async function configureConnection(client: ClientBase, timeout: number): Promise<boolean> {
   const direct = await queryValue(
     sessionOn(client, 'runner', { timeout }),
     `select set_config('lock_timeout', $2, false), set_config('default_transaction_isolation', 'read committed', false)

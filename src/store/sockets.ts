@@ -17,18 +17,18 @@ export class Sockets {
 }
 
 /**
- * Cuts the client's connection if it is silent for `patience` while `answer` is awaited. A large value on a slow link
+ * Cuts the client's connection if it is silent for `timeout` while `answer` is awaited. A large value on a slow link
  * may take as long as it needs, which a deadline for the whole statement would not allow.
  */
-export async function unlessSilent<T>(
+export async function withIdleTimeout<T>(
   client: Pick<ClientBase, 'query'>,
-  patience: number,
+  timeout: number,
   answer: Promise<T>,
 ): Promise<T> {
   const socket = (client as { connection?: { stream?: unknown } }).connection?.stream;
   if (!(socket instanceof Socket)) return answer;
-  const cut = () => socket.destroy(new Error(`no answer for ${patience} ms`));
-  socket.setTimeout(patience, cut);
+  const cut = () => socket.destroy(new Error(`no answer for ${timeout} ms`));
+  socket.setTimeout(timeout, cut);
   try {
     return await answer;
   } finally {

@@ -1,4 +1,4 @@
-// What a replay reads. It writes nothing.
+// What `runner jobs replay` reads. It writes nothing.
 import type { JobStore } from '../job/host.ts';
 import type { JobSettings } from '../job/options.ts';
 import type { JudgedClaim } from '../job/outcome.ts';
@@ -13,7 +13,7 @@ export interface StoredJob {
   token: number;
   attempt: number;
   options: JobSettings | null;
-  /** Its task's, on the worker that last announced it. */
+  /** Its task's policy, as a worker last announced it. */
   policy: Policy | null;
   /** JSON text. */
   payload: string;
@@ -35,7 +35,7 @@ export function readOnlyStore(database: Database, claim: JudgedClaim): JobStore 
     readStep: jobStore(database, claim).readStep,
     saveStep: async () => {},
     saveProgress: async () => {},
-    // Reading a history also ends the sleeps that are over.
+    // Reading a history also finishes the sleeps that are over, so that is rolled back.
     history: (cursor) =>
       database.transaction(async (session) => {
         await session.query('savepoint unchanged');

@@ -2,7 +2,7 @@ import type { TaskReport } from '../job/policy.ts';
 import { queryJson, type Session } from './session.ts';
 import type { Registration } from './workers.ts';
 
-/** Makes the names known, and records the policies by which this worker's jobs are judged if it is lost. */
+/** Records this worker's tasks, with the policies that another worker applies if it has to reclaim their jobs. */
 export async function announceTasks(session: Session, { id }: Registration, tasks: TaskReport[]): Promise<void> {
   // Postgres text holds no U+0000, and jsonb no lone surrogate.
   const storable = tasks.map((task) => ({ ...task, problem: task.problem?.replace(/[\0\p{Cs}]/gu, '\ufffd') }));

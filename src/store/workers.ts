@@ -3,7 +3,7 @@ import { queryValue, type Session } from './session.ts';
 
 export interface Registration {
   id: number;
-  /** Moving to a new epoch stops any claim still on its way from landing. */
+  /** Every claim names it. The worker raises it after a lost reply, so that a claim still in flight is refused. */
   epoch: number;
 }
 
@@ -26,18 +26,18 @@ export async function renewLease(session: Session, { id }: Registration): Promis
   return renewed.length > 0;
 }
 
-/** From then on, no claim that names an earlier epoch can land. */
+/** Once this commits, the database refuses any claim that names an earlier epoch. */
 export async function moveToEpoch(session: Session, { id, epoch }: Registration): Promise<void> {
   await session.query('update runner.workers set epoch = $2 where id = $1 and epoch < $2', [id, epoch]);
 }
 
 /** Gives the lease up. The row stays for as long as a job is running under it, so that it can be reclaimed. */
-export async function resignWorker(session: Session, { id }: Registration): Promise<void> {
+export async function releaseLease(session: Session, { id }: Registration): Promise<void> {
   await session.query('update runner.workers set epoch = null, expires_at = runner.now() where id = $1', [id]);
   await removeRevokedWorkers(session);
 }
 
-/** One that had other limits than a task has now may have parked jobs that need not wait. */
+/** Deletes those that hold no job. One whose limits for a task were outdated may have parked jobs, which are unparked. */
 export async function removeRevokedWorkers(session: Session): Promise<void> {
   await session.query(
     `with removed as (

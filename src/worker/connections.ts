@@ -1,5 +1,5 @@
 import { Database } from '../store/database.ts';
-import { isBusy } from '../store/lasting.ts';
+import { isBusy } from '../store/error-kinds.ts';
 import type { Session } from '../store/session.ts';
 import type { Target } from '../store/target.ts';
 import type { TroubleLog } from './log.ts';

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Outcome } from '../job/outcome.ts';
-import { overruledAmong } from '../store/outcomes.ts';
+import { findSuperseded } from '../store/outcomes.ts';
 import type { Session } from '../store/session.ts';
 import type { Listeners } from './events.ts';
 import { TroubleLog } from './log.ts';
@@ -10,7 +10,7 @@ export interface Counter {
   count(outcome: Outcome): void;
 }
 
-/** Tells of outcomes that have been stored. Listeners are spared those that a reclaim or a cancel has overruled. */
+/** Tells of outcomes that have been stored. Listeners are spared those that a reclaim or a cancel has superseded. */
 export class Herald {
   readonly #listeners: Listeners;
   readonly #counters: Counter[];
@@ -20,9 +20,9 @@ export class Herald {
 
   constructor(listeners: Listeners, counters: Counter[], session: Session, log: Logger) {
     const tell = async (outcomes: Outcome[]) => {
-      const overruled = await overruledAmong(session, outcomes);
+      const superseded = await findSuperseded(session, outcomes);
       this.#stored.splice(0, outcomes.length);
-      for (const outcome of outcomes) if (!overruled.has(outcome)) listeners.tell(outcome, log);
+      for (const outcome of outcomes) if (!superseded.has(outcome)) listeners.tell(outcome, log);
     };
     this.#listeners = listeners;
     this.#counters = counters;

@@ -3,7 +3,7 @@ import { now } from '../job/clock.ts';
 import { messageOf } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
 import type { Outcome } from '../job/outcome.ts';
-import { isLasting } from '../store/lasting.ts';
+import { isPermanent } from '../store/error-kinds.ts';
 import type { WorkerSettings } from './options.ts';
 
 const LONGEST_BACKLOG = 16 * 1024 * 1024;
@@ -55,7 +55,7 @@ export class TroubleLog {
   readonly #activity: string;
   readonly #patience: Patience | undefined;
   #last: string | undefined;
-  #lastingSince: number | undefined;
+  #permanentSince: number | undefined;
 
   constructor(log: Logger, activity: string, patience?: Patience) {
     this.#patience = patience;
@@ -67,14 +67,14 @@ export class TroubleLog {
     const message = messageOf(error);
     if (message !== this.#last) this.#log.warn('%s failed, and will be tried again. %s', this.#activity, message);
     this.#last = message;
-    this.#lastingSince = isLasting(error) ? (this.#lastingSince ?? now()) : undefined;
-    if (this.#patience && now() - (this.#lastingSince ?? Infinity) >= this.#patience.length)
+    this.#permanentSince = isPermanent(error) ? (this.#permanentSince ?? now()) : undefined;
+    if (this.#patience && now() - (this.#permanentSince ?? Infinity) >= this.#patience.length)
       this.#patience.onOver(error);
   }
 
   succeeded(): void {
     if (this.#last !== undefined) this.#log.info('%s works again', this.#activity);
     this.#last = undefined;
-    this.#lastingSince = undefined;
+    this.#permanentSince = undefined;
   }
 }

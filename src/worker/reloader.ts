@@ -12,15 +12,15 @@ const WATCH_SHARE = 0.05;
 export class Reloader {
   readonly #catalog: Catalog;
   readonly #log: Logger;
-  readonly #survey: () => Promise<void>;
+  readonly #pollLanes: () => Promise<void>;
   readonly #over = new AbortController();
   #watching: Promise<void> | undefined;
 
-  /** `survey` finds the jobs that were waiting for a new task. */
-  constructor(catalog: Catalog, log: Logger, survey: () => Promise<void>) {
+  /** `pollLanes` finds the jobs that were waiting for a new task. */
+  constructor(catalog: Catalog, log: Logger, pollLanes: () => Promise<void>) {
     this.#catalog = catalog;
     this.#log = log;
-    this.#survey = survey;
+    this.#pollLanes = pollLanes;
   }
 
   watch(): void {
@@ -52,7 +52,7 @@ export class Reloader {
   }
 
   async #finish(loaded: Promise<void> | undefined): Promise<void> {
-    await Promise.all([loaded, this.#survey().catch(() => {})]);
+    await Promise.all([loaded, this.#pollLanes().catch(() => {})]);
     if (this.#over.signal.aborted) return;
     this.#log.info({ tasks: this.#catalog.names }, 'modules reloaded');
   }

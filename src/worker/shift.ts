@@ -9,13 +9,13 @@ import { blameSignal, CANCELLED } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
 import type { Work } from '../pool/work.ts';
+import { isBusy } from '../store/error-kinds.ts';
 import { jobStore } from '../store/job-store.ts';
-import { isBusy } from '../store/lasting.ts';
 import { hasLostJobs } from '../store/lost-jobs.ts';
 import type { Notice } from '../store/notices.ts';
 import { sqlStateOf } from '../store/session.ts';
 import { type Target, variablesOf } from '../store/target.ts';
-import { resignWorker } from '../store/workers.ts';
+import { releaseLease } from '../store/workers.ts';
 import { Backlog } from './backlog.ts';
 import { Connections } from './connections.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -150,7 +150,7 @@ export class Shift {
       .beat()
       .catch((error) => sqlStateOf(error) && !isBusy(error) && Promise.reject(error))
       .then(() => this.#upkeep.start());
-    this.#reloader = new Reloader(this.#catalog, log, () => this.#upkeep.survey());
+    this.#reloader = new Reloader(this.#catalog, log, () => this.#upkeep.pollLanes());
     const loaded = this.#catalog.load(files).then(() => this.#pool.stock.warm());
     if (settings.watch) this.#reloader.watch();
     this.ready = Promise.all([this.#registered, loaded, this.#pool.warm]).then(
@@ -230,7 +230,7 @@ export class Shift {
     if (!this.#loop.quiet) return false;
     const { turns } = this.#loop;
     await this.#upkeep.tick();
-    await this.#upkeep.survey();
+    await this.#upkeep.pollLanes();
     await this.#upkeep.failUnknownJobs();
     // Where workers only ever run briefly, nobody else would stay long enough to reclaim these.
     if (await hasLostJobs(this.#connections.main)) return pause(this.#lease.interval).then(() => false);
@@ -258,7 +258,7 @@ export class Shift {
       this.#lease.close();
       const { registration } = this.#lease;
       // If this fails, the lease runs out by itself.
-      if (registration) await resignWorker(this.#connections.main, registration).catch(() => {});
+      if (registration) await releaseLease(this.#connections.main, registration).catch(() => {});
     });
     await Promise.all([disconnect, this.#pool.close(), this.#catalog.close(), this.#reloader.close()]);
     await this.#reaper.close();

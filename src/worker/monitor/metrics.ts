@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Outcome } from '../../job/outcome.ts';
 import type { Pool } from '../../pool/pool.ts';
-import { Census, oldestIn, queuesIn } from '../../store/census.ts';
+import { CountCache, oldestDueAge, summarizeQueues } from '../../store/job-counts.ts';
 import { pausedQueues } from '../../store/queues.ts';
 import type { Session } from '../../store/session.ts';
 import { pause } from '../repeat.ts';
@@ -16,7 +16,7 @@ export class Metrics {
   readonly #registry = new Registry();
   readonly #session: Session;
   readonly #pool: Pool;
-  readonly #census: Census;
+  readonly #countCache: CountCache;
   readonly #attempts = new Counter(
     this.#named('attempts_total', 'Attempts that have ended', 'task', 'outcome', 'cause'),
   );
@@ -34,7 +34,7 @@ export class Metrics {
   constructor(session: Session, pool: Pool) {
     this.#session = session;
     this.#pool = pool;
-    this.#census = new Census(session);
+    this.#countCache = new CountCache(session);
   }
 
   count(outcome: Outcome): void {
@@ -55,7 +55,7 @@ export class Metrics {
     const patience = pause(DATABASE_PATIENCE, over.signal);
     const [paused] = await Promise.all([
       Promise.race([pausedQueues(this.#session).catch(() => undefined), patience]),
-      Promise.race([this.#census.refresh(), patience]),
+      Promise.race([this.#countCache.refresh(), patience]),
     ]);
     over.abort();
     const { size, idle, restarts } = this.#pool;
@@ -63,16 +63,16 @@ export class Metrics {
     this.#restarts.inc(restarts);
     this.#slots.set({ state: 'idle' }, idle);
     this.#slots.set({ state: 'busy' }, size - idle);
-    if (paused && this.#census.last) this.#setQueues(paused);
+    if (paused && this.#countCache.last) this.#setQueues(paused);
     return this.#registry.metrics();
   }
 
   #setQueues(paused: string[]): void {
-    const counts = this.#census.last?.counts ?? [];
-    for (const info of queuesIn(counts, paused, ['default'])) {
+    const counts = this.#countCache.last?.counts ?? [];
+    for (const info of summarizeQueues(counts, paused, ['default'])) {
       const queue = info.name;
       for (const state of ['due', 'scheduled', 'running'] as const) this.#depth.set({ queue, state }, info[state]);
-      this.#age.set({ queue }, oldestIn(counts, queue) / 1000);
+      this.#age.set({ queue }, oldestDueAge(counts, queue) / 1000);
       this.#paused.set({ queue }, Number(info.paused));
     }
   }

@@ -1,5 +1,5 @@
 import type { Outcome } from '../../job/outcome.ts';
-import { type ChildState, reportActivity, type Tally } from '../../store/activity.ts';
+import { type ActivityCounts, type ChildState, reportActivity } from '../../store/activity.ts';
 import type { Session } from '../../store/session.ts';
 import type { Registration } from '../../store/workers.ts';
 
@@ -8,7 +8,7 @@ export const REPORT_INTERVAL = 1000;
 /** Tells the database what this worker has done and is doing. An idle one says nothing. */
 export class Reporter {
   readonly #children: () => ChildState[];
-  #tally: Tally = { completed: 0, failed: 0, waited: 0 };
+  #tally: ActivityCounts = { completed: 0, failed: 0, waited: 0 };
   #said = '';
 
   constructor(children: () => ChildState[]) {

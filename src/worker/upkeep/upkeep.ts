@@ -20,8 +20,8 @@ import { PRUNE_INTERVAL, pruneExpiredJobs } from './prune.ts';
 import { reclaimLostJobs } from './reclaim.ts';
 import { failUnknownJobs } from './unknown-tasks.ts';
 
-/** A survey slows down while an old transaction keeps dead rows about. It then takes at most this share of the time. */
-const SURVEY_SHARE = 0.05;
+/** A poll gets slower while an old transaction keeps dead rows from vacuum. Polls take at most this share of the time. */
+const POLL_SHARE = 0.05;
 const RECLAIM_INTERVAL = 1000;
 /** While a cancelled job is still held: it may not have arrived yet, or may share its child for a moment. */
 const CANCEL_INTERVAL = 20;
@@ -88,8 +88,8 @@ export class Upkeep {
     run('Listening for jobs', listen, () => 0);
     run(
       'Polling for jobs',
-      () => this.survey(),
-      (took) => Math.max(pollInterval, took / SURVEY_SHARE),
+      () => this.pollLanes(),
+      (took) => Math.max(pollInterval, took / POLL_SHARE),
     );
     run(
       'Cancelling',
@@ -128,7 +128,7 @@ export class Upkeep {
   }
 
   /** Asks where every lane begins. It is the polling behind the notifications. */
-  async survey(): Promise<void> {
+  async pollLanes(): Promise<void> {
     const { settings, database, catalog, hear } = this.#parts;
     const heads = await findLanes(database);
     for (const head of heads) hear({ kind: 'lane', head });

@@ -6,14 +6,14 @@ import { queryJson, type Session } from './session.ts';
 export interface Count {
   queue: string;
   status: JobStatus;
-  /** They could start now. */
+  /** Whether these jobs could start now. */
   due: boolean;
   count: number;
   /** In milliseconds, since the oldest became due. */
   age: number | null;
 }
 
-/** It reads every job. */
+/** Counts by queue and status. It scans the whole table, so callers that repeat it use a `CountCache`. */
 export function countAll(session: Session): Promise<Count[]> {
   return queryJson(
     session,
@@ -28,7 +28,7 @@ export function countAll(session: Session): Promise<Count[]> {
 }
 
 /** The queues that are paused or have unfinished jobs, and any `others`. */
-export function queuesIn(counts: Count[], paused: string[], others: string[] = []): QueueInfo[] {
+export function summarizeQueues(counts: Count[], paused: string[], others: string[] = []): QueueInfo[] {
   const queues = new Map<string, QueueInfo>();
   const queueOf = (name: string) =>
     queues.get(name) ??
@@ -43,23 +43,23 @@ export function queuesIn(counts: Count[], paused: string[], others: string[] = [
   return [...queues.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-export function oldestIn(counts: Count[], queue: string): number {
+export function oldestDueAge(counts: Count[], queue: string): number {
   return Math.max(0, ...counts.map((count) => (count.queue === queue ? (count.age ?? 0) : 0)));
 }
 
-/** Of the time, however often it is asked and however many jobs there are. */
-const SHARE = 0.02;
+/** Counting takes at most this share of the time, however often counts are asked for. */
+const TIME_SHARE = 0.02;
 const SHORTEST_INTERVAL = 500;
 const LONGEST_INTERVAL = 300_000;
 
-/** Exact counts, which grow older as counting grows slower. */
-export class Census {
+/** Exact counts, cached for longer the longer counting takes: up to five minutes on a large database. */
+export class CountCache {
   last: { counts: Count[]; at: number } | undefined;
   /** Why the latest count failed, if it did. */
   problem: string | undefined;
   readonly #session: Session;
   #counting: Promise<void> | undefined;
-  #goodUntil = 0;
+  #expiresAt = 0;
 
   constructor(session: Session) {
     this.#session = session;
@@ -67,13 +67,13 @@ export class Census {
 
   /** Counts again if that is due. Resolves when `last` is as new as it may be. */
   async refresh(): Promise<void> {
-    if (now() >= this.#goodUntil) this.#counting ??= this.#count();
+    if (now() >= this.#expiresAt) this.#counting ??= this.#count();
     await this.#counting;
   }
 
-  /** For someone who has just changed many jobs, and wants to see it. */
-  outdate(): void {
-    this.#goodUntil = 0;
+  /** Makes the next refresh count again, for a caller that has just changed many jobs. */
+  invalidate(): void {
+    this.#expiresAt = 0;
   }
 
   async #count(): Promise<void> {
@@ -85,6 +85,6 @@ export class Census {
       this.problem = messageOf(error);
     }
     this.#counting = undefined;
-    this.#goodUntil = at + Math.min(Math.max((now() - at) / SHARE, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+    this.#expiresAt = at + Math.min(Math.max((now() - at) / TIME_SHARE, SHORTEST_INTERVAL), LONGEST_INTERVAL);
   }
 }
