@@ -76,6 +76,13 @@ for (const format of Object.keys(FILES)) {
   });
 }
 
+test("as esm, pg can still require Node's modules later on, as it does for TLS", async (t) => {
+  const app = project(t);
+  const DATABASE_URL = `${app.databaseUrl}${app.databaseUrl.includes('?') ? '&' : '?'}sslrootcert=missing.crt`;
+  const { stderr } = await runAlone(t, app, PRODUCER, 'esm', { DATABASE_URL });
+  assert.match(stderr, /ENOENT: no such file or directory, open 'missing.crt'/);
+});
+
 test("a bundled producer puts the application's trace on its job", async (t) => {
   const app = project(t);
   symlinkSync(join(ROOT, 'node_modules/@opentelemetry'), app.path('node_modules/@opentelemetry'));

@@ -198,7 +198,8 @@ describe('NestJS and TypeORM', needsServer, () => {
 
   describe('after pnpm deploy --prod', () => {
     const deployed = '../deployed';
-    before(() => inFolder('.')`${pnpm} --filter api deploy --prod --legacy --prefer-offline ${path(deployed)}`);
+    const deploy = (to) => inFolder('.')`${pnpm} --filter api deploy --prod --legacy --prefer-offline ${path(to)}`;
+    before(() => deploy(deployed));
 
     test('the compiled tasks run', (t) => placeOrder(t, deployed, ['--runners', 'dist/runners']));
 
@@ -207,6 +208,14 @@ describe('NestJS and TypeORM', needsServer, () => {
       const { all, failed } = await run({ all: true, reject: false })`runner start --once`;
       assert.match(all, /@shop\/tsconfig/);
       assert.ok(failed, all);
+    });
+
+    test('the sources run once that tsconfig is a dependency', async (t) => {
+      await inFolder('apps/api')`npm pkg delete devDependencies.@shop/tsconfig`;
+      await inFolder('apps/api')`npm pkg set dependencies.@shop/tsconfig=workspace:*`;
+      await inFolder('.')`${pnpm} install --prefer-offline --no-frozen-lockfile`;
+      await deploy('../with-tsconfig');
+      await placeOrder(t, '../with-tsconfig');
     });
   });
 });
