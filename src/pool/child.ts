@@ -3,19 +3,16 @@ import type { ErrorRecord } from '../job/capture.ts';
 import { Alarm, nextTurn, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
 import type { JobStore } from '../job/host.ts';
-import type { Origin } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
 import type { TaskSettings } from '../job/policy.ts';
-import { MB } from '../job/size.ts';
-import { Attendant } from './attendant.ts';
+import { Attempt, type AttemptHost } from './attempt.ts';
 import { Batch } from './batch.ts';
 import * as failures from './failures.ts';
 import { MemoryGauge } from './gauge.ts';
 import { Grace } from './grace.ts';
-import { ChildOutput } from './output.ts';
-import { PostMortem } from './post-mortem.ts';
 import { ChildProcess, type Exit } from './process.ts';
 import * as reports from './reports.ts';
+import { OutputRouter } from './router.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
@@ -26,7 +23,8 @@ export interface ChildListener {
   /** Called exactly once for each job given. */
   onEnded(job: Work, ending: Ending): void;
   storeFor(job: Work): JobStore;
-  onPace(module: TaskModule, milliseconds: number): void;
+  /** The mean time that the jobs of a batch took. */
+  onTimed(module: TaskModule, milliseconds: number): void;
   /** A task has written straight to a descriptor, which does not say for which job of a batch. */
   onRawOutput(module: TaskModule): void;
   onUnloadable(module: TaskModule, problem: string): void;
@@ -38,13 +36,15 @@ type State =
   | { kind: 'starting'; readyBy: number }
   | { kind: 'idle' }
   | { kind: 'busy'; batch: Batch }
-  /** `condemned` was running when the verdict fell. It ends so, even if it returns during the grace. */
-  | { kind: 'dying'; batch?: Batch; verdict?: Failure; condemned?: Work; grace?: Grace };
+  /** `failure` is why it is being killed. It also ends a job whose start mark is read after the kill. */
+  | { kind: 'dying'; batch?: Batch; failure?: Failure; grace?: Grace };
 
 const UNSTARTED: Ending = { kind: 'unstarted' };
-const MOST_LOGGED_BY_SANDBOX = MB;
 
-/** One child as the worker sees it: what it runs, when that must be over, and who is to blame if it dies. */
+/**
+ * One child as the worker sees it. It sends the child batches, gives each job that starts an `Attempt`, routes frames
+ * to those, and decides who is to blame if the child hangs or dies.
+ */
 export class Child {
   /** Resolves once it is gone and its jobs have ended: to what happened, unless the worker meant it or a job shows it. */
   readonly gone: Promise<string | undefined>;
@@ -52,43 +52,36 @@ export class Child {
   readonly gauge: MemoryGauge;
   readonly #setup: ChildSetup;
   readonly #listener: Partial<ChildListener>;
-  readonly #sandboxed: boolean;
-  readonly #output: ChildOutput;
-  readonly #postMortem: PostMortem;
-  readonly #attendant: Attendant;
+  readonly #host: AttemptHost;
+  readonly #output: OutputRouter;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
+  /** By job id, oldest first: those that have started, and that the listener has not been told the end of. */
+  readonly #attempts = new Map<string, Attempt>();
 
   #state: State;
-  #answer: ((description: Description) => void) | undefined;
-  /** A job that has ended, and waits for the last of its output. */
-  #held: { job: Work; ending: Ending } | undefined;
+  /** The attempt that started last. Frames name no job, so they are its own: a child runs its jobs one at a time. */
+  #latest: Attempt | undefined;
+  #onDescription: ((description: Description) => void) | undefined;
   #previousJobId: string | undefined;
-  #retired = false;
+  #isRetired = false;
   /** What a finished job or another task's module has thrown. */
-  #stray: ErrorRecord | undefined;
+  #strayError: ErrorRecord | undefined;
 
   constructor(setup: ChildSetup, listener: Partial<ChildListener>, sandbox?: Sandbox) {
+    const isSandboxed = sandbox !== undefined;
     this.#setup = setup;
     this.#listener = listener;
-    this.#sandboxed = sandbox !== undefined;
     this.#state = { kind: 'starting', readyBy: now() + setup.loadTimeout };
     this.process = new ChildProcess(setup, sandbox, {
       onFrame: (line) => this.#onFrame(line),
       onRawOutput: (stream, text) => {
         if (this.#batch) listener.onRawOutput?.(this.#batch.module);
-        this.#postMortem.takeRaw(stream, text);
+        this.#output.takeRaw(stream, text);
       },
     });
-    this.gauge = new MemoryGauge(this.process, (maxMemory) => this.#onOverrun(maxMemory));
-    this.#output = new ChildOutput(setup.log, sandbox ? MOST_LOGGED_BY_SANDBOX : Infinity);
-    this.#postMortem = new PostMortem(this.#output, this.gauge);
-    this.#attendant = new Attendant({
-      process: this.process,
-      postMortem: this.#postMortem,
-      sandboxed: this.#sandboxed,
-      running: () => this.#batch?.running,
-      storeFor: listener.storeFor,
-    });
+    this.gauge = new MemoryGauge(this.process, (maxMemory) => this.#onOverMemory(maxMemory));
+    this.#host = { process: this.process, isSandboxed, peakMemory: () => this.gauge.peak, storeFor: listener.storeFor };
+    this.#output = new OutputRouter(setup.log, isSandboxed, this.#attempts, () => this.#latest);
     this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();
   }
@@ -104,16 +97,14 @@ export class Child {
 
   /** The jobs that it was given and that have not ended. */
   get jobs(): Work[] {
-    const first = this.#held?.job ?? (this.#state.kind === 'dying' ? this.#state.condemned : undefined);
-    const unended = this.#batch?.unended ?? [];
-    return first && !unended.includes(first) ? [first, ...unended] : unended;
+    return [...Array.from(this.#attempts.values(), ({ job }) => job), ...(this.#batch?.unstarted ?? [])];
   }
 
   /** Loads a module, and gives its options. The child need not be ready yet. */
   describe(module: TaskModule): Promise<Description> {
-    this.#begin(new Batch(module, [], Infinity));
+    this.#send(new Batch(module, [], Infinity));
     return new Promise((resolve) => {
-      this.#answer = resolve;
+      this.#onDescription = resolve;
     });
   }
 
@@ -121,34 +112,38 @@ export class Child {
     const { module } = jobs[0] as Work;
     const batch = new Batch(module, jobs, startBy);
     if (this.#previousJobId && module.policy.maxMemory !== null && this.gauge.isOutgrown(module)) {
+      // Earlier jobs have left too little of the cap. The kill hands these back unstarted.
       this.#state = { kind: 'busy', batch };
       this.kill();
-    } else this.#begin(batch);
+    } else this.#send(batch);
   }
 
   /** If it has loaded any code, it is killed as soon as it has no job. */
   retire(): void {
-    this.#retired ||= this.#previousJobId !== undefined || this.gauge.hasLoaded || this.#batch !== undefined;
-    if (this.#retired && this.idle) this.kill();
+    this.#isRetired ||= this.#previousJobId !== undefined || this.gauge.hasLoaded || this.#batch !== undefined;
+    if (this.#isRetired && this.idle) this.kill();
   }
 
-  /** Aborts the running job's signal, and kills every process after `grace`. That job then ends as `verdict`. */
-  kill(verdict?: Failure, grace = 0): void {
+  /** Kills every process. With a `failure`, the running job ends as that, and has its signal aborted `grace` earlier. */
+  kill(failure?: Failure, grace = 0): void {
     if (this.#state.kind === 'dying') return;
-    const batch = this.#batch;
-    const condemned = verdict && batch?.running;
-    const warning = condemned && grace > 0 ? new Grace(this.process, this.#postMortem, verdict, grace) : undefined;
-    this.#state = { kind: 'dying', batch, verdict, condemned, grace: warning };
-    this.#postMortem.markEnd();
+    const running = this.#running;
+    if (failure) running?.stop(failure);
+    const timer = failure && running && grace > 0 ? new Grace(this.process, this.#output, failure, grace) : undefined;
+    this.#state = { kind: 'dying', batch: this.#batch, failure, grace: timer };
     this.#listener.onUnavailable?.(this);
-    if (!warning) this.process.kill();
+    if (!timer) this.process.kill();
   }
 
   get #batch(): Batch | undefined {
     return 'batch' in this.#state ? this.#state.batch : undefined;
   }
 
-  #begin(batch: Batch): void {
+  get #running(): Attempt | undefined {
+    return this.#latest?.isRunning && this.#attempts.has(this.#latest.job.id) ? this.#latest : undefined;
+  }
+
+  #send(batch: Batch): void {
     this.#state = { kind: 'busy', batch };
     this.process.send(batch.frames);
     this.#output.forgetStderr();
@@ -156,23 +151,19 @@ export class Child {
     this.#setAlarm();
   }
 
-  /** A sandbox cannot speak for another job. */
-  #attribute<Line extends { origin?: Origin }>(line: Line): Line {
-    return this.#sandboxed ? { ...line, origin: this.#postMortem.origin } : line;
-  }
+  // Frames. One that is out of turn throws, which kills the child.
 
   #onFrame(line: string): void {
     const batch = this.#batch;
     switch (line[0]) {
       case Report.Printed:
-        return this.#output.print(this.#attribute(reports.readPrinted(line)));
+        return this.#output.print(reports.readPrinted(line));
       case Report.Logged:
-        return this.#output.log(this.#attribute(reports.readLogged(line)));
+        return this.#output.log(reports.readLogged(line));
       case Report.Stray:
-        return this.#onStray(this.#attribute(reports.readStray(line)));
+        return this.#onStrayError(this.#output.attribute(reports.readStray(line)));
       case Report.MadeTmpDir:
-        this.#attendant.madeTmpDir = true;
-        return;
+        return this.#latest?.markTmpDir();
       case Report.Memory:
         return this.gauge.hear(reports.readOwnMemory(line));
       case Report.Aborted:
@@ -183,104 +174,99 @@ export class Child {
         return this.#becomeIdle();
     }
     if (!batch) throw new Error('it reported on a job without having one');
-    this.#onBatchFrame(batch, line);
-  }
-
-  #onBatchFrame(batch: Batch, line: string): void {
     switch (line[0]) {
-      case Report.Started: {
-        const job = batch.start();
-        if (job) this.#postMortem.markStart(job);
-        return this.#setAlarm();
-      }
+      case Report.Started:
+        return this.#onStarted(batch);
       case Report.Idle:
         return this.#onBatchOver(batch, reports.readDuration(line));
       case Report.Loading:
-        return batch.load();
+        return batch.markLoading();
       case Report.Loaded:
         return this.gauge.markLoaded(batch.module, reports.readGrowth(line));
       case Report.Described:
         return this.#onDescribed(batch, reports.readSettings(line));
       case Report.Unloadable:
         return this.#giveUpOn(batch, failures.loadThrew(reports.readError(line)));
+      default:
+        return this.#onAttemptFrame(batch, line);
     }
-    const ending = this.#attendant.hear(line);
-    if (ending) this.#end(batch, ending);
   }
 
   #onDescribed(batch: Batch, settings: TaskSettings): void {
-    if (!batch.describes) throw new Error('it described a module out of turn');
+    if (!batch.isDescribing) throw new Error('it described a module out of turn');
     if (this.#state.kind !== 'busy') return;
-    this.#answer?.({ settings });
+    this.#onDescription?.({ settings });
     this.#becomeIdle();
   }
 
-  #end(batch: Batch, ending: Ending): void {
-    const { maxMemory, fresh } = batch.module.policy;
-    if (maxMemory !== null || ending.kind === 'failed') this.gauge.sample();
-    const job = batch.end();
-    if (this.#state.kind === 'dying' && this.#state.condemned === job) return;
-    if (ending.kind === 'failed') this.#postMortem.markEnd();
-    this.#held = { job, ending };
-    if (fresh) this.kill();
-    else if (!batch.solo) this.#release();
+  #onStarted(batch: Batch): void {
+    if (this.#running) throw new Error('it started a job out of turn');
+    const job = batch.markStarted();
+    if (!job) return;
+    this.#latest = new Attempt(job, this.#host);
+    this.#attempts.set(job.id, this.#latest);
+    this.#setAlarm();
   }
 
-  #release(): void {
-    if (!this.#held) return;
-    const { job, ending } = this.#held;
-    this.#held = undefined;
-    this.#previousJobId = job.id;
-    this.#attendant.tidyAfter(job);
-    this.#listener.onEnded?.(job, this.#postMortem.complete(ending));
+  #onAttemptFrame(batch: Batch, line: string): void {
+    const attempt = this.#running;
+    if (!attempt) throw new Error('it reported on a job that was not running');
+    attempt.handleFrame(line);
+    if (!attempt.reported) return;
+    const { maxMemory, fresh } = batch.module.policy;
+    batch.waitingSince = attempt.endedAt as number;
+    if (maxMemory !== null || attempt.reported.kind === 'failed') this.gauge.sample();
+    // One that was stopped ends when its process is gone. So does a fresh job, and a lone job waits for its raw output.
+    if (attempt.stoppedFor) return;
+    if (fresh) this.kill();
+    else if (batch.size > 1) this.#finish(attempt);
   }
 
   #onBatchOver(batch: Batch, took: number): void {
-    if (batch.describes || (batch.ended === 0 && this.#sandboxed)) throw new Error('it was idle out of turn');
-    if (batch.ended > 0) this.#listener.onPace?.(batch.module, took / batch.ended);
-    this.#handBack(batch.close());
+    // A start mark that is followed by no ending came too late, and that job has not run. The first is never late.
+    const late = this.#running;
+    const ended = batch.started - (late ? 1 : 0);
+    if (batch.isDescribing || (ended === 0 && this.#host.isSandboxed)) throw new Error('it was idle out of turn');
+    if (late && ended === 0) throw new Error('it dropped a job that it had started');
+    if (ended > 0) this.#listener.onTimed?.(batch.module, took / ended);
+    if (late) this.#attempts.delete(late.job.id);
+    this.#handBack(late ? [late.job, ...batch.close()] : batch.close());
     const finish = () => {
       if (this.#state.kind !== 'busy') return;
-      this.#release();
-      this.#retired ||= this.gauge.isOutgrown(batch.module);
+      for (const attempt of this.#attempts.values()) this.#finish(attempt);
+      this.#isRetired ||= this.gauge.isOutgrown(batch.module);
       this.#becomeIdle();
     };
     // Raw output that was written before the outcome has been read after one more round of I/O.
-    if (this.#held) void nextTurn().then(nextTurn).then(finish);
+    if (this.#attempts.size > 0) void nextTurn().then(nextTurn).then(finish);
     else finish();
   }
 
-  #onStray({ origin, current, failure }: Stray): void {
+  // Blame.
+
+  #onStrayError({ origin, current, failure }: Stray): void {
     const batch = this.#batch;
-    if (batch?.running && (current || this.#sandboxed)) return this.kill(failure);
-    if (batch?.loading && (current || this.#sandboxed)) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
-    if (this.#sandboxed && this.#stray) return;
+    const { isSandboxed } = this.#host;
+    if (this.#running && (current || isSandboxed)) return this.kill(failure);
+    if (batch?.isLoading && (current || isSandboxed)) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
+    if (isSandboxed && this.#strayError) return;
     const fields = { ...origin, error: failure.error };
     this.#setup.log.error(fields, 'uncaught error outside any running job; replacing the child');
-    this.#stray ??= failure.error;
-    this.#retired = true;
+    this.#strayError ??= failure.error;
+    this.#isRetired = true;
     if (!batch) this.kill();
   }
 
-  #onOverrun(maxMemory: number): void {
+  #onOverMemory(maxMemory: number): void {
     const batch = this.#batch;
-    if (this.#state.kind === 'dying') this.process.kill();
-    else if (batch?.running) this.kill(failures.memoryFailure(maxMemory, this.#previousJobId));
+    const failure = failures.memoryFailure(maxMemory, this.#previousJobId);
+    if (this.#state.kind === 'dying') return this.process.kill();
+    // Memory is sampled once more as a job ends, so one that has just reported is to blame too.
+    for (const attempt of this.#attempts.values()) attempt.stop(failure);
+    if (this.#attempts.size > 0) this.kill(failure);
     // A trusted module that is too large shows as such in its job.
-    else if (batch && this.#sandboxed) this.#giveUpOn(batch, failures.loadOverran(maxMemory));
-    else if (this.#sandboxed) this.kill();
-  }
-
-  #giveUpOn(batch: Batch, problem: string): void {
-    if (this.#state.kind === 'dying') return;
-    if (batch.loading) this.#reportUnloadable(batch, problem);
-    else this.#setup.log.warn({ previousJobId: this.#previousJobId }, 'a child has stopped answering; replacing it');
-    this.kill();
-  }
-
-  #reportUnloadable(batch: Batch, problem: string): void {
-    if (batch.describes) this.#answer?.({ problem });
-    else this.#listener.onUnloadable?.(batch.module, problem);
+    else if (batch && this.#host.isSandboxed) this.#giveUpOn(batch, failures.loadOverran(maxMemory));
+    else if (this.#host.isSandboxed) this.kill();
   }
 
   #onAlarm(asOf: number): void {
@@ -290,18 +276,9 @@ export class Child {
       this.process.kill();
     } else if (state.kind === 'busy') {
       if (asOf >= state.batch.startBy) this.#handBack(state.batch.withdraw());
-      if (asOf >= state.batch.deadline(this.#setup.loadTimeout)) this.#onDeadline(state.batch);
+      if (asOf >= this.#deadline(state.batch)) this.#onDeadline(state.batch);
     }
     this.#setAlarm();
-  }
-
-  #onDeadline(batch: Batch): void {
-    const { loadTimeout, killGrace } = this.#setup;
-    if (!batch.running) return this.#giveUpOn(batch, failures.loadHung(loadTimeout));
-    const failure = failures.timeoutFailure(batch.running.policy.timeout as number, this.#previousJobId, this.#stray);
-    this.gauge.sample();
-    // The grace counts from the deadline, though a worker that has come late to that leaves the task half of it.
-    this.kill(failure, Math.max(batch.deadline(loadTimeout) + killGrace - now(), killGrace / 2));
   }
 
   #setAlarm(): void {
@@ -309,45 +286,85 @@ export class Child {
     if (state.kind === 'starting') this.#alarm.ringBy(state.readyBy);
     if (state.kind !== 'busy') return;
     const { batch } = state;
-    this.#alarm.ringBy(Math.min(batch.deadline(this.#setup.loadTimeout), batch.hasWaiting ? batch.startBy : Infinity));
+    this.#alarm.ringBy(Math.min(this.#deadline(batch), batch.canWithdraw ? batch.startBy : Infinity));
+  }
+
+  /** When the running job times out, or else when the child has taken too long to start one. */
+  #deadline(batch: Batch): number {
+    return this.#running?.deadline ?? batch.waitingSince + this.#setup.loadTimeout;
+  }
+
+  #onDeadline(batch: Batch): void {
+    const { loadTimeout, killGrace } = this.#setup;
+    const attempt = this.#running;
+    if (!attempt) return this.#giveUpOn(batch, failures.loadHung(loadTimeout));
+    const failure = failures.timeoutFailure(
+      attempt.job.policy.timeout as number,
+      this.#previousJobId,
+      this.#strayError,
+    );
+    this.gauge.sample();
+    // The grace counts from the deadline, though a worker that has come late to that leaves the task half of it.
+    this.kill(failure, Math.max(attempt.deadline + killGrace - now(), killGrace / 2));
+  }
+
+  /** Kills a child that is running no job, and blames the module if that was loading. */
+  #giveUpOn(batch: Batch, problem: string): void {
+    if (this.#state.kind === 'dying') return;
+    if (batch.isLoading) this.#reportUnloadable(batch, problem);
+    else this.#setup.log.warn({ previousJobId: this.#previousJobId }, 'a child has stopped answering; replacing it');
+    this.kill();
   }
 
   #onGone(exit: Exit): string | undefined {
     const state = this.#state;
     const batch = this.#batch;
-    const dying = state.kind === 'dying' ? state : undefined;
-    this.#postMortem.flush();
-    this.#release();
-    const { jobs } = this;
-    const { stderr, recent } = this.#output;
+    const running = this.#running;
+    const killed = state.kind === 'dying' ? state : undefined;
+    const stuckAt = this.#output.close(batch?.module);
+    const { stderr } = this.#output;
     this.#state = { kind: 'dying' };
     this.#alarm.stop();
     this.gauge.stop();
-    dying?.grace?.stop();
+    killed?.grace?.stop();
     this.#listener.onUnavailable?.(this);
 
-    if (batch?.loading && (!dying || batch.describes)) this.#reportUnloadable(batch, failures.loadDied(exit, stderr));
-    for (const job of jobs) {
-      if (job !== batch?.running && job !== dying?.condemned) this.#handBack([job]);
-      else {
-        const verdict = dying?.verdict ?? failures.crashFailure(exit, stderr, recent, this.#previousJobId);
-        const failure = this.#postMortem.withStack(verdict, job.module);
-        this.#listener.onEnded?.(job, this.#postMortem.complete({ kind: 'failed', failure }));
-      }
+    if (batch?.isLoading && (!killed || batch.isDescribing))
+      this.#reportUnloadable(batch, failures.loadDied(exit, stderr));
+    running?.stop(killed?.failure ?? failures.crashFailure(exit, stderr, running.output, this.#previousJobId));
+    for (const attempt of this.#attempts.values()) {
+      if (stuckAt) attempt.addStack(stuckAt);
+      this.#finish(attempt);
     }
+    this.#handBack(batch?.unstarted ?? []);
     this.#output.flush();
-    if (dying || batch?.running || batch?.loading) return undefined;
+    if (killed || running || batch?.isLoading) return undefined;
     return `A child ${exit.how} ${state.kind === 'starting' ? 'while starting' : 'between jobs'}${stderr && `:\n${stderr}`}`;
+  }
+
+  // Telling the listener.
+
+  #finish(attempt: Attempt): void {
+    const { job } = attempt;
+    this.#output.flush();
+    this.#attempts.delete(job.id);
+    this.#previousJobId = job.id;
+    this.#listener.onEnded?.(job, attempt.finish());
+  }
+
+  #handBack(jobs: Work[]): void {
+    for (const job of jobs) this.#listener.onEnded?.(job, UNSTARTED);
+  }
+
+  #reportUnloadable(batch: Batch, problem: string): void {
+    if (batch.isDescribing) this.#onDescription?.({ problem });
+    else this.#listener.onUnloadable?.(batch.module, problem);
   }
 
   #becomeIdle(): void {
     this.#state = { kind: 'idle' };
     this.gauge.rest();
-    if (this.#retired) this.kill();
+    if (this.#isRetired) this.kill();
     else this.#listener.onIdle?.(this);
-  }
-
-  #handBack(jobs: Work[]): void {
-    for (const job of jobs) this.#listener.onEnded?.(job, UNSTARTED);
   }
 }

@@ -1,8 +1,8 @@
 import { frame, Order } from '../child/protocol.ts';
 import { Alarm, now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
-import type { PostMortem } from './post-mortem.ts';
 import type { ChildProcess } from './process.ts';
+import type { OutputRouter } from './router.ts';
 
 /** How long before the kill a stuck child is asked for its stack, if the grace is long enough. */
 const TIME_FOR_STACK = 250;
@@ -15,17 +15,17 @@ export class Grace {
   /** Set only once there is nothing more to ask, since overdue timers ring in any order. */
   #kill: Alarm | undefined;
 
-  constructor(child: ChildProcess, postMortem: PostMortem, verdict: Failure, length: number) {
+  constructor(child: ChildProcess, output: OutputRouter, failure: Failure, length: number) {
     this.#child = child;
     this.#endsAt = now() + length;
-    child.send(frame(Order.Abort, verdict.error));
-    if (verdict.cause !== 'timeout' || process.platform === 'win32') {
+    child.send(frame(Order.Abort, failure.error));
+    if (failure.cause !== 'timeout' || process.platform === 'win32') {
       this.#killAt(this.#endsAt);
       return;
     }
     const timeForStack = Math.min(length / 2, TIME_FOR_STACK);
     this.#ask = Alarm.at(this.#endsAt - timeForStack, () => {
-      postMortem.expectStack();
+      output.expectStack();
       child.interrupt();
       // A worker that has come late to this leaves the child half of its time to answer.
       this.#killAt(Math.max(this.#endsAt, now() + timeForStack / 2));

@@ -2,25 +2,20 @@ import type { Logger } from 'pino';
 import type { Printed } from '../child/protocol.ts';
 import { now } from '../job/clock.ts';
 import type { Logged, Origin } from '../job/logger.ts';
-import { CUT, Transcript } from './transcript.ts';
+import { CUT } from './transcript.ts';
 
 const LONGEST_LINE = 16_384;
 /** More would let one task's printing hold up the deadlines of the others. */
 const LINES_PER_SECOND = 10_000;
 const LINE_OVERHEAD = 100;
-const STDERR_KEPT = 4096;
 
 /** Fields of a log line that a task's own must not replace. */
 const RESERVED = new Set(['level', 'time', 'pid', 'hostname', 'msg', 'jobId', 'task', 'stream']);
 
-/** Turns what one child prints and logs into the worker's log lines and an attempt's output, in bounded memory and time. */
-export class ChildOutput {
-  /** The attempt whose output is being kept. */
-  attempt: Origin | undefined;
-  readonly #transcript = new Transcript();
+/** Turns what one child prints and logs into lines of the worker's log, in bounded memory and time. */
+export class ChildLog {
   readonly #log: Logger;
   readonly #unfinished = new Map<string, Printed>();
-  #stderr = '';
   #windowEndsAt = 0;
   #linesLeft = 0;
   #textLeft: number;
@@ -31,32 +26,9 @@ export class ChildOutput {
     this.#textLeft = mostLogged;
   }
 
-  /** The end of the attempt's output so far. */
-  get recent(): string {
-    return this.#transcript.text;
-  }
-
-  /** Gives the end of the attempt's output, if it had any. */
-  endAttempt(): string | undefined {
-    this.attempt = undefined;
-    this.flush();
-    return this.#transcript.take();
-  }
-
-  /** The end of what has gone to stderr since `forgetStderr`. */
-  get stderr(): string {
-    return this.#stderr;
-  }
-
-  forgetStderr(): void {
-    this.#stderr = '';
-  }
-
   /** Raw output is read in no fixed order with the rest, so neither finishes a line of the other. */
-  print({ origin, stream, text }: Printed, way: 'frame' | 'raw' = 'frame'): void {
+  print({ origin, stream, text }: Printed, way: 'frame' | 'raw'): void {
     const source = way + stream;
-    if (this.#isCurrent(origin)) this.#transcript.add(text);
-    if (stream === 'stderr') this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
     let line = this.#unfinished.get(source);
     this.#unfinished.delete(source);
     if (line && line.origin?.jobId !== origin?.jobId) {
@@ -74,10 +46,8 @@ export class ChildOutput {
     if (line) this.#unfinished.set(source, line);
   }
 
-  log({ origin, level, message, fields, error }: Logged): void {
-    const details = error?.stack ?? (Object.keys(fields).length > 0 ? JSON.stringify(fields) : '');
-    const text = `[${level}] ${message}${details && `${error?.stack ? '\n' : ' '}${details}`}\n`;
-    if (this.#isCurrent(origin)) this.#transcript.add(text);
+  log(line: Logged, text = textOf(line)): void {
+    const { origin, level, message, fields, error } = line;
     if (
       !this.#log.isLevelEnabled(level) ||
       !this.#admit(origin, text.length + (error ? JSON.stringify([fields, error]).length : 0))
@@ -100,10 +70,6 @@ export class ChildOutput {
     return true;
   }
 
-  #isCurrent(origin: Origin | undefined): boolean {
-    return origin !== undefined && origin.jobId === this.attempt?.jobId;
-  }
-
   #admit(origin: Origin | undefined, length: number): boolean {
     if (this.#textLeft < 0) return false;
     this.#textLeft -= length + LINE_OVERHEAD;
@@ -119,6 +85,12 @@ export class ChildOutput {
       this.#log.warn({ ...origin }, `${CUT} output is over ${LINES_PER_SECOND} lines a second`);
     return this.#linesLeft >= 0;
   }
+}
+
+/** A line of `ctx.log` as it stands in a job's stored output. */
+export function textOf({ level, message, fields, error }: Logged): string {
+  const details = error?.stack ?? (Object.keys(fields).length > 0 ? JSON.stringify(fields) : '');
+  return `[${level}] ${message}${details && `${error?.stack ? '\n' : ' '}${details}`}\n`;
 }
 
 function cut(text: string): string {

@@ -8,7 +8,7 @@ import { Stock } from './stock.ts';
 import { turnToSpawn } from './turns.ts';
 import type { ChildSetup, TaskModule, Work } from './work.ts';
 
-export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onPace' | 'onUnloadable'> {
+export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onTimed' | 'onUnloadable'> {
   onIdle(): void;
 }
 

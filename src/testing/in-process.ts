@@ -16,7 +16,7 @@ import { type PolicyDefaults, settingsOf, taskPolicy } from '../job/policy.ts';
 import type { CheckedTask } from '../job/task.ts';
 import { CANCELLED, timeoutFailure } from '../pool/failures.ts';
 import { removeFolder } from '../pool/folders.ts';
-import { ChildOutput } from '../pool/output.ts';
+import { ChildLog } from '../pool/output.ts';
 import { ProgressWriter } from '../pool/progress.ts';
 import { makeScratch } from '../pool/scratch.ts';
 import type { TaskModule, Work } from '../pool/work.ts';
@@ -31,7 +31,7 @@ export class InProcess implements Executor {
   readonly #tasks: Map<string, CheckedTask>;
   readonly #runners: string | undefined;
   readonly #defaults: PolicyDefaults;
-  readonly #output: ChildOutput;
+  readonly #output: ChildLog;
   #files: Promise<TaskFile[]> | undefined;
   #abandon: ((failure: Failure) => void) | undefined;
 
@@ -39,7 +39,7 @@ export class InProcess implements Executor {
     this.#tasks = tasks;
     this.#runners = runners;
     this.#defaults = defaults;
-    this.#output = new ChildOutput(log);
+    this.#output = new ChildLog(log);
   }
 
   async find(name: string): Promise<TaskModule | undefined> {

@@ -35,7 +35,7 @@ export class Isolated implements Executor {
       onIdle: () => this.#onIdle?.(),
       onEnded: (_job, ending) => this.#running?.end(ending),
       storeFor: () => this.#running?.store as JobStore,
-      onPace: () => {},
+      onTimed: () => {},
       onUnloadable: (module, problem) => this.#catalog.reportUnloadable(module, problem),
     });
   }

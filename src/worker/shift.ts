@@ -121,7 +121,7 @@ export class Shift {
       },
       onEnded: (job, ending) => this.#loop.settle(job, this.#ended ? blameSignal(ending) : ending),
       storeFor: (job) => jobStore(connections.steps, job),
-      onPace: (module, pace) => this.#dispatcher.observe(module, pace),
+      onTimed: (module, pace) => this.#dispatcher.observe(module, pace),
       onUnloadable: (module, problem) => this.#catalog.reportUnloadable(module, problem),
     });
     this.#dispatcher = new Dispatcher(this.#pool, concurrency, (job) => this.#loop.settle(job, { kind: 'unstarted' }));
