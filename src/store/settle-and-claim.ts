@@ -70,12 +70,24 @@ export async function settleAndClaim(
   worker?: Registration,
   requests: readonly ClaimRequest[] = [],
 ): Promise<SettleReply> {
+  const completed = completions(outcomes.filter((outcome) => outcome.kind === 'completed'));
+  const failed = failures(outcomes.filter((outcome) => outcome.kind === 'failed'));
+  const following = followUps(outcomes);
+  // One literal: spreading the parts into it is measurably slower.
   const args = {
-    ...completions(outcomes.filter((outcome) => outcome.kind === 'completed')),
-    ...failures(outcomes.filter((outcome) => outcome.kind === 'failed')),
+    completed_ids: completed.ids,
+    completed_run_ends: completed.runEnds,
+    completed_tokens: completed.tokens,
+    completed_ttls: completed.ttls,
+    results: completed.results,
+    failures: failed.decisions,
+    errors: failed.errors,
     releases: releases(outcomes),
     outputs: outputs(outcomes),
-    ...followUps(outcomes),
+    follow_ups: following.json,
+    follow_up_payloads: following.payloads,
+    step_ids: following.steps,
+    workflow_ids: following.workflows,
     keyed_ids: orNull(outcomes.filter(({ policy }) => policy.key !== undefined).map(({ id }) => id)),
     worker: worker?.id,
     worker_epoch: worker?.epoch,
@@ -101,10 +113,10 @@ function completions(done: Extract<Outcome, { kind: 'completed' }>[]) {
   for (const [i, { id }] of done.entries()) if (Number(done[i + 1]?.id) !== Number(id) + 1) runEnds.push(i + 1);
   const ttls = done.map(({ policy }) => explicitTtl(policy, 'completed') ?? 'null');
   return {
-    completed_ids: numbersOrNull(done.map(({ id }) => id)),
-    completed_run_ends: numbersOrNull(runEnds),
-    completed_tokens: numbersOrNull(done.map(({ token }) => token)),
-    completed_ttls: ttls.some((ttl) => ttl !== 'null') ? numbersOrNull(ttls) : null,
+    ids: numbersOrNull(done.map(({ id }) => id)),
+    runEnds: numbersOrNull(runEnds),
+    tokens: numbersOrNull(done.map(({ token }) => token)),
+    ttls: ttls.some((ttl) => ttl !== 'null') ? numbersOrNull(ttls) : null,
     results: done.map(({ result }) => result).join('\n'),
   };
 }
@@ -120,7 +132,7 @@ function failures(failed: Extract<Outcome, { kind: 'failed' }>[]) {
     ttl: explicitTtl(policy, 'dead')?.toString(),
   }));
   return {
-    failures: jsonOrNull(decisions),
+    decisions: jsonOrNull(decisions),
     errors: failed.map(({ failure }) => JSON.stringify(failure.error)).join('\n'),
   };
 }
@@ -159,10 +171,10 @@ function followUps(outcomes: readonly Outcome[]) {
     steps.push(outcome.id);
   }
   return {
-    follow_ups: jsonOrNull(all.map(({ json }) => json)),
-    follow_up_payloads: orNull(all.map(({ payloads }) => payloads)),
-    step_ids: orNull(steps),
-    workflow_ids: orNull([...workflows]),
+    json: jsonOrNull(all.map(({ json }) => json)),
+    payloads: orNull(all.map(({ payloads }) => payloads)),
+    steps: orNull(steps),
+    workflows: orNull([...workflows]),
   };
 }
 
