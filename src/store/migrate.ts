@@ -77,7 +77,9 @@ async function applyNext(session: Session, schema: string, release: Release): Pr
     recordMigration(migration),
   ]);
   if (!index && (pending.functions || isBreaking)) {
-    const { sql, version } = release.functions;
+    const { version } = release.functions;
+    // In a schema that is shared with the application, a function with one of our names is not ours to replace.
+    const sql = pending.isNew ? release.functions.sql.replaceAll('create or replace', 'create') : release.functions.sql;
     // Unchecked, they can be created in any order.
     statements.push('set local check_function_bodies = off', sql, recordFunctions(version));
     applied.push(FUNCTIONS);

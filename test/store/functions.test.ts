@@ -44,3 +44,11 @@ test("the functions pass Postgres's checks, which installing skips, and the cloc
   const plan = await app.sql('explain verbose select runner.now(), runner.clock_timestamp()');
   assert.equal(plan[1]['QUERY PLAN'].trim(), 'Output: now(), clock_timestamp()');
 });
+
+test("a first installation does not overwrite the application's function of the same name", async (t) => {
+  const app = project(t);
+  await app.sql(`create schema ${app.schema};
+    create function runner.now() returns timestamptz language sql as $$ select timestamptz 'epoch' $$`);
+  await assert.rejects(app.add('a'), /function "now" already exists/);
+  assert.deepEqual(await app.sql('select runner.now()'), [{ now: new Date(0) }]);
+});
