@@ -37,7 +37,7 @@ test('under load, a release that adds a column and an index and changes a functi
       "async (n, ctx) => { await ctx.step('a', () => n); ctx.enqueue('quick', [n], { unique: true }); return n; }",
     flow: "workflow({ run: (n, wf) => wf.run('quick', n) })",
   });
-  for (const _ of [1, 2]) await app.worker({ concurrency: 2, lease: '5s' });
+  for (const _ of [1, 2]) await app.worker({ concurrency: 2 });
   let rounds = 0;
   let loading = true;
   const load = async (add) => {

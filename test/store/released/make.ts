@@ -48,10 +48,15 @@ try {
   const { stdout } = await execa('pg_dump', [...flags, server.url]);
   // Without psql's commands and the settings of the session, which would outlast the restore.
   const dump = stdout.replace(/^(\\|--|SET |SELECT pg_catalog\.set_config).*\n/gm, '').replace(/\n{3,}/g, '\n\n');
+  // This year's dates move back, so that what was due is also due on a machine whose clock is behind this one's.
+  const year = new Date().getUTCFullYear();
   const save = (name, text) =>
     writeFileSync(
       new URL(name, import.meta.url),
-      text.replaceAll(app.folder, '/app').replaceAll(build, '/app/node_modules/pg-runner'),
+      text
+        .replaceAll(app.folder, '/app')
+        .replaceAll(build, '/app/node_modules/pg-runner')
+        .replace(new RegExp(`${year}(?=-\\d\\d-\\d\\d)`, 'g'), `${year - 8}`),
     );
   save('0.1.0.sql', `-- Written by make.ts.\nSET LOCAL check_function_bodies = false;${dump}`);
   save('0.1.0.json', `${JSON.stringify(await readEverything(queue), undefined, 2)}\n`);

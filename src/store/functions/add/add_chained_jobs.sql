@@ -1,6 +1,8 @@
 -- Adds what a job has chained with ctx.enqueue, unless its claim is over. `follow_up` is as for add_child_jobs, with
 -- `picks`. Returns the notices sent.
-create or replace function runner.add_chained_jobs(follow_up jsonb, payloads text, parent_completes boolean) returns text[]
+create or replace function runner.add_chained_jobs(
+  follow_up jsonb, payloads text, parent_completes boolean
+) returns text[]
 language plpgsql volatile as $$
 declare
   parent constant record := runner.lock_claimed_job(follow_up);

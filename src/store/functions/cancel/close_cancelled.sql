@@ -7,8 +7,9 @@ begin
     expires_at = runner.expiry(coalesce(
       (
         select case jsonb_typeof(explicit) when 'null' then 'Infinity' when 'number' then explicit::double precision end
-        from (select coalesce((select policy from runner.tasks where name = job.task), '{}') || coalesce(job.options, '{}')) as merged (settings),
-          coalesce(settings -> 'errorTtl', settings -> 'ttl') as explicit
+        from (
+          select coalesce((select policy from runner.tasks where name = job.task), '{}') || coalesce(job.options, '{}')
+        ) as merged (settings), coalesce(settings -> 'errorTtl', settings -> 'ttl') as explicit
       ),
       job.error_ttl
     ))

@@ -17,7 +17,8 @@ begin
   )
   select string_agg(
     concat(
-      E'\n', id, E'\t', token, E'\t', attempt, E'\t', (date_part('epoch', runner.now() - greatest(run_at, created_at)) * 1000)::bigint,
+      E'\n', id, E'\t', token, E'\t', attempt, E'\t',
+      (date_part('epoch', runner.now() - greatest(run_at, created_at)) * 1000)::bigint,
       E'\t', options, E'\t', replace(payload, E'\n', ' ')
     ),
     '' order by run_at, id

@@ -7,6 +7,9 @@ begin
   if not words ? given and given !~ '^(0|[0-9.]+ ?[a-z]+)$' then
     perform runner.refuse(name, 'a duration with a unit, such as ''500ms'', ''30s'', ''1h'' or ''7d''', given);
   end if;
-  return coalesce(words -> given, to_jsonb(runner.checked_length(name, case when not words ? given then given::interval end, least_ms)));
+  return coalesce(
+    words -> given,
+    to_jsonb(runner.checked_length(name, case when not words ? given then given::interval end, least_ms))
+  );
 end
 $$;

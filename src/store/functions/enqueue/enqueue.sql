@@ -27,7 +27,10 @@ begin
     'priority', runner.checked_integer('priority', priority, -32768, 32767),
     'delay', runner.checked_length('delay', delay, 0),
     'runAt', runner.checked_date(run_at),
-    'unique', case when is_unique then 'true' when unique_key is not null then to_jsonb(runner.checked_name('unique_key', unique_key)) end
+    'unique', case
+      when is_unique then 'true'
+      when unique_key is not null then to_jsonb(runner.checked_name('unique_key', unique_key))
+    end
   ));
   if num_nonnulls(key, max_attempts, retry_delay, timeout, ttl, error_ttl) > 0 then
     envelope := envelope || jsonb_build_object('options', (

@@ -2,6 +2,7 @@
 create or replace function runner.refuse(name text, expected text, given text) returns text
 language plpgsql stable as $$
 begin
-  raise invalid_parameter_value using message = format('%s must be %s, but got %s', name, expected, quote_nullable(left(given, 80)));
+  raise invalid_parameter_value
+    using message = format('%s must be %s, but got %s', name, expected, quote_nullable(left(given, 80)));
 end
 $$;

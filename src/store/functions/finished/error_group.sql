@@ -3,7 +3,9 @@
 create or replace function runner.error_group(error_start text) returns text
 language sql immutable as $$
   select left(md5(regexp_replace(
-    regexp_replace(split_part(coalesce(error_start, ''), ' (its child ran', 1), '[0-9a-f]{8}(-?[0-9a-f]{4})*[0-9a-f]*', '0', 'gi'),
+    regexp_replace(
+      split_part(coalesce(error_start, ''), ' (its child ran', 1), '[0-9a-f]{8}(-?[0-9a-f]{4})*[0-9a-f]*', '0', 'gi'
+    ),
     E'(?<![0-9])(?!\\m[45][0-9]{2}\\M)[0-9]+', '0', 'g'
   )), 16)
 $$;

@@ -20,7 +20,8 @@ begin
   ) as due;
 
   delete from runner.starts where ctid = any (array(
-    select ctid from runner.starts where expires_at <= runner.now() - interval '1 minute' limit most * 10 for update skip locked
+    select ctid from runner.starts where expires_at <= runner.now() - interval '1 minute'
+    limit most * 10 for update skip locked
   ));
 
   delete from runner.activity where ctid = any (array(
@@ -28,7 +29,8 @@ begin
   ));
 
   -- A step outlives its ttl while its workflow is unfinished. It is looked at again, less often as it ages.
-  update runner.jobs set expires_at = runner.now() + least(greatest((runner.now() - finished_at) / 2, '1s'), '1h') where ctid = any (needed);
+  update runner.jobs set expires_at = runner.now() + least(greatest((runner.now() - finished_at) / 2, '1s'), '1h')
+  where ctid = any (needed);
   return runner.delete_jobs(expired) + coalesce(cardinality(needed), 0);
 end
 $$;

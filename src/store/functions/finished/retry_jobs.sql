@@ -9,7 +9,8 @@ begin
   end if;
 
   return query with candidate as (
-    select id, status as was, unique_key from runner.jobs where id = any (ids) and status = any (statuses) order by id for update
+    select id, status as was, unique_key from runner.jobs
+    where id = any (ids) and status = any (statuses) order by id for update
   ), chosen as (
     select id, was
     from (select *, row_number() over (partition by unique_key order by id desc) as rank from candidate) as job

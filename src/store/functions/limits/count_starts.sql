@@ -1,5 +1,7 @@
 -- Counts starts towards the rate limit on one key, or with a null key on the whole task, if there is one.
-create or replace function runner.count_starts(of_task text, of_key text, limits jsonb, moment timestamptz, started integer) returns void
+create or replace function runner.count_starts(
+  of_task text, of_key text, limits jsonb, moment timestamptz, started integer
+) returns void
 language plpgsql volatile as $$
 begin
   if started > 0 and limits -> 'rateLimit' -> 'perKey' = to_jsonb(of_key is not null) then

@@ -1,6 +1,8 @@
 -- Stores a step's result with the jobs enqueued inside it. Safe to repeat after a lost reply. False if the claim is
 -- over.
-create or replace function runner.store_step(follow_up jsonb, payloads text, step_name text, step_result text) returns boolean
+create or replace function runner.store_step(
+  follow_up jsonb, payloads text, step_name text, step_result text
+) returns boolean
 language plpgsql volatile
 set enable_seqscan = off
 as $$

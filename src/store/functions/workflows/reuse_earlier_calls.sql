@@ -1,7 +1,9 @@
 -- After a manual retry, a call takes over one with the same signature from an earlier round, whatever its index: the
 -- code may take another path once a step succeeds. What had completed stays so, and a dead step's job is reopened.
 -- `suspension` is as for store_suspension. Returns the notices sent.
-create or replace function runner.reuse_earlier_calls(workflow bigint, this_round integer, suspension jsonb) returns text[]
+create or replace function runner.reuse_earlier_calls(
+  workflow bigint, this_round integer, suspension jsonb
+) returns text[]
 language plpgsql volatile
 set enable_hashjoin = on
 as $$

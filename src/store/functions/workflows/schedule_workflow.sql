@@ -6,7 +6,10 @@ declare
   heads text[];
 begin
   -- A wide fan-out is resumed for many steps at a time: 0.2 ms for each that is still to come, and at most a second.
-  select least(runner.next_wake(workflow), case when finished > seen then runner.now() + runner.ms(least(outstanding * 0.2, 1000)) end)
+  select least(
+    runner.next_wake(workflow),
+    case when finished > seen then runner.now() + runner.ms(least(outstanding * 0.2, 1000)) end
+  )
   into due from runner.workflows where job_id = workflow;
 
   update runner.jobs set run_at = due

@@ -27,7 +27,8 @@ begin
   last_place := coalesce(last_place, 0);
 
   select coalesce(max(place), last_place), count(*) filter (where round = this_round and place <= last_seen),
-    string_agg(concat(E'\n', index, E'\t', status, E'\t', job_id, E'\t', outcome), '' order by place) filter (where round = this_round)
+    string_agg(concat(E'\n', index, E'\t', status, E'\t', job_id, E'\t', outcome), '' order by place)
+      filter (where round = this_round)
   into up_to, replayed, lines
   from (
     select *, sum(octet_length(outcome)) over (order by place) - octet_length(outcome) as bytes_before
