@@ -1,7 +1,7 @@
 import { isInstalled, needsCompiling } from '../loader/paths.ts';
 import type { SourceModule } from './graph.ts';
 
-const NAMED_IMPORTS = /\bimport\s+(?:\w+\s*,\s*)?(\{[^}]*\}|\*\s*as\s+\w+)\s*from\s*["']([^"']+)/g;
+const NAMED_IMPORTS = /\bimport\s+(?:\w+\s*,\s*)?(\{[^{}]*\}|\*\s*as\s+\w+)\s*from\s*["']([^"']+)/g;
 
 /**
  * Whether tsc may write other code for this file when it can see the types that the file imports. Most files do not
@@ -11,7 +11,9 @@ export function needsTypes(module: SourceModule): boolean {
   const { file, source, transpiled, tsconfig } = module;
   if (!transpiled || !needsCompiling(file) || isInstalled(file)) return false;
   // Metadata for an imported type says `Object`, but must say `String` or `Number` for an enum or an alias.
-  if (/__metadata\("design:.*\bObject\b/.test(transpiled.code)) return true;
+  if (/__metadata\("design:\w+", [^;]{0,2000}?\bObject\b/.test(transpiled.code)) return true;
+  // An enum's member that is no literal is taken for a number, but may be an imported string.
+  if (/\["[^"\n]*"\] = [^-\d"][^\n]{0,200}\] = "/.test(transpiled.code)) return true;
   if (tsconfig.isIsolated) return false;
   // An exported name that may be only a type.
   return /\bexport\s*\{\s*[^\s}]/.test(source) || mayUseDeclaredEnum(module);

@@ -168,3 +168,13 @@ test('a computed import cannot bring in an untrusted TypeScript module', async (
   await app.worker({ maxAttempts: 1 });
   assert.match((await app.run('a', { name: '_x' })).error.message, /may only run in a sandbox/);
 });
+
+// tsx gives it a reverse mapping too, so this is not in the corpus.
+test("an enum's member that is an imported string is a string, as under tsc", async (t) => {
+  const app = projectOf(t, {
+    'lib/colour.ts': "export enum Colour { Red = 'red' }",
+    'runners/a.ts': "import { Colour } from '../lib/colour'; enum Own { A = Colour.Red } export default () => Own;",
+  });
+  await app.worker();
+  assert.deepEqual((await app.run('a')).result, { A: 'red' });
+});
