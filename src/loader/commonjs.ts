@@ -1,7 +1,7 @@
 // What lets a file that was compiled to CommonJS use ESM's features. `compiler/link.ts` writes the calls to these.
 import type Module from 'node:module';
 import { createRequire, isBuiltin } from 'node:module';
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Registry } from './registry.ts';
 
@@ -39,7 +39,7 @@ export function helpersFor(module: Module, registry: Registry) {
     /** By `require` where that can, as in tsc's output, so that it gives the same copy as a static import. */
     const load = async (specifier: string): Promise<{ exports: unknown }> => {
       try {
-        const isUrl = specifier.includes('?') || (/^\w\w+:/.test(specifier) && !isBuiltin(specifier));
+        const isUrl = basename(specifier).includes('?') || (/^\w\w+:/.test(specifier) && !isBuiltin(specifier));
         const file = isUrl ? undefined : require.resolve(specifier);
         if (file && registry.load(file, 'import')?.format !== 'esm') return await requireAsync(file, module);
       } catch (error) {

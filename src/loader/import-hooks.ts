@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { LoadFnOutput, LoadHookContext, ResolveFnOutput, ResolveHookContext } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { type BuiltModule, codeOf } from './build.ts';
+import { isInstalled, needsCompiling } from './paths.ts';
 import type { Registry } from './registry.ts';
 
 /** In a process that is not ours, only URLs with this query are. Node never forgets a URL that has failed to load. */
@@ -14,6 +15,11 @@ type Next<Context, Output> = (input: string, context?: Context) => Output | Prom
 export function importHooks(registry: Registry, onlyOurs: boolean) {
   const isOurs = (url = '') => !onlyOurs || url.endsWith(OURS);
 
+  /** Compiled CommonJS runs at its plain path. A package that imports TypeScript by URL does so for the task, as an ORM does. */
+  const importsForUs = (importer: string | undefined, specifier: string) =>
+    importer !== undefined &&
+    (registry.get(importer)?.format === 'cjs' || (isInstalled(importer) && needsCompiling(pathOf(specifier) ?? '')));
+
   /** Plain JavaScript that imports nothing of ours keeps its URL, so that the process has one copy of it. */
   const found = (url: string): ResolveFnOutput => {
     const module = onlyOurs && url.startsWith('file:') ? registry.load(fileURLToPath(url), 'import') : undefined;
@@ -24,7 +30,9 @@ export function importHooks(registry: Registry, onlyOurs: boolean) {
   return {
     resolve(specifier: string, context: ResolveHookContext, next: Next<ResolveHookContext, ResolveFnOutput>) {
       const { parentURL, conditions } = context;
-      if (isRequire(conditions) || !(isOurs(parentURL) || isOurs(specifier))) return next(specifier, context);
+      if (isRequire(conditions)) return next(specifier, context);
+      if (!isOurs(parentURL) && !isOurs(specifier) && !importsForUs(pathOf(parentURL), specifier))
+        return next(specifier, context);
       const [, name = specifier, query = ''] = /^([^?]+)(\?.*)$/.exec(specifier) ?? [];
       const route = registry.route(pathOf(name) ?? name, pathOf(parentURL), 'import');
       if ('file' in route) return found(pathToFileURL(route.file).href + query);

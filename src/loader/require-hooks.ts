@@ -36,7 +36,9 @@ export function installRequireHooks(registry: Registry, onlyOurs: boolean): void
   const original = { ...loader._extensions };
   for (const extension of ['.js', '.ts', '.tsx'] as const) {
     loader._extensions[extension] = (module, file) => {
-      const built = isOurs(file) || isOurs(module.parent?.filename) ? registry.load(file, 'require') : undefined;
+      // Where no other loader takes TypeScript, these hooks take all of it, such as the entities that an ORM requires.
+      const isForUs = !original['.ts'] || isOurs(file) || isOurs(module.parent?.filename);
+      const built = isForUs ? registry.load(file, 'require') : undefined;
       const code = built && codeOf(built);
       if (!built || code === undefined) return (original[extension] ?? original['.js'])(module, file);
       if (built.isAsync && !isAwaited(file)) {
