@@ -2,9 +2,11 @@ import { realpathSync } from 'node:fs';
 import { orElse } from '../job/or-else.ts';
 import type { Build, BuiltModule, ImportKind } from '../loader/build.ts';
 import { needsCompiling } from '../loader/paths.ts';
+import { awaitedImports } from './awaited.ts';
 import { memoized, readText } from './files.ts';
 import { Graph, type GraphOptions, needsHooks, type SourceModule, type Tools } from './graph.ts';
-import { link, staticImportsOf } from './link.ts';
+import { importersIn, spread } from './importers.ts';
+import { link } from './link.ts';
 import { needsTypes } from './needs-types.ts';
 import { Resolver } from './resolver.ts';
 import { commonJsExports } from './scan.ts';
@@ -71,7 +73,7 @@ export class Compiler {
   }
 
   #link(modules: Map<string, SourceModule>, known: GraphOptions['known']): Build['modules'] {
-    const awaited = awaitedImports([...modules.values()], known, this.#tools.transpiler);
+    const awaited = awaitedImports([...modules.values()], known);
     const exportsOf = this.#exportFinder(modules, known);
     const built = [...modules.values()].map((module): [string, BuiltModule] => {
       const { file, format, transpiled, resolutions, tsconfig } = module;
@@ -117,56 +119,4 @@ export class Compiler {
 /** In compiled CommonJS, `import()` goes through `require` unless the tsconfig follows Node. */
 function usesImport({ format, scan, transpiled, tsconfig }: SourceModule): boolean {
   return format === 'esm' || (scan.hasDynamicImport && (!transpiled || tsconfig.followsNode || scan.hasComputed));
-}
-
-/**
- * For each CommonJS module that must run as an async function, the specifiers that it must await. That is one with a
- * top-level `await`, or one that imports such a module, or a package that is only for `import`.
- */
-function awaitedImports(
-  modules: SourceModule[],
-  known: GraphOptions['known'],
-  transpiler: Transpiler,
-): Map<string, string[]> {
-  const compiled = modules.filter(({ transpiled, format }) => transpiled && format === 'cjs');
-  const waits = (module: SourceModule) =>
-    module.transpiled?.hasTopLevelAwait || staticImportsOf(module).some((name) => module.importOnly.includes(name));
-  if (compiled.length === 0) return new Map();
-  const isAsyncEsm = (module: SourceModule) =>
-    module.format === 'esm' &&
-    /^(\S.*\b)?await\b/m.test(module.source) &&
-    transpiler.transpile({ ...module, format: 'cjs' }).hasTopLevelAwait;
-  const seeds = [
-    ...compiled.filter(waits).map(({ file }) => file),
-    ...[...(known ?? [])].filter(([, { isAsync }]) => isAsync).map(([file]) => file),
-    ...modules.filter(isAsyncEsm).map(({ file }) => file),
-  ];
-  const isAsync = spread(new Map(seeds.map((file) => [file, true])), importersIn(modules, staticImportsOf));
-  const mustAwait = ({ importOnly, resolutions }: SourceModule, name: string) =>
-    importOnly.includes(name) || isAsync.has(resolutions.get(name)?.file ?? '');
-  return new Map(
-    compiled
-      .filter(({ file }) => isAsync.has(file))
-      .map((module) => [module.file, staticImportsOf(module).filter((name) => mustAwait(module, name))]),
-  );
-}
-
-/** By file, the modules that import it through one of their `specifiers`. */
-function importersIn(modules: SourceModule[], specifiers: (module: SourceModule) => string[]): Map<string, string[]> {
-  const importers = new Map<string, string[]>();
-  for (const module of modules) {
-    for (const specifier of specifiers(module)) {
-      const target = module.resolutions.get(specifier)?.file;
-      if (target && !importers.get(target)?.push(module.file)) importers.set(target, [module.file]);
-    }
-  }
-  return importers;
-}
-
-/** Gives each file's value to all that import it, however indirectly, and have none of their own. */
-function spread<T>(values: Map<string, T>, importers: Map<string, string[]>): Map<string, T> {
-  const all = new Map(values);
-  for (const [file, value] of all)
-    for (const importer of importers.get(file) ?? []) if (!all.has(importer)) all.set(importer, value);
-  return all;
 }

@@ -30,6 +30,10 @@ export function isFile(path: string): boolean {
   return orElse(() => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false, false);
 }
 
+export function isDeclaration(file: string): boolean {
+  return /\.d\.[cm]?ts$/.test(file);
+}
+
 export function memoized<T>(compute: (key: string) => T): (key: string) => T {
   const known = new Map<string, T>();
   return (key) => (known.has(key) ? known : known.set(key, compute(key))).get(key) as T;

@@ -1,5 +1,5 @@
 import { isBuiltin } from 'node:module';
-import { dirname, extname } from 'node:path';
+import { dirname, extname, resolve } from 'node:path';
 import { messageOf, UsageError } from '../job/errors.ts';
 import { isWithin } from '../job/paths.ts';
 import type { BuiltModule, Format, ImportKind } from '../loader/build.ts';
@@ -93,8 +93,7 @@ export class Graph {
 
     if (needsCompiling(file)) {
       const module = this.#transpile(input);
-      const isWrittenAsCommonJs =
-        module.format === 'esm' && /^(module\.exports|exports\.\w+) =/m.test(module.transpiled?.code ?? '');
+      const isWrittenAsCommonJs = module.format === 'esm' && module.transpiled?.outline.assignsExports;
       return isWrittenAsCommonJs ? this.#transpile({ ...input, format: 'cjs' }) : module;
     }
     const error = this.#options.checkJavaScript && transpiler.transpile(input).error;
@@ -118,9 +117,9 @@ export class Graph {
     this.modules.set(file, module);
     for (const [kind, specifiers] of [['import', scan.imports] as const, ['require', scan.requires] as const]) {
       for (const specifier of specifiers.filter((name) => !isBuiltin(name) && !name.includes('?'))) {
-        const resolve = (how: ImportKind) => this.#tools.resolver.resolve(specifier, file, how, tsconfig);
-        const found = resolve(kind);
-        if (!found && kind === 'require' && resolve('import')) module.importOnly.push(specifier);
+        const find = (how: ImportKind) => this.#tools.resolver.resolve(specifier, file, how, tsconfig);
+        const found = find(kind);
+        if (!found && kind === 'require' && find('import')) module.importOnly.push(specifier);
         if (!found) continue;
         resolutions.set(specifier, found);
         if (isOwn(specifier, found)) this.#queue.push({ file: found.file, kind, importer: tsconfig });
@@ -135,7 +134,12 @@ function isOwn(specifier: string, { file, by }: Resolution): boolean {
 }
 
 /** Whether Node could not load it, or might not find what it imports, by itself. */
-export function needsHooks({ transpiled, scan, resolutions }: SourceModule): boolean {
+export function needsHooks({ file: importer, format, transpiled, scan, resolutions }: SourceModule): boolean {
   if (transpiled || scan.hasComputed) return true;
-  return [...resolutions.values()].some(({ file, by }) => by === 'alias' || needsCompiling(file));
+  return [...resolutions].some(([specifier, { file, by }]) => {
+    if (by === 'alias' || needsCompiling(file)) return true;
+    // Node's `import` guesses no extension, and wants an attribute for JSON.
+    const isExact = file === resolve(dirname(importer), specifier) && !file.endsWith('.json');
+    return format === 'esm' && by === 'path' && !isExact;
+  });
 }

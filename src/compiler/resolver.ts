@@ -1,11 +1,11 @@
-import { dirname, isAbsolute, join, relative } from 'node:path';
+import { basename, dirname, isAbsolute, join, relative } from 'node:path';
 import { up as ancestorsOf } from 'empathic/walk';
 import { ResolverFactory } from 'oxc-resolver';
 import { UsageError } from '../job/errors.ts';
 import { isWithin } from '../job/paths.ts';
 import type { ImportKind } from '../loader/build.ts';
 import { isInstalled, isRelative, needsCompiling } from '../loader/paths.ts';
-import { isFile, memoized } from './files.ts';
+import { isDeclaration, isFile, memoized } from './files.ts';
 import type { Tsconfig, Tsconfigs } from './tsconfig.ts';
 
 export interface Resolution {
@@ -41,6 +41,9 @@ export class Resolver {
   resolve(specifier: string, importer: string, kind: ImportKind, tsconfig: Tsconfig): Resolution | undefined {
     const find = (request: string, prefersSources = needsCompiling(importer)) => {
       const resolver = this.#variants(`${kind} ${prefersSources ? 'sources' : 'plain'}`);
+      // The resolver would take a `?` in the name of a folder for the start of a query.
+      if (isAbsolute(request) && request.includes('?'))
+        return resolver.sync(dirname(request), `./${basename(request)}`).path;
       return resolver.sync(dirname(importer), request).path;
     };
     if (isRelative(specifier) || isAbsolute(specifier)) return by('path', find(specifier));
@@ -48,7 +51,7 @@ export class Resolver {
     const asPackage = () => by('package', find(specifier, false));
     for (const alias of isInstalled(importer) && !needsCompiling(importer) ? [] : tsconfig.aliasesOf(specifier)) {
       const file = find(alias);
-      if (!file || /\.d\.[cm]?ts$/.test(file)) continue;
+      if (!file || isDeclaration(file)) continue;
       // `baseUrl` matches every name, and must not hide a package that has the name of a folder.
       const isByBaseUrl = tsconfig.baseUrl !== undefined && alias === join(tsconfig.baseUrl, specifier);
       const outDir = needsCompiling(importer) ? undefined : this.#outDirHolding(importer, tsconfig);

@@ -1,5 +1,4 @@
 // Finds what a piece of JavaScript imports and exports, without running it.
-import { compileFunction } from 'node:vm';
 import { parse as lexCommonJs } from 'cjs-module-lexer';
 import { type Import, parse as lexModule } from 'es-module-lexer';
 import { orElse } from '../job/or-else.ts';
@@ -8,14 +7,18 @@ export interface Scan {
   hasModuleSyntax: boolean;
   /** The specifiers of its `import` statements and calls, where they are literals. */
   imports: string[];
-  /** The same for `require`. One in a string is listed too, which costs only a look. */
+  /** Those of the statements alone. */
+  staticImports: string[];
+  /** The same as `imports`, for `require`. One in a string is listed too, which costs only a look. */
   requires: string[];
   /** It may reach files that are not listed. */
   hasComputed: boolean;
   hasDynamicImport: boolean;
 }
 
-const REQUIRE = /(?<![\w$.])(?<!^[ \t]*(?:\/\/|\/?\*).{0,200})require\(\s*(?:(["'`])([^"'`$\\\n]+)\1\s*\))?/gm;
+/** Not a method of that name, and not on a line of comment. The word comes first, so that only it starts a look behind. */
+const REQUIRE =
+  /\brequire(?<!(?:\$|[^.]\.)require)(?<!^[ \t]{0,80}(?:\/\/|\/?\*).{0,200}) ?\(\s*(?:(["'`])([^"'`$\\\n]+)\1\s*\))?/gm;
 
 export function scan(code: string): Scan {
   const [found, , , hasModuleSyntax] = orElse(() => lexModule(code), undefined) ?? [[], [], false, false];
@@ -26,15 +29,13 @@ export function scan(code: string): Scan {
   return {
     hasModuleSyntax,
     imports: literals(imports),
+    staticImports: literals(
+      found.map((entry) => ('specifier' in entry && entry.type !== 'dynamic' ? entry.specifier : undefined)),
+    ),
     requires: literals(requires),
     hasComputed: [...imports, ...requires].includes(undefined),
     hasDynamicImport: found.some(({ type }) => type === 'dynamic'),
   };
-}
-
-/** Where it has `import(` and `import.meta`. */
-export function importKeywords(code: string): readonly Import[] {
-  return /\bimport\s*[(.]/.test(code) ? lexModule(code)[0] : [];
 }
 
 /** The names that CommonJS exports, as Node would detect them, and the specifiers of the modules that add to those. */
@@ -43,19 +44,10 @@ export function commonJsExports(code: string): { exports: string[]; reexports: s
   return orElse(() => lexCommonJs(code.replaceAll('import.meta', 'meta')), { exports: [], reexports: [] });
 }
 
-/** For code that is otherwise valid CommonJS. */
-export function hasTopLevelAwait(code: string): boolean {
-  if (!/\bawait\b/.test(code)) return false;
-  // Outside an async function, `await (x)` would parse as a call.
-  const body = code.replaceAll('import.meta', 'meta').replace(/\bawait (?=[([`])/g, 'await !');
-  const parses = (text: string) => orElse(() => compileFunction(text), undefined) !== undefined;
-  return !parses(body) && parses(`async () => {${body}\n}`);
-}
-
 function isGlob(entry: Import): boolean {
   return entry.type === 'dynamic' && entry.glob;
 }
 
-function literals(specifiers: (string | undefined)[]): string[] {
-  return [...new Set(specifiers)].filter((specifier) => specifier !== undefined);
+function literals(specifiers: (string | null | undefined)[]): string[] {
+  return [...new Set(specifiers)].filter((specifier) => typeof specifier === 'string');
 }

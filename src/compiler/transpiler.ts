@@ -1,20 +1,23 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { realPath } from '../job/paths.ts';
 import type { Format } from '../loader/build.ts';
 import { isInstalled } from '../loader/paths.ts';
 import { Cache } from './cache.ts';
 import { memoized } from './files.ts';
 import { fingerprintOf } from './fingerprint.ts';
-import { commonJsExports, hasTopLevelAwait, type Scan, scan } from './scan.ts';
+import { type Lookup, stillHolds } from './lookups.ts';
+import { type Outline, outline } from './outline.ts';
+import { commonJsExports, type Scan, scan } from './scan.ts';
 import { type EmitOptions, type Emitted, emitOptions, TSC_VERSION, Tsc } from './tsc.ts';
 import type { Tsconfig } from './tsconfig.ts';
 
 /** One file as JavaScript, with what the compiler must know of that. */
 export interface Transpiled extends Emitted, Scan {
+  outline: Outline;
   /** The rest are for CommonJS only. */
   exports: string[];
   reexports: string[];
-  hasTopLevelAwait: boolean;
 }
 
 /** A source file, and how it is to be compiled. */
@@ -25,6 +28,13 @@ export interface Input {
   /** The format that its name and its package give it. */
   naturalFormat: Format;
   tsconfig: Tsconfig;
+}
+
+/** Some files as tsc compiled them together, and all that this depended on. */
+interface TypedResult {
+  outputs: [file: string, Transpiled][];
+  read: [file: string, fingerprint: string][];
+  lookups: Lookup[];
 }
 
 /** Runs tsc, through the cache. */
@@ -43,12 +53,14 @@ export class Transpiler {
     // Such code in a CommonJS file is an error for tsc, and runs under tsx.
     if (format === 'cjs') options.verbatimModuleSyntax = false;
     const key = [name, options, source];
-    return this.#cache.get(key) ?? this.#cache.set(key, analyse(this.#tsc.transpile(name, source, options), format));
+    return (
+      this.#cache.get(key) ?? this.#cache.set(key, analyse(this.#tsc.transpile(name, source, options), format, source))
+    );
   }
 
   /**
-   * Compiles again, with the types of what they import. The result holds for as long as none of the files that tsc has
-   * read changes. Gives those too, but for installed ones.
+   * Compiles again, with the types of what they import. The result holds for as long as nothing that tsc has looked
+   * at changes. Gives the files that it has read too, but for installed ones.
    */
   transpileWithTypes(inputs: Input[]): { outputs: Map<string, Transpiled>; sources: Record<string, string> } {
     const groups = new Map<string, { options: EmitOptions; members: Input[] }>();
@@ -74,32 +86,35 @@ export class Transpiler {
     this.#tsc.close();
   }
 
-  #withTypes(members: Input[], options: EmitOptions) {
-    type Result = { outputs: [string, Transpiled][]; read: [file: string, fingerprint: string][] };
+  #withTypes(members: Input[], options: EmitOptions): TypedResult {
     const { tsconfig, format } = members[0] as Input;
-    const files = members.map(({ file }) => file).sort();
+    const sources = new Map(members.map(({ file, source }) => [file, source]));
+    const files = [...sources.keys()].sort();
     const key = [files, options, tsconfig.json];
-    const cached = this.#cache.get<Result>(key);
-    if (cached?.read.every(([file, fingerprint]) => this.#fingerprintOf(file) === fingerprint)) return cached;
+    const cached = this.#cache.get<TypedResult>(key);
+    const isUnchanged = cached?.read.every(([file, fingerprint]) => this.#fingerprintOf(file) === fingerprint);
+    if (isUnchanged && cached?.lookups.every(stillHolds)) return cached;
 
     const began = Date.now();
-    const { outputs, inputs } = this.#tsc.emitWithTypes(files, tsconfig, options);
-    const result: Result = {
-      outputs: outputs.flatMap((output, i) => (output.code ? [[files[i] as string, analyse(output, format)]] : [])),
+    const { outputs, inputs, lookups } = this.#tsc.emitWithTypes(files, tsconfig, options);
+    const result: TypedResult = {
+      outputs: outputs
+        .filter(([, { code }]) => code)
+        .map(([file, output]) => [file, analyse(output, format, sources.get(file) as string)]),
       // A file that changed while tsc was at work may have been read before that.
-      read: inputs.map((file) => [file, fingerprintOf(file, began)]),
+      read: inputs.map(realPath).map((file) => [file, fingerprintOf(file, began)]),
+      lookups,
     };
     return this.#cache.set(key, result);
   }
 }
 
-function analyse(emitted: Emitted, format: Format): Transpiled {
+function analyse(emitted: Emitted, format: Format, source: string): Transpiled {
   const { code } = emitted;
-  const isCommonJs = format === 'cjs';
   return {
     ...emitted,
     ...scan(code),
-    ...commonJsExports(isCommonJs ? code : ''),
-    hasTopLevelAwait: isCommonJs && hasTopLevelAwait(code),
+    ...commonJsExports(format === 'cjs' ? code : ''),
+    outline: outline(code, format, source),
   };
 }

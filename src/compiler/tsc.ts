@@ -3,7 +3,8 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import type { API, Diagnostic, RawCompilerOptions } from 'typescript/sync';
 import { isInstalled } from '../loader/paths.ts';
-import { memoized } from './files.ts';
+import { isDeclaration, memoized } from './files.ts';
+import { type Lookup, recordingInto } from './lookups.ts';
 import type { Tsconfig } from './tsconfig.ts';
 
 /** As in a tsconfig's `compilerOptions`. */
@@ -20,6 +21,9 @@ export interface Emitted {
 const require = createRequire(import.meta.url);
 
 export const TSC_VERSION: string = require('typescript/package.json').version;
+
+/** In characters. */
+const MINIFIED_LINE = 50_000;
 
 /** Those of a project's options that change what its code does. */
 const PASSED_ON = [
@@ -54,12 +58,15 @@ export function emitOptions(
     preserveConstEnums: true,
     allowJs: true,
     removeComments: true,
-    sourceMap: true,
+    // The time that tsc takes for a map grows with the square of a line's length.
+    sourceMap: source.split('\n').every((line) => line.length < MINIFIED_LINE),
   };
 }
 
 export class Tsc {
   #started: API | undefined;
+  /** All since tsc started, since it need not ask twice. */
+  readonly #lookups = new Map<string, Lookup>();
   readonly #parsed = memoized(
     (json) =>
       this.#api.parseJsonConfigFileContent({ compilerOptions: JSON.parse(json), files: [] }, { configDirectory: '/' })
@@ -79,7 +86,11 @@ export class Tsc {
   }
 
   /** Compiles files with the types of all that they import, as a build by tsc would. Lists every file that it has read. */
-  emitWithTypes(files: string[], tsconfig: Tsconfig, options: EmitOptions): { outputs: Emitted[]; inputs: string[] } {
+  emitWithTypes(
+    files: string[],
+    tsconfig: Tsconfig,
+    options: EmitOptions,
+  ): { outputs: [file: string, Emitted][]; inputs: string[]; lookups: Lookup[] } {
     const { paths, lib, customConditions } = tsconfig.options;
     const { include, exclude, files: listed } = tsconfig.json;
     const { baseUrl } = tsconfig;
@@ -100,14 +111,17 @@ export class Tsc {
       },
       { configDirectory: dirname(tsconfig.file ?? (files[0] as string)) },
     );
-    const ambient = project.fileNames.filter((file) => /\.d\.[cm]?ts$/.test(file) && !isInstalled(file));
+    const ambient = project.fileNames.filter((file) => isDeclaration(file) && !isInstalled(file));
     const program = this.#api.createProgram([...files, ...ambient], project.options as RawCompilerOptions);
     try {
       const texts = new Map<string, string>();
       for (const [name, { sourceFileName, text }] of program.getJavaScriptEmit(files).outputFiles)
         texts.set(`${sourceFileName}${name.endsWith('.map') ? '.map' : ''}`, text);
-      const outputs = files.map((file) => emitted(texts.get(file) ?? '', texts.get(`${file}.map`)));
-      return { outputs, inputs: [...program.getSourceFileNames()] };
+      const outputs = files.map((file): [string, Emitted] => [
+        file,
+        emitted(texts.get(file) ?? '', texts.get(`${file}.map`)),
+      ]);
+      return { outputs, inputs: [...program.getSourceFileNames()], lookups: [...this.#lookups.values()] };
     } finally {
       program.dispose();
     }
@@ -120,14 +134,16 @@ export class Tsc {
 
   /** Started only on a miss of the cache. */
   get #api(): API {
-    this.#started ??= new (require('typescript/sync') as typeof import('typescript/sync')).API({ cwd: '/' });
+    const { API }: typeof import('typescript/sync') = require('typescript/sync');
+    const { serverFS }: typeof import('typescript/fs') = require('typescript/fs');
+    this.#started ??= new API({ cwd: '/', fs: recordingInto(this.#lookups, serverFS.useOS) });
     return this.#started;
   }
 }
 
 function emitted(text: string, map: string | undefined): Emitted {
   return {
-    code: text.replace(/^#!/, '//').replace(/\/\/# sourceMappingURL=.*\s*$/, ''),
+    code: text.replace(/^#!/, '//').replace(/(?<=^|\n)\/\/# sourceMappingURL=.*\s*$/, ''),
     mappings: map ? JSON.parse(map).mappings : '',
   };
 }

@@ -46,6 +46,12 @@ export class Tsconfig {
     return this.followsNode || /^commonjs$/i.test(this.options.module ?? '');
   }
 
+  /** Whether the project's own tsc would give `import * as name` the module's exports as they are, even a function. */
+  get lacksInterop(): boolean {
+    const { module = 'commonjs', esModuleInterop } = this.options;
+    return this.file !== undefined && /^commonjs$/i.test(module) && !esModuleInterop;
+  }
+
   /** Whether the project promises that no file's output depends on the types in another. */
   get isIsolated(): boolean {
     return Boolean(this.options.isolatedModules || this.options.verbatimModuleSyntax);

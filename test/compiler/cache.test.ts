@@ -1,5 +1,15 @@
 import assert from 'node:assert/strict';
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  unlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { test } from 'node:test';
 import { project } from '../support/project.ts';
 
@@ -58,4 +68,34 @@ test('entries that have not been used for a month are removed', async (t) => {
   }
   await start();
   assert.deepEqual([existsSync(`${folder}/old`), existsSync(`${folder}/recent`), entries().length], [false, true, 2]);
+});
+
+test('code that depends on types is compiled again when an import leads somewhere new', async (t) => {
+  const { app, start } = cached(t);
+  app.write(
+    'tsconfig.json',
+    '{ "compilerOptions": { "experimentalDecorators": true, "emitDecoratorMetadata": true } }',
+  );
+  app.write(
+    'runners/a.ts',
+    `import type { Generated } from '../lib/generated'; import type { Linked } from 'linked';
+    const seen: string[] = [];
+    (Reflect as any).metadata = (_: string, type: Function) => () => void seen.push(type.name);
+    const Mark = (..._: unknown[]) => {};
+    class A { @Mark a!: Generated; @Mark b!: Linked; @Mark c!: Global; }
+    export default () => seen.join();`,
+  );
+  app.write('package.json', '{}');
+  app.write('lib/other.ts', '');
+  app.write('node_modules/.store/1/index.d.ts', 'export type Linked = string;');
+  app.write('node_modules/.store/2/index.d.ts', 'export type Linked = number;');
+  symlinkSync('.store/1', app.path('node_modules/linked'));
+  assert.equal(await start(), 'Object,String,Object');
+  app.write('lib/generated.ts', 'export type Generated = string;');
+  assert.equal(await start(), 'String,String,Object');
+  unlinkSync(app.path('node_modules/linked'));
+  symlinkSync('.store/2', app.path('node_modules/linked'));
+  assert.equal(await start(), 'String,Number,Object');
+  app.write('lib/global.d.ts', 'type Global = boolean;');
+  assert.equal(await start(), 'String,Number,Boolean');
 });

@@ -86,6 +86,7 @@ export const FILES = {
   'lib/assigned.cts': 'export = (n: number) => n * 2;',
   'lib/plain.mjs': "export const kind = 'mjs';",
   'lib/plain.cjs': "exports.kind = 'cjs';",
+  'lib/late.ts': 'export let late = 0;\ntry {\n  late = await Promise.resolve(1);\n} finally {}',
   'lib/data.json': '{ "n": 2, "a-b": 3 }',
   'lib/ambient.d.ts': 'export declare const enum Declared { Four = 4 }',
   'lib/thread.ts': `import { parentPort } from 'node:worker_threads'; import { value } from './shapes.js';
@@ -132,6 +133,16 @@ const CLASS_FIELDS = `class Base { set field(value: number) { log.push('set'); }
   const log: string[] = [];`;
 const MESSAGE = (from: string) =>
   `new Promise((done, fail) => ${from}.once('message', done).once('error', fail).once('exit', fail))`;
+
+/** As a code generator has it. */
+const CODE_IN_TEXT = `const text = \`
+const shapes = require("../lib/shapes.js");
+const late = require("../lib/late.js");
+const all = __importStar(require("legacy"));
+const __dirname = import.meta.dirname, loaded = await import('legacy');
+module.exports = require.main === module;
+//# sourceMappingURL=text.map
+\`;`;
 
 export const CASES = {
   // The language.
@@ -183,6 +194,14 @@ export const CASES = {
     "import { User } from '../lib/user.js'; import { seen } from '../lib/decorators.js';",
   ),
   jsx: giving("hello('Ada')", "import { hello } from '../lib/template.js';"),
+
+  codeInText: giving('text', `${CODE_IN_TEXT}\nimport { value } from '../lib/shapes.js'; void value;`),
+  codeInTextBesideAwait: giving('[text, late]', `import { late } from '../lib/late.js';\n${CODE_IN_TEXT}`),
+  codeInTextBesideRequire: giving("[text, require('legacy').old, typeof __dirname.length]", CODE_IN_TEXT),
+  secondDeclarator: giving('[a, __filename]', "const a = 1, __filename = 'own';"),
+  hoistedVariable: giving('__dirname', "{ var __dirname = 'own'; }"),
+  formatCheck: giving('[typeof require, typeof __dirname]'),
+  mainCheck: giving("[module === require.main, require.main !== module, 'require.main === module']"),
 
   // Exports.
   typeInBarrel: giving(
@@ -247,6 +266,12 @@ export const CASES = {
   ),
   fromPackage: giving("load(__dirname + '/../loc/de').word", "import { load } from 'globber';"),
   topLevelAwait: giving('word', "const { word } = await import('../loc/de.js');"),
+  ownRequire: giving(
+    'part',
+    `import { createRequire } from 'node:module';
+    const require = createRequire(new URL('../node_modules/legacy/deep/', import.meta.url));
+    const part = require("./part.js");`,
+  ),
   ownPlace: giving(
     'basename(dirname(fileURLToPath(import.meta.url)))',
     "import { basename, dirname } from 'node:path'; import { fileURLToPath } from 'node:url';",
