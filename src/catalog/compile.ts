@@ -1,7 +1,7 @@
 import type { CompiledEntry } from '../compiler/compiler.ts';
 import { TaskException } from '../job/exception.ts';
 import { MB } from '../job/size.ts';
-import { errand } from '../pool/errand.ts';
+import { internalJob } from '../pool/single-use.ts';
 import { ownFile } from '../pool/release.ts';
 import type { Sandbox } from '../pool/sandbox/sandbox.ts';
 import type { SingleUseChild } from '../pool/single-use.ts';
@@ -28,7 +28,7 @@ export async function compile(
   untrusted?: { sandbox: Sandbox; timeout: number },
 ): Promise<CompiledEntry[]> {
   const limits = untrusted ? { timeout: untrusted.timeout, maxMemory: 1024 * MB } : TRUSTED_LIMITS;
-  const job = errand(ownFile('catalog/compile-task.js'), order, limits, untrusted?.sandbox);
+  const job = internalJob(ownFile('catalog/compile-task.js'), order, limits, untrusted?.sandbox);
   const { ending, problem } = await start(job.module).run(job, undefined, untrusted?.sandbox.output?.to);
   if (ending.kind === 'completed') return JSON.parse(ending.result);
   throw new Error(ending.kind === 'failed' ? String(new TaskException(ending.failure.error)) : problem);

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Host, JobOrder, JobStore } from '../job/host.ts';
+import type { Host, RunningJob, JobStore } from '../job/host.ts';
 import { taskLogger } from '../job/logger.ts';
 import {
   type Answer,
@@ -25,11 +25,11 @@ export class ChildHost implements Host {
     this.#folder = folder;
   }
 
-  logger(task: string, { id }: JobOrder) {
+  logger(task: string, { id }: RunningJob) {
     return taskLogger({ jobId: id, task }, (line) => report(frame(Report.Logged, line)));
   }
 
-  makeTmpDir(job: JobOrder): string {
+  makeTmpDir(job: RunningJob): string {
     const path = join(this.#folder, tmpDirName(job));
     report(frame(Report.MadeTmpDir));
     mkdirSync(path, { recursive: true, mode: 0o700 });

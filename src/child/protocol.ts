@@ -2,7 +2,7 @@
 // frames have pipes of their own, so nothing that a task prints or sends can be mistaken for one.
 import type { Failure } from '../job/decide.ts';
 import { fieldsOf } from '../job/fields.ts';
-import type { HistoryCursor, Host, JobOrder } from '../job/host.ts';
+import type { HistoryCursor, Host, RunningJob } from '../job/host.ts';
 import { MAX_VALUE_BYTES } from '../job/json.ts';
 import type { Origin } from '../job/logger.ts';
 import type { Call, ChainedJob } from '../job/sequel.ts';
@@ -145,13 +145,13 @@ export function jobFrame(id: string, token: number, attempt: number, maxAttempts
   return `${Order.Job}${id}\t${token}\t${attempt}\t${maxAttempts}\t${payload}\n`;
 }
 
-export function parseJobFrame(line: string): JobOrder {
+export function parseJobFrame(line: string): RunningJob {
   const [id = '', token, attempt, maxAttempts, payload = ''] = fieldsOf(line, 5);
   return { id: id.slice(1), token: Number(token), attempt: Number(attempt), maxAttempts: Number(maxAttempts), payload };
 }
 
 /** The name of an attempt's `tmpDir`, inside its child's folder. */
-export function tmpDirName({ id, token }: Pick<JobOrder, 'id' | 'token'>): string {
+export function tmpDirName({ id, token }: Pick<RunningJob, 'id' | 'token'>): string {
   return `job-${id}-${token}`;
 }
 

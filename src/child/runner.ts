@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { type AttemptEnding, failureFrom, runAttempt } from '../job/attempt.ts';
 import { nextTurn, now } from '../job/clock.ts';
 import { Context } from '../job/context.ts';
-import type { Host, JobOrder } from '../job/host.ts';
+import type { Host, RunningJob } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
 import { orElse } from '../job/or-else.ts';
 import type { KeptRuns } from '../job/resume.ts';
@@ -34,7 +34,7 @@ export class BatchRunner {
     this.#debug = debug;
   }
 
-  async run(header: BatchHeader, jobs: JobOrder[]): Promise<void> {
+  async run(header: BatchHeader, jobs: RunningJob[]): Promise<void> {
     const task = loadedTask(header) ?? (await this.load(header));
     this.#entry = header.entry;
     setFrugal(header.frugal);
@@ -88,7 +88,7 @@ export class BatchRunner {
     return running?.task.isWorkflow ? author.jobId === running.context.jobId : author === running?.context;
   }
 
-  async #attempt(task: CheckedTask, name: string, job: JobOrder): Promise<string> {
+  async #attempt(task: CheckedTask, name: string, job: RunningJob): Promise<string> {
     const context = new Context(name, job, this.#host);
     this.#running = { task, context };
     const ending = await this.#author.run(

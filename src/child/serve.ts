@@ -1,7 +1,7 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { StringDecoder } from 'node:string_decoder';
 import { TaskException } from '../job/exception.ts';
-import type { JobOrder } from '../job/host.ts';
+import type { RunningJob } from '../job/host.ts';
 import { settingsOf } from '../job/policy.ts';
 import { ChildHost } from './host.ts';
 import { memoryFrame } from './own-memory.ts';
@@ -23,7 +23,7 @@ import { BatchRunner } from './runner.ts';
 export function serve(argument: ChildArgument): void {
   const host = new ChildHost(argument);
   const runner = new BatchRunner(host, argument.debug);
-  let batch: { header: BatchHeader; jobs: JobOrder[] };
+  let batch: { header: BatchHeader; jobs: RunningJob[] };
 
   // The flags are this process's alone: a task's `fork` would pass them on.
   process.execArgv = [];

@@ -1,6 +1,6 @@
 import { NoRetryError } from './errors.ts';
-import type { Host, JobOrder, JobStore } from './host.ts';
-import { encodeProgress, Trickle } from './progress.ts';
+import type { Host, RunningJob, JobStore } from './host.ts';
+import { encodeProgress, RateLimitedValue } from './progress.ts';
 import type { ChainedJob } from './sequel.ts';
 import { Steps } from './steps.ts';
 import type { TaskContext, TaskLogger } from './task.ts';
@@ -19,17 +19,17 @@ export class Context implements TaskContext {
   readonly attempt: number;
   readonly maxAttempts: number;
   readonly final: boolean;
-  readonly #job: JobOrder;
+  readonly #job: RunningJob;
   readonly #host: Host;
   #aborter: AbortController | undefined;
   #log: TaskLogger | undefined;
   #tmpDir: string | undefined;
   #steps: Steps | undefined;
-  #progress: Trickle | undefined;
+  #progress: RateLimitedValue | undefined;
   #snoozedFor: number | undefined;
   #over = false;
 
-  constructor(task: string, job: JobOrder, host: Host) {
+  constructor(task: string, job: RunningJob, host: Host) {
     this.jobId = job.id;
     this.task = task;
     this.attempt = job.attempt;
@@ -108,7 +108,7 @@ export class Context implements TaskContext {
   get progress(): TaskContext['progress'] {
     return (value) => {
       const json = encodeProgress(value);
-      this.#progress ??= new Trickle(
+      this.#progress ??= new RateLimitedValue(
         (sent) => void Context.store(this).saveProgress(sent),
         PROGRESS.interval,
         PROGRESS.burst,

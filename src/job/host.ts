@@ -20,7 +20,7 @@ export interface JobStore {
 }
 
 /** One claim of a job, as the code that runs it sees it. */
-export interface JobOrder {
+export interface RunningJob {
   id: string;
   token: number;
   attempt: number;
@@ -33,7 +33,7 @@ export interface JobOrder {
 export interface Host {
   /** Set in a sandbox, with the folders that it is granted. */
   sandbox?: { input?: string; output?: string };
-  logger(task: string, job: JobOrder): TaskLogger;
-  makeTmpDir(job: JobOrder): string;
-  store(job: JobOrder): JobStore;
+  logger(task: string, job: RunningJob): TaskLogger;
+  makeTmpDir(job: RunningJob): string;
+  store(job: RunningJob): JobStore;
 }

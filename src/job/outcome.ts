@@ -19,18 +19,18 @@ export type Ending = (
 };
 
 /** One claim of one job. No other claim of that job has the same token. */
-export interface Claim {
+export interface ClaimId {
   id: string;
   token: number;
 }
 
-export function among(claims: Claim[]): (claim: Claim) => boolean {
-  const keyOf = ({ id, token }: Claim) => `${id}/${token}`;
+export function among(claims: ClaimId[]): (claim: ClaimId) => boolean {
+  const keyOf = ({ id, token }: ClaimId) => `${id}/${token}`;
   const keys = new Set(claims.map(keyOf));
   return (claim) => keys.has(keyOf(claim));
 }
 
-export interface JudgedClaim extends Claim {
+export interface Claim extends ClaimId {
   task: string;
   attempt: number;
   policy: Policy;
@@ -39,10 +39,10 @@ export interface JudgedClaim extends Claim {
 }
 
 /** What is written to settle a claim. */
-export type Outcome = JudgedClaim &
+export type Outcome = Claim &
   (Exclude<Ending, { kind: 'failed' }> | (Extract<Ending, { kind: 'failed' }> & { decision: Decision }));
 
-export function outcomeOf({ id, token, task, attempt, policy, waited }: JudgedClaim, ending: Ending): Outcome {
+export function outcomeOf({ id, token, task, attempt, policy, waited }: Claim, ending: Ending): Outcome {
   if (ending.kind === 'completed') {
     // Spelled out, which is faster than a spread.
     const { kind, result, chained, output, progress, duration } = ending;

@@ -12,7 +12,7 @@ export function encodeProgress(value: unknown): string {
 }
 
 /** Passes on the latest of a run of values: `burst` of them at once, and after that one for each `interval`. */
-export class Trickle {
+export class RateLimitedValue {
   readonly #send: (value: string) => void;
   readonly #interval: number;
   readonly #credit: number;

@@ -2,7 +2,7 @@ import type { Attachment } from '../child/protocol.ts';
 import { type Call, ChainBudget, type ChainedJob } from '../job/sequel.ts';
 
 /** The jobs and calls that a child has sent ahead of the frame that commits them. */
-export class Attachments {
+export class FollowUps {
   #items: Attachment[] = [];
   #budget = new ChainBudget();
 

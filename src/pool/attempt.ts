@@ -6,14 +6,14 @@ import type { Failure } from '../job/decide.ts';
 import type { JobStore } from '../job/host.ts';
 import type { Origin } from '../job/logger.ts';
 import type { Ending } from '../job/outcome.ts';
-import { Attachments } from './attachments.ts';
+import { FollowUps } from './attachments.ts';
 import { removeFolder } from './folders.ts';
 import type { ChildProcess } from './process.ts';
 import { ProgressWriter } from './progress.ts';
 import * as reports from './reports.ts';
 import { Requests } from './requests.ts';
 import { Transcript } from './transcript.ts';
-import type { Work } from './work.ts';
+import type { ClaimedJob } from './work.ts';
 
 /** What an attempt needs from the child that runs it. All of a child's attempts share it. */
 export interface AttemptHost {
@@ -21,7 +21,7 @@ export interface AttemptHost {
   isSandboxed: boolean;
   /** In bytes. Zero where memory cannot be read. */
   peakMemory(): number;
-  storeFor?(job: Work): JobStore;
+  storeFor?(job: ClaimedJob): JobStore;
 }
 
 /**
@@ -31,7 +31,7 @@ export interface AttemptHost {
  * Most jobs use none of `ctx`, so each part is made on first use.
  */
 export class Attempt {
-  readonly job: Work;
+  readonly job: ClaimedJob;
   readonly startedAt = now();
   /** When it times out, on the monotonic clock. */
   readonly deadline: number;
@@ -46,10 +46,10 @@ export class Attempt {
   #hasTmpDir = false;
   #output: Transcript | undefined;
   #progress: ProgressWriter | undefined;
-  #attachments: Attachments | undefined;
+  #attachments: FollowUps | undefined;
   #requests: Requests | undefined;
 
-  constructor(job: Work, host: AttemptHost) {
+  constructor(job: ClaimedJob, host: AttemptHost) {
     this.job = job;
     this.#host = host;
     this.deadline = this.startedAt + (job.policy.timeout ?? Infinity);
@@ -99,7 +99,7 @@ export class Attempt {
         this.#progress ??= new ProgressWriter(this.#store());
         return this.#progress.set(reports.readProgress(line));
       case Report.Attached:
-        this.#attachments ??= new Attachments();
+        this.#attachments ??= new FollowUps();
         return this.#attachments.add(reports.readAttachment(line));
       case Report.Asked:
         return this.#answer(line);

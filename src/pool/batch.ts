@@ -1,7 +1,7 @@
 import { type BatchHeader, frame, jobFrame, Order } from '../child/protocol.ts';
 import { now } from '../job/clock.ts';
 import { MB } from '../job/size.ts';
-import type { TaskModule, Work } from './work.ts';
+import type { TaskModule, ClaimedJob } from './work.ts';
 
 /** Under a memory cap this low, a reused child is told to collect its garbage sooner. */
 const TIGHT_CAP = 512 * MB;
@@ -17,11 +17,11 @@ export class Batch {
   started = 0;
   /** Since when the child has had no job of this batch running. */
   waitingSince = now();
-  readonly #jobs: Work[];
+  readonly #jobs: ClaimedJob[];
   #isLoading = false;
   #mayMarkLate = false;
 
-  constructor(module: TaskModule, jobs: Work[], startBy: number) {
+  constructor(module: TaskModule, jobs: ClaimedJob[], startBy: number) {
     this.module = module;
     this.size = jobs.length;
     this.#jobs = jobs;
@@ -55,7 +55,7 @@ export class Batch {
     return this.#isLoading || this.isDescribing;
   }
 
-  get unstarted(): Work[] {
+  get unstarted(): ClaimedJob[] {
     return this.#jobs.slice(this.started);
   }
 
@@ -74,7 +74,7 @@ export class Batch {
    * Gives the job that a start mark stands for. Gives nothing for a mark that was still being written at `withdraw`:
    * the child checks the time after writing it, and so does not run that job.
    */
-  markStarted(): Work | undefined {
+  markStarted(): ClaimedJob | undefined {
     const job = this.#jobs[this.started];
     if (!job && !this.#mayMarkLate) throw new Error('it started a job out of turn');
     if (job) this.started++;
@@ -84,13 +84,13 @@ export class Batch {
   }
 
   /** Takes back the jobs that the child may no longer start. All that it wrote before `startBy` must have been read. */
-  withdraw(): Work[] {
+  withdraw(): ClaimedJob[] {
     this.#mayMarkLate ||= this.canWithdraw;
     return this.#jobs.splice(Math.max(this.started, 1));
   }
 
   /** The child is done with this batch. Gives the jobs that it has not started. */
-  close(): Work[] {
+  close(): ClaimedJob[] {
     this.#isLoading = false;
     return this.#jobs.splice(this.started);
   }

@@ -8,21 +8,21 @@ import type { TaskSettings } from '../job/policy.ts';
 import { Attempt, type AttemptHost } from './attempt.ts';
 import { Batch } from './batch.ts';
 import * as failures from './failures.ts';
-import { MemoryGauge } from './gauge.ts';
+import { MemoryMonitor } from './gauge.ts';
 import { Grace } from './grace.ts';
 import { ChildProcess, type Exit } from './process.ts';
 import * as reports from './reports.ts';
 import { OutputRouter } from './router.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
-import type { ChildSetup, TaskModule, Work } from './work.ts';
+import type { ChildSetup, TaskModule, ClaimedJob } from './work.ts';
 
 export interface ChildListener {
   /** It takes a batch from now until `onUnavailable`, or until it is given one. */
   onIdle(child: Child): void;
   onUnavailable(child: Child): void;
   /** Called exactly once for each job given. */
-  onEnded(job: Work, ending: Ending): void;
-  storeFor(job: Work): JobStore;
+  onEnded(job: ClaimedJob, ending: Ending): void;
+  storeFor(job: ClaimedJob): JobStore;
   /** The mean time that the jobs of a batch took. */
   onTimed(module: TaskModule, milliseconds: number): void;
   /** A task has written straight to a descriptor, which does not say for which job of a batch. */
@@ -49,7 +49,7 @@ export class Child {
   /** Resolves once it is gone and its jobs have ended: to what happened, unless the worker meant it or a job shows it. */
   readonly gone: Promise<string | undefined>;
   readonly process: ChildProcess;
-  readonly gauge: MemoryGauge;
+  readonly memory: MemoryMonitor;
   readonly #setup: ChildSetup;
   readonly #listener: Partial<ChildListener>;
   readonly #host: AttemptHost;
@@ -79,8 +79,8 @@ export class Child {
         this.#output.takeRaw(stream, text);
       },
     });
-    this.gauge = new MemoryGauge(this.process, (maxMemory) => this.#onOverMemory(maxMemory));
-    this.#host = { process: this.process, isSandboxed, peakMemory: () => this.gauge.peak, storeFor: listener.storeFor };
+    this.memory = new MemoryMonitor(this.process, (maxMemory) => this.#onOverMemory(maxMemory));
+    this.#host = { process: this.process, isSandboxed, peakMemory: () => this.memory.peak, storeFor: listener.storeFor };
     this.#output = new OutputRouter(setup.log, isSandboxed, this.#attempts, () => this.#latest);
     this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();
@@ -96,7 +96,7 @@ export class Child {
   }
 
   /** The jobs that it was given and that have not ended. */
-  get jobs(): Work[] {
+  get jobs(): ClaimedJob[] {
     return [...Array.from(this.#attempts.values(), ({ job }) => job), ...(this.#batch?.unstarted ?? [])];
   }
 
@@ -108,10 +108,10 @@ export class Child {
     });
   }
 
-  run(jobs: Work[], startBy: number): void {
-    const { module } = jobs[0] as Work;
+  run(jobs: ClaimedJob[], startBy: number): void {
+    const { module } = jobs[0] as ClaimedJob;
     const batch = new Batch(module, jobs, startBy);
-    if (this.#previousJobId && module.policy.maxMemory !== null && this.gauge.isOutgrown(module)) {
+    if (this.#previousJobId && module.policy.maxMemory !== null && this.memory.isOutgrown(module)) {
       // Earlier jobs have left too little of the cap. The kill hands these back unstarted.
       this.#state = { kind: 'busy', batch };
       this.kill();
@@ -120,7 +120,7 @@ export class Child {
 
   /** If it has loaded any code, it is killed as soon as it has no job. */
   retire(): void {
-    this.#isRetired ||= this.#previousJobId !== undefined || this.gauge.hasLoaded || this.#batch !== undefined;
+    this.#isRetired ||= this.#previousJobId !== undefined || this.memory.hasLoaded || this.#batch !== undefined;
     if (this.#isRetired && this.idle) this.kill();
   }
 
@@ -147,7 +147,7 @@ export class Child {
     this.#state = { kind: 'busy', batch };
     this.process.send(batch.frames);
     this.#output.forgetStderr();
-    this.gauge.begin(batch.module);
+    this.memory.begin(batch.module);
     this.#setAlarm();
   }
 
@@ -165,12 +165,12 @@ export class Child {
       case Report.MadeTmpDir:
         return this.#latest?.markTmpDir();
       case Report.Memory:
-        return this.gauge.hear(reports.readOwnMemory(line));
+        return this.memory.hear(reports.readOwnMemory(line));
       case Report.Aborted:
         return this.#state.kind === 'dying' ? this.#state.grace?.heard() : undefined;
       case Report.Ready:
         if (this.#state.kind !== 'starting') return;
-        this.gauge.markBare();
+        this.memory.markBare();
         return this.#becomeIdle();
     }
     if (!batch) throw new Error('it reported on a job without having one');
@@ -182,7 +182,7 @@ export class Child {
       case Report.Loading:
         return batch.markLoading();
       case Report.Loaded:
-        return this.gauge.markLoaded(batch.module, reports.readGrowth(line));
+        return this.memory.markLoaded(batch.module, reports.readGrowth(line));
       case Report.Described:
         return this.#onDescribed(batch, reports.readSettings(line));
       case Report.Unloadable:
@@ -215,7 +215,7 @@ export class Child {
     if (!attempt.reported) return;
     const { maxMemory, fresh } = batch.module.policy;
     batch.waitingSince = attempt.endedAt as number;
-    if (maxMemory !== null || attempt.reported.kind === 'failed') this.gauge.sample();
+    if (maxMemory !== null || attempt.reported.kind === 'failed') this.memory.sample();
     // One that was stopped ends when its process is gone. So does a fresh job, and a lone job waits for its raw output.
     if (attempt.stoppedFor) return;
     if (fresh) this.kill();
@@ -234,7 +234,7 @@ export class Child {
     const finish = () => {
       if (this.#state.kind !== 'busy') return;
       for (const attempt of this.#attempts.values()) this.#finish(attempt);
-      this.#isRetired ||= this.gauge.isOutgrown(batch.module);
+      this.#isRetired ||= this.memory.isOutgrown(batch.module);
       this.#becomeIdle();
     };
     // Raw output that was written before the outcome has been read after one more round of I/O.
@@ -303,7 +303,7 @@ export class Child {
       this.#previousJobId,
       this.#strayError,
     );
-    this.gauge.sample();
+    this.memory.sample();
     // The grace counts from the deadline, though a worker that has come late to that leaves the task half of it.
     this.kill(failure, Math.max(attempt.deadline + killGrace - now(), killGrace / 2));
   }
@@ -325,7 +325,7 @@ export class Child {
     const { stderr } = this.#output;
     this.#state = { kind: 'dying' };
     this.#alarm.stop();
-    this.gauge.stop();
+    this.memory.stop();
     killed?.grace?.stop();
     this.#listener.onUnavailable?.(this);
 
@@ -352,7 +352,7 @@ export class Child {
     this.#listener.onEnded?.(job, attempt.finish());
   }
 
-  #handBack(jobs: Work[]): void {
+  #handBack(jobs: ClaimedJob[]): void {
     for (const job of jobs) this.#listener.onEnded?.(job, UNSTARTED);
   }
 
@@ -363,7 +363,7 @@ export class Child {
 
   #becomeIdle(): void {
     this.#state = { kind: 'idle' };
-    this.gauge.rest();
+    this.memory.rest();
     if (this.#isRetired) this.kill();
     else this.#listener.onIdle?.(this);
   }

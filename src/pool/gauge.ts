@@ -23,7 +23,7 @@ const SHARE = 0.05;
 const PORTABLE_INTERVAL = 100;
 
 /** Follows the memory of one child and its subprocesses, and tells a job's own from what earlier ones left there. */
-export class MemoryGauge {
+export class MemoryMonitor {
   /** Since `begin`. Zero where memory cannot be read. */
   peak = 0;
   readonly #process: ChildProcess;

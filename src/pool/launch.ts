@@ -1,8 +1,8 @@
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
 import { CHILD_CONDITION, type ChildArgument } from '../child/protocol.ts';
 import { MB } from '../job/size.ts';
 import { readProc } from './proc.ts';
-import { findProgram } from './programs.ts';
 import { ownFile, workingFolder } from './release.ts';
 import { MARK_VARIABLE } from './trees.ts';
 import type { ChildSetup } from './work.ts';
@@ -58,4 +58,12 @@ export function trustedLaunch(setup: ChildSetup, mark: string, folder: string): 
     env: { ...process.env, ...setup.env, PG_RUNNER_BUILDS: undefined, [MARK_VARIABLE]: mark },
     inputs: [],
   };
+}
+
+export function findProgram(name: string, path = process.env.PATH ?? ''): string | undefined {
+  return path
+    .split(delimiter)
+    .filter(isAbsolute)
+    .map((folder) => join(folder, name))
+    .find(existsSync);
 }

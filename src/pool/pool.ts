@@ -4,9 +4,9 @@ import PQueue from 'p-queue';
 import { now } from '../job/clock.ts';
 import type { Failure } from '../job/decide.ts';
 import { Child, type ChildListener } from './child.ts';
-import { Stock } from './stock.ts';
-import { turnToSpawn } from './turns.ts';
-import type { ChildSetup, TaskModule, Work } from './work.ts';
+import { SingleUsePool } from './stock.ts';
+import { turnToSpawn } from './process.ts';
+import type { ChildSetup, TaskModule, ClaimedJob } from './work.ts';
 
 export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onTimed' | 'onUnloadable'> {
   onIdle(): void;
@@ -18,7 +18,7 @@ const LONGEST_BACKOFF = 10_000;
 /** A fixed number of slots, each kept filled with a warm child. It knows nothing of the database. */
 export class Pool {
   /** A job that runs there leaves a warm child idle, so that no more jobs run than there are slots. */
-  readonly stock: Stock;
+  readonly singleUse: SingleUsePool;
   readonly size: number;
   /** How many children have been replaced. */
   restarts = 0;
@@ -41,7 +41,7 @@ export class Pool {
     this.size = size;
     this.#setup = setup;
     this.#listener = listener;
-    this.stock = new Stock(size, setup, {
+    this.singleUse = new SingleUsePool(size, setup, {
       ...listener,
       onEnded(job, ending) {
         listener.onEnded(job, ending);
@@ -53,18 +53,18 @@ export class Pool {
   }
 
   get idle(): number {
-    return Math.max(this.#idle.length - this.stock.busy, 0);
+    return Math.max(this.#idle.length - this.singleUse.busy, 0);
   }
 
   /** The jobs that children have been given and that have not ended. */
-  get jobs(): Work[] {
-    return [...this.#children, this.stock].flatMap(({ jobs }) => jobs);
+  get jobs(): ClaimedJob[] {
+    return [...this.#children, this.singleUse].flatMap(({ jobs }) => jobs);
   }
 
   /** What each slot is doing. A job in a process of its own takes the place of an idle child. */
-  get occupants(): { pid?: number; job?: Work }[] {
+  get occupants(): { pid?: number; job?: ClaimedJob }[] {
     const warm = [...this.#children].map(({ process: { pid }, jobs: [job] }) => ({ pid, job }));
-    return [...this.stock.occupants, ...warm.filter(({ job }) => job), ...warm.filter(({ job }) => !job)].slice(
+    return [...this.singleUse.occupants, ...warm.filter(({ job }) => job), ...warm.filter(({ job }) => !job)].slice(
       0,
       this.size,
     );
@@ -76,9 +76,9 @@ export class Pool {
   }
 
   /** Gives jobs of one task to an idle child. Any but the first that has not started by `startBy` ends unstarted. */
-  run(jobs: Work[], startBy: number): void {
-    const first = jobs[0] as Work;
-    if (first.policy.fresh) this.stock.run(first);
+  run(jobs: ClaimedJob[], startBy: number): void {
+    const first = jobs[0] as ClaimedJob;
+    if (first.policy.fresh) this.singleUse.run(first);
     else (this.#idle.pop() as Child).run(jobs, startBy);
   }
 
@@ -88,22 +88,22 @@ export class Pool {
   }
 
   /** Kills the children that have a matching job. What they were running ends as `failure`. */
-  interrupt(matches: (job: Work) => boolean, failure: Failure, grace: number): void {
+  interrupt(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
     for (const child of this.#children) if (child.jobs.some(matches)) child.kill(failure, grace);
-    this.stock.interrupt(matches, failure, grace);
+    this.singleUse.interrupt(matches, failure, grace);
   }
 
   /** Like `interrupt`, but it spares a child that has other jobs too, which may have moved on to one of those. */
-  interruptAlone(matches: (job: Work) => boolean, failure: Failure, grace: number): void {
+  interruptAlone(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
     for (const child of this.#children)
       if (child.jobs.length === 1 && child.jobs.some(matches)) child.kill(failure, grace);
-    this.stock.interrupt(matches, failure, grace);
+    this.singleUse.interrupt(matches, failure, grace);
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
     for (const child of this.#children) child.kill();
-    await Promise.all([...this.#slots, this.stock.close()]);
+    await Promise.all([...this.#slots, this.singleUse.close()]);
   }
 
   async #keepFilled(): Promise<void> {

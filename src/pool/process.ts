@@ -17,7 +17,7 @@ import { findSwappedMount, sandboxLaunch } from './sandbox/launch.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
 import { screenFrame } from './sandbox/screen.ts';
 import { Throttle } from './sandbox/throttle.ts';
-import { type Forest, type Member, type Tree, treeOf } from './trees.ts';
+import { type ProcessTrees, type Member, type Tree, treeOf } from './trees.ts';
 import type { ChildSetup } from './work.ts';
 
 /** How long to read on after the exit, from a pipe that some escaped process holds open. */
@@ -45,7 +45,7 @@ export class ChildProcess {
   readonly folder: string;
   /** Resolves when every process of it is dead, everything it wrote has been read, and its folder is removed. */
   readonly gone: Promise<Exit>;
-  readonly #forest: Forest;
+  readonly #forest: ProcessTrees;
   readonly #sandboxed: boolean;
   readonly #orders: Duplex | undefined;
   readonly #tree: Tree | undefined;
@@ -188,4 +188,12 @@ export class ChildProcess {
     for (const pipe of [...outputs, this.#orders]) pipe?.destroy();
     if (existsSync(this.folder)) await removeFolder(this.folder);
   }
+}
+
+let lastTurn = Promise.resolve();
+
+/** Starting a process blocks the worker until that gets a core. So spawns take turns, with deadlines checked between. */
+export function turnToSpawn(): Promise<void> {
+  lastTurn = lastTurn.then(nextTurn).then(nextTurn);
+  return lastTurn;
 }

@@ -1,5 +1,5 @@
 import type { JobStore } from '../job/host.ts';
-import { Trickle } from '../job/progress.ts';
+import { RateLimitedValue } from '../job/progress.ts';
 
 /** In milliseconds, between writes for one job. */
 const INTERVAL = 100;
@@ -7,7 +7,7 @@ const INTERVAL = 100;
 /** Stores one attempt's progress as it comes, one write at a time. The last value goes with its outcome. */
 export class ProgressWriter {
   readonly #store: JobStore;
-  readonly #trickle = new Trickle((value) => void this.#write(value), INTERVAL, 1);
+  readonly #trickle = new RateLimitedValue((value) => void this.#write(value), INTERVAL, 1);
   #latest: string | undefined;
   #writing = false;
 

@@ -2,10 +2,10 @@
 // from a busy loop, and a worker cannot after SIGKILL. Its stdin says which children exist, and ends with the worker.
 import { createInterface } from 'node:readline';
 import { removeFolder } from './folders.ts';
-import { Forest, type Tree } from './trees.ts';
+import { ProcessTrees, type Tree } from './trees.ts';
 
 const scratch = process.argv.at(-1) as string;
-const forest = new Forest();
+const forest = new ProcessTrees();
 const { trees } = forest;
 
 process.title = 'pg-runner reaper';

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import type { Logger } from 'pino';
 import { removeFolder } from './folders.ts';
 import { makeScratch } from './scratch.ts';
-import { Forest, type Tree } from './trees.ts';
+import { ProcessTrees, type Tree } from './trees.ts';
 
 /** One script with no imports, given as text. So it needs no module loader, and no file that a deploy could delete. */
 const SCRIPT = readFileSync(new URL('reaper-bundle.cjs', import.meta.url), 'utf8');
@@ -14,7 +14,7 @@ const LONGEST_BACKOFF = 10_000;
 /** Owns a scratch folder, and a process that cleans up after this one however it ends. */
 export class Reaper {
   readonly scratch = makeScratch();
-  readonly forest = new Forest();
+  readonly forest = new ProcessTrees();
   /** Why that process cannot run, for as long as it cannot. */
   problem: string | undefined;
   readonly #log: Logger | undefined;

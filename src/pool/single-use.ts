@@ -2,9 +2,11 @@ import { closeSync, openSync } from 'node:fs';
 import type { Failure } from '../job/decide.ts';
 import type { JobStore } from '../job/host.ts';
 import type { Ending } from '../job/outcome.ts';
+import { NO_TASK, type Policy } from '../job/policy.ts';
+import type { Sandbox } from './sandbox/sandbox.ts';
 import { Child, type Description } from './child.ts';
 import { folderFailure, keepOutput } from './sandbox/job-folders.ts';
-import type { ChildSetup, TaskModule, Work } from './work.ts';
+import type { ChildSetup, TaskModule, ClaimedJob } from './work.ts';
 
 const IDLE_CHECK = 250;
 /** In the kernel's ticks: the processor time that a sandbox may use while it waits for its job. */
@@ -28,7 +30,7 @@ export class SingleUseChild {
   /** `input` is the folder that the job has chosen. */
   constructor(module: TaskModule, setup: ChildSetup, input?: string) {
     this.module = module;
-    const onEnded = (_job: Work, ending: Ending) => {
+    const onEnded = (_job: ClaimedJob, ending: Ending) => {
       this.#ending = ending;
       this.#child.kill();
     };
@@ -53,7 +55,7 @@ export class SingleUseChild {
   }
 
   /** If the job completes, the files that it has left in its output folder go to `outputTo`. */
-  async run(job: Work, store: JobStore | undefined, outputTo?: string): Promise<SingleEnding> {
+  async run(job: ClaimedJob, store: JobStore | undefined, outputTo?: string): Promise<SingleEnding> {
     this.#store = store;
     this.#taken = true;
     // One that is ready starts in this very turn.
@@ -93,8 +95,15 @@ export class SingleUseChild {
     this.#idleCheck = setInterval(() => {
       const used = this.#child.process.members.reduce((sum, { cpu }) => sum + cpu, 0);
       allowed ??= used + MOST_IDLE_CPU;
-      this.#child.gauge.sample();
+      this.#child.memory.sample();
       if (used > allowed) this.#child.kill();
     }, IDLE_CHECK);
   }
+}
+
+/** A job of one of this package's own modules, for a `SingleUseChild`. No database knows of it. */
+export function internalJob(entry: string, payload: unknown, limits: Partial<Policy>, sandbox?: Sandbox): ClaimedJob {
+  const policy = { ...NO_TASK, ...limits, fresh: true };
+  const module = { name: 'internal', entry, policy, sandbox };
+  return { id: '1', token: 1, task: module.name, attempt: 1, module, policy, payload: JSON.stringify(payload) };
 }

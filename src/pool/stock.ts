@@ -1,35 +1,35 @@
 import type { Failure } from '../job/decide.ts';
 import type { Ending } from '../job/outcome.ts';
 import type { ChildListener } from './child.ts';
-import { errand } from './errand.ts';
+import { internalJob } from './single-use.ts';
 import { bytecodeOf } from './launch.ts';
 import { ownFile } from './release.ts';
 import { chooseFolders, folderFailure, type JobFolders } from './sandbox/job-folders.ts';
 import { SingleUseChild } from './single-use.ts';
-import { turnToSpawn } from './turns.ts';
-import type { ChildSetup, TaskModule, Work } from './work.ts';
+import { turnToSpawn } from './process.ts';
+import type { ChildSetup, TaskModule, ClaimedJob } from './work.ts';
 
 /** Starting a process holds up the worker, so the job that has just begun goes first. */
-const RESTOCK_DELAY = 10;
+const SPARE_DELAY = 10;
 const LEAST_ROOM = 8;
 
-export type StockListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'>;
+export type SingleUseListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'>;
 
 /** Runs the jobs that each need a process of their own, and keeps some started ahead with their modules loaded. */
-export class Stock {
+export class SingleUsePool {
   readonly #slots: number;
   readonly #room: number;
   readonly #setup: ChildSetup;
-  readonly #listener: StockListener;
+  readonly #listener: SingleUseListener;
   readonly #children = new Set<SingleUseChild>();
   /** Oldest first. One that dies is not replaced before the next job, or a bad module would be started without end. */
   readonly #spares = new Set<SingleUseChild>();
-  readonly #running = new Map<Work, SingleUseChild | undefined>();
+  readonly #running = new Map<ClaimedJob, SingleUseChild | undefined>();
   readonly #runs = new Set<Promise<void>>();
   #modules = new Set<TaskModule>();
   #hasBytecode = false;
 
-  constructor(slots: number, setup: ChildSetup, listener: StockListener) {
+  constructor(slots: number, setup: ChildSetup, listener: SingleUseListener) {
     this.#slots = slots;
     this.#room = Math.max(slots, LEAST_ROOM);
     this.#setup = setup;
@@ -40,11 +40,11 @@ export class Stock {
     return this.#running.size;
   }
 
-  get jobs(): Work[] {
+  get jobs(): ClaimedJob[] {
     return [...this.#running.keys()];
   }
 
-  get occupants(): { pid?: number; job: Work }[] {
+  get occupants(): { pid?: number; job: ClaimedJob }[] {
     return [...this.#running].map(([job, child]) => ({ pid: child?.pid, job }));
   }
 
@@ -62,7 +62,7 @@ export class Stock {
     for (const module of this.#modules) if (!before.has(module) && this.#spares.size < this.#room) this.#add(module);
   }
 
-  run(job: Work): void {
+  run(job: ClaimedJob): void {
     this.#running.set(job, undefined);
     const run = this.#run(job).then((ending) => {
       this.#running.delete(job);
@@ -72,7 +72,7 @@ export class Stock {
     this.#runs.add(run);
   }
 
-  interrupt(matches: (job: Work) => boolean, failure?: Failure, grace?: number): void {
+  interrupt(matches: (job: ClaimedJob) => boolean, failure?: Failure, grace?: number): void {
     for (const [job, child] of this.#running) if (matches(job)) child?.kill(failure, grace);
   }
 
@@ -82,7 +82,7 @@ export class Stock {
     await Promise.all([...this.#runs, ...[...this.#children].map(({ gone }) => gone)]);
   }
 
-  async #run(job: Work): Promise<Ending> {
+  async #run(job: ClaimedJob): Promise<Ending> {
     const { module } = job;
     let folders: JobFolders;
     try {
@@ -97,13 +97,13 @@ export class Stock {
     this.#spares.delete(child);
     this.#running.set(job, child);
     const run = child.run(job, this.#listener.storeFor(job), folders.output);
-    setTimeout(() => void this.#restock(module, wanted), RESTOCK_DELAY).unref();
+    setTimeout(() => void this.#addSpares(module, wanted), SPARE_DELAY).unref();
     const { ending, problem } = await run;
     if (problem) this.#listener.onUnloadable(module, problem);
     return ending;
   }
 
-  async #restock(module: TaskModule, count: number): Promise<void> {
+  async #addSpares(module: TaskModule, count: number): Promise<void> {
     for (let left = count; left > 0; left--) {
       await turnToSpawn();
       const own = this.#sparesOf(module).length;
@@ -121,7 +121,7 @@ export class Stock {
   /** Children do without it until it is there. */
   #makeBytecode(): void {
     if (this.#hasBytecode) return;
-    const job = errand(ownFile('child/bytecode-task.js'), bytecodeOf(this.#setup), {
+    const job = internalJob(ownFile('child/bytecode-task.js'), bytecodeOf(this.#setup), {
       timeout: this.#setup.loadTimeout,
     });
     this.#hasBytecode = true;

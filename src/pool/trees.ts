@@ -28,7 +28,7 @@ export function treeOf(pid: number, mark: string): Tree {
 }
 
 /** Knows which processes are below which child. Each is read once, so a busy machine costs little more than a listing. */
-export class Forest {
+export class ProcessTrees {
   readonly trees = new Map<number, Tree>();
   #seen = new Map<number, { startedAt: number; tree: Tree | undefined }>();
   #scannedAt = -Infinity;

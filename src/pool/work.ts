@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { ModuleRef } from '../child/protocol.ts';
-import type { JudgedClaim } from '../job/outcome.ts';
+import type { Claim } from '../job/outcome.ts';
 import type { Policy } from '../job/policy.ts';
 import type { JobSpan } from '../job/tracing.ts';
 import type { Reaper } from './reaper.ts';
@@ -16,7 +16,7 @@ export interface TaskModule extends ModuleRef {
 }
 
 /** A claimed job, with all that running and judging it takes. */
-export interface Work extends JudgedClaim {
+export interface ClaimedJob extends Claim {
   module: TaskModule;
   queue?: string;
   span?: JobSpan;

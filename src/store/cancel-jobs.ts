@@ -1,4 +1,4 @@
-import type { Claim } from '../job/outcome.ts';
+import type { ClaimId } from '../job/outcome.ts';
 import { callForValue, callFunction } from './call-function.ts';
 import type { Session } from './session.ts';
 import type { Registration } from './workers.ts';
@@ -8,7 +8,7 @@ export async function cancelJobs(session: Session, ids: string[]): Promise<numbe
   return Number(await callForValue(session, 'cancel_jobs', { ids }));
 }
 
-export async function cancelledClaims(session: Session, { id }: Registration): Promise<Claim[]> {
+export async function cancelledClaims(session: Session, { id }: Registration): Promise<ClaimId[]> {
   const rows = await callFunction(session, 'cancelled_claims', { worker: id }, ['cancelled_claims']);
   return rows.map((row) => JSON.parse(row.cancelled_claims as string));
 }

@@ -1,5 +1,5 @@
 import type { NewJob } from '../job/new-job.ts';
-import type { Claim } from '../job/outcome.ts';
+import type { ClaimId } from '../job/outcome.ts';
 import { explicitTtl, type Policy } from '../job/policy.ts';
 import type { Suspension } from '../job/sequel.ts';
 import { withTrace } from '../job/tracing.ts';
@@ -11,7 +11,7 @@ export interface FollowUp {
   payloads: string;
 }
 
-type Parent = Claim & { policy: Policy };
+type Parent = ClaimId & { policy: Policy };
 
 export function followUpOfChain(parent: Parent, jobs: NewJob[]): FollowUp {
   const { envelopes, picks, payloads } = packJobs(jobs);

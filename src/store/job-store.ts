@@ -1,12 +1,12 @@
 import { JobStateError } from '../job/errors.ts';
 import type { JobStore } from '../job/host.ts';
-import type { JudgedClaim } from '../job/outcome.ts';
+import type { Claim } from '../job/outcome.ts';
 import { callForValue } from './call-function.ts';
 import { followUpOfChain } from './follow-ups.ts';
 import { queryValue, type Session } from './session.ts';
 
 /** What a running job reads and writes through `ctx`. Each call is safe to repeat after a lost reply. */
-export function jobStore(session: Session, claim: JudgedClaim): JobStore {
+export function jobStore(session: Session, claim: Claim): JobStore {
   return {
     readStep: (name) =>
       queryValue(session, 'select result from runner.steps where job_id = $1 and name = $2', [claim.id, name]),

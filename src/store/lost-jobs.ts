@@ -1,5 +1,5 @@
 import type { JobSettings } from '../job/options.ts';
-import type { Claim } from '../job/outcome.ts';
+import type { ClaimId } from '../job/outcome.ts';
 import type { Policy } from '../job/policy.ts';
 import { queryJson, queryValue, type Session } from './session.ts';
 
@@ -10,7 +10,7 @@ export interface RevokedWorker {
   policies: Record<string, Policy>;
 }
 
-export interface HeldJob extends Claim {
+export interface HeldJob extends ClaimId {
   task: string;
   attempt: number;
   options: JobSettings | null;

@@ -2,7 +2,7 @@ import { now } from '../job/clock.ts';
 import { fieldsOf } from '../job/fields.ts';
 import type { Limits } from '../job/limits.ts';
 import type { JobSettings } from '../job/options.ts';
-import type { Claim, Outcome } from '../job/outcome.ts';
+import type { ClaimId, Outcome } from '../job/outcome.ts';
 import { explicitTtl } from '../job/policy.ts';
 import { callFunction } from './call-function.ts';
 import { type FollowUp, followUpOfChain, followUpOfSuspension } from './follow-ups.ts';
@@ -22,7 +22,7 @@ export interface ClaimRequest {
   limits?: Limits;
 }
 
-export interface ClaimedJob extends Claim {
+export interface ClaimedRow extends ClaimId {
   attempt: number;
   /** The milliseconds between being due and being claimed. */
   waited: number;
@@ -32,7 +32,7 @@ export interface ClaimedJob extends Claim {
 }
 
 export interface ClaimReply {
-  jobs: ClaimedJob[];
+  jobs: ClaimedRow[];
   /** Null when nothing more waits in the lane. */
   head: LaneHead | null;
   /** The job at the head may not be prefetched. */
@@ -207,7 +207,7 @@ function toClaimReply(row: ReplyRow, { head: { task, queue, priority } }: ClaimR
   };
 }
 
-function parseJob(line: string): ClaimedJob {
+function parseJob(line: string): ClaimedRow {
   const [id = '', token, attempt, waited, options, payload = ''] = fieldsOf(line, 6);
   return {
     id,

@@ -1,7 +1,7 @@
 // What `runner jobs replay` reads. It writes nothing.
 import type { JobStore } from '../job/host.ts';
 import type { JobSettings } from '../job/options.ts';
-import type { JudgedClaim } from '../job/outcome.ts';
+import type { Claim } from '../job/outcome.ts';
 import type { Policy } from '../job/policy.ts';
 import type { Database } from './database.ts';
 import { jobStore } from './job-store.ts';
@@ -30,7 +30,7 @@ export async function getStoredJob(session: Session, id: string): Promise<Stored
 }
 
 /** Stored steps are read, and new ones are forgotten. */
-export function readOnlyStore(database: Database, claim: JudgedClaim): JobStore {
+export function readOnlyStore(database: Database, claim: Claim): JobStore {
   return {
     readStep: jobStore(database, claim).readStep,
     saveStep: async () => {},

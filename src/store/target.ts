@@ -1,5 +1,5 @@
+import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { up as findPackage } from 'empathic/package';
 import type { Pool } from 'pg';
 import { boolean, type Check, type Checked, objectWith, readSwitch, refuse } from '../job/check.ts';
 import { messageOf, UsageError } from '../job/errors.ts';
@@ -154,6 +154,9 @@ export function variablesOf(target: Target): Record<string, string> {
 
 /** The folder of the nearest package.json, or else the current one. */
 export function projectRoot(): string {
-  const manifest = findPackage();
-  return manifest ? dirname(manifest) : process.cwd();
+  // Not through empathic, for which webpack warns in every bundle that has a `Queue`.
+  for (let folder = process.cwd(); ; folder = dirname(folder)) {
+    if (existsSync(join(folder, 'package.json'))) return folder;
+    if (folder === dirname(folder)) return process.cwd();
+  }
 }

@@ -1,5 +1,5 @@
 import type { JobSettings } from '../job/options.ts';
-import type { Claim } from '../job/outcome.ts';
+import type { ClaimId } from '../job/outcome.ts';
 import type { Lane } from './lane.ts';
 import { queryJson, type Session } from './session.ts';
 
@@ -9,7 +9,7 @@ export function claimUnknownJobs(
   { task, queue, priority }: Lane,
   grace: number,
   limit: number,
-): Promise<(Claim & { options: JobSettings | null })[]> {
+): Promise<(ClaimId & { options: JobSettings | null })[]> {
   return queryJson(
     session,
     `update runner.jobs set status = 'running', token = token + 1, attempt = attempt + 1

@@ -1,14 +1,14 @@
 import type { JobStore } from '../job/host.ts';
 import type { Ending } from '../job/outcome.ts';
-import type { TaskModule, Work } from '../pool/work.ts';
+import type { TaskModule, ClaimedJob } from '../pool/work.ts';
 
 /** Where a `TestQueue` runs its attempts. */
-export interface Executor {
+export interface AttemptRunner {
   /** Nothing for an unknown task. Throws for one whose module does not load. */
   find(name: string): Promise<TaskModule | undefined>;
   /** All those that load. */
   modules(): Promise<TaskModule[]>;
-  run(work: Work, store: JobStore): Promise<Ending>;
+  run(work: ClaimedJob, store: JobStore): Promise<Ending>;
   /** Stops the attempt that is running, which then ends as cancelled. */
   cancel(): void;
   close(): Promise<void>;

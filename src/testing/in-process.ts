@@ -19,15 +19,15 @@ import { removeFolder } from '../pool/folders.ts';
 import { ChildLog } from '../pool/output.ts';
 import { ProgressWriter } from '../pool/progress.ts';
 import { makeScratch } from '../pool/scratch.ts';
-import type { TaskModule, Work } from '../pool/work.ts';
-import type { Executor } from './executor.ts';
+import type { TaskModule, ClaimedJob } from '../pool/work.ts';
+import type { AttemptRunner } from './executor.ts';
 import { importTask } from './import-task.ts';
 
 /** The codes with which a loader says that it cannot handle a kind of file, or an import in it. */
 const UNLOADABLE = /^(ERR_(UNKNOWN_FILE|UNSUPPORTED|MODULE_NOT|IMPORT_ATTR|REQUIRE_ESM)|MODULE_NOT_FOUND)/;
 
 /** Runs handlers in the test's own process, so that module state and mocks work. It can abandon one, but not kill it. */
-export class InProcess implements Executor {
+export class InProcess implements AttemptRunner {
   readonly #tasks: Map<string, CheckedTask>;
   readonly #runners: string | undefined;
   readonly #defaults: PolicyDefaults;
@@ -60,7 +60,7 @@ export class InProcess implements Executor {
     this.#abandon?.(CANCELLED);
   }
 
-  async run(work: Work, store: JobStore): Promise<Ending> {
+  async run(work: ClaimedJob, store: JobStore): Promise<Ending> {
     const { name } = work.module;
     const timeout = work.policy.timeout ?? Infinity;
     const folders: string[] = [];

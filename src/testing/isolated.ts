@@ -6,12 +6,12 @@ import type { Ending } from '../job/outcome.ts';
 import { CANCELLED } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
 import { Reaper } from '../pool/reaper.ts';
-import type { TaskModule, Work } from '../pool/work.ts';
+import type { TaskModule, ClaimedJob } from '../pool/work.ts';
 import type { WorkerSettings } from '../worker/options.ts';
-import type { Executor } from './executor.ts';
+import type { AttemptRunner } from './executor.ts';
 
 /** Runs each attempt in a real child, as a worker does. */
-export class Isolated implements Executor {
+export class Isolated implements AttemptRunner {
   readonly #reaper = new Reaper();
   readonly #catalog: Catalog;
   readonly #pool: Pool;
@@ -52,7 +52,7 @@ export class Isolated implements Executor {
     this.#pool.interrupt(() => true, CANCELLED, this.#killGrace);
   }
 
-  async run(work: Work, store: JobStore): Promise<Ending> {
+  async run(work: ClaimedJob, store: JobStore): Promise<Ending> {
     while (this.#pool.idle === 0) {
       await new Promise<void>((resolve) => {
         this.#onIdle = resolve;

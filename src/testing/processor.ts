@@ -8,12 +8,12 @@ import { cancelledClaims } from '../store/cancel-jobs.ts';
 import { jobStore } from '../store/job-store.ts';
 import { byPosition, findLanes, type LaneHead } from '../store/lane.ts';
 import type { Session } from '../store/session.ts';
-import { type ClaimedJob, type ClaimReply, settle, settleAndClaim } from '../store/settle-and-claim.ts';
+import { type ClaimedRow, type ClaimReply, settle, settleAndClaim } from '../store/settle-and-claim.ts';
 import { type Registration, registerWorker, renewLease } from '../store/workers.ts';
 import { tickSchedule } from '../worker/upkeep/cron.ts';
 import { unknownTaskFailure } from '../worker/upkeep/unknown-tasks.ts';
 import { advanceClock, holdClock, readClock, releaseClock } from './clock.ts';
-import type { Executor } from './executor.ts';
+import type { AttemptRunner } from './executor.ts';
 import { skipOneWait } from './shortcuts.ts';
 
 /** What one look for work came to. Times are microseconds on the queue's clock. */
@@ -21,15 +21,15 @@ export type Step = { kind: 'ran'; id: string; ending: Ending } | { kind: 'idle';
 
 /** A worker that takes one job at a time, when told to: the same claim, limits, retries and schedules as a real one. */
 export class Processor {
-  readonly executor: Executor;
+  readonly runner: AttemptRunner;
   readonly #session: Session;
   readonly #onStored: (outcome: Outcome) => void;
   #registration: Registration | undefined;
   #busy = false;
 
-  constructor(session: Session, executor: Executor, onStored: (outcome: Outcome) => void) {
+  constructor(session: Session, runner: AttemptRunner, onStored: (outcome: Outcome) => void) {
     this.#session = session;
-    this.executor = executor;
+    this.runner = runner;
     this.#onStored = onStored;
   }
 
@@ -60,7 +60,7 @@ export class Processor {
   /** Adds the jobs of the schedules that are due, and gives the time of the next tick. */
   async tickSchedules(): Promise<number> {
     let next = Infinity;
-    for (const { name, policy } of await this.executor.modules()) {
+    for (const { name, policy } of await this.runner.modules()) {
       if (policy.cron) next = Math.min(next, (await tickSchedule(this.#session, name, policy.cron)).nextAt * 1000);
     }
     return next;
@@ -69,7 +69,7 @@ export class Processor {
   /** Stops the running attempt, if its job has been cancelled. */
   async noteCancellations(): Promise<void> {
     if (this.#registration && (await cancelledClaims(this.#session, this.#registration)).length > 0)
-      this.executor.cancel();
+      this.runner.cancel();
   }
 
   #refuseIfBusy(): void {
@@ -86,7 +86,7 @@ export class Processor {
         .filter(({ runAt }) => runAt <= time)
         .sort((a, b) => a.priority - b.priority || byPosition(a, b));
       if (head) {
-        const module = await this.executor.find(head.task);
+        const module = await this.runner.find(head.task);
         const { jobs, stall = 0 } = await this.#claim(head, module);
         if (jobs[0]) return this.#run(jobs[0], head.task, module);
         // With no stall, the claim has parked the jobs of a key at its limit, and the lane has a new head.
@@ -111,10 +111,10 @@ export class Processor {
     return this.#claim(head, module);
   }
 
-  async #run(job: ClaimedJob, task: string, module: TaskModule | undefined): Promise<Step> {
+  async #run(job: ClaimedRow, task: string, module: TaskModule | undefined): Promise<Step> {
     const claim = { ...job, task, policy: jobPolicy(module?.policy ?? NO_TASK, job.options) };
     const ending: Ending = module
-      ? await this.executor.run({ ...claim, module }, jobStore(this.#session, claim))
+      ? await this.runner.run({ ...claim, module }, jobStore(this.#session, claim))
       : { kind: 'failed', failure: unknownTaskFailure(task) };
     const outcome = outcomeOf(claim, ending);
     await settle(this.#session, [outcome]);

@@ -14,7 +14,7 @@ import type { JobFilter } from '../store/filter.ts';
 import { type JobEvents, type JobListener, Listeners } from '../worker/events.ts';
 import { WORKER_CHECKS, type WorkerOptions, workerSettings } from '../worker/options.ts';
 import { installClock, resetClock } from './clock.ts';
-import type { Executor } from './executor.ts';
+import type { AttemptRunner } from './executor.ts';
 import { InProcess } from './in-process.ts';
 import { Processor } from './processor.ts';
 import { clearJobs } from './shortcuts.ts';
@@ -71,10 +71,10 @@ const MOST_TURNS = 100_000;
 export class TestQueue extends Queue<object> {
   /** What tasks have written to `ctx.log`. With `isolate`, what they have printed too. */
   readonly logs: TestLogLine[] = [];
-  readonly #startExecutor: () => Promise<Executor>;
+  readonly #startRunner: () => Promise<AttemptRunner>;
   readonly #listeners = new Listeners();
   readonly #log: Logger;
-  #executor: Promise<Executor> | undefined;
+  #runner: Promise<AttemptRunner> | undefined;
   #processor: Processor | undefined;
   #pool: Pool | undefined;
 
@@ -88,7 +88,7 @@ export class TestQueue extends Queue<object> {
     const runners = options.tasks && !options.runners ? undefined : settings.runners;
     const log = pino({ level: 'trace', base: undefined }, { write: (line) => void this.logs.push(JSON.parse(line)) });
     this.#log = log;
-    this.#startExecutor = async () => {
+    this.#startRunner = async () => {
       if (!isolate) return new InProcess(given, runners, settings.defaults, log);
       const { Isolated } = await importInstalled<typeof import('./isolated.ts')>('testing/isolated.js', 'TestQueue');
       return Isolated.start(settings, log);
@@ -167,12 +167,12 @@ export class TestQueue extends Queue<object> {
 
   /** It cancels an attempt that is running, since a test that has failed may never let that end. */
   override close(): Promise<void> {
-    this.#processor?.executor.cancel();
+    this.#processor?.runner.cancel();
     return super.close();
   }
 
   protected override async disconnect(client: Client): Promise<void> {
-    await (await this.#executor?.catch(() => undefined))?.close();
+    await (await this.#runner?.catch(() => undefined))?.close();
     const { database } = client;
     await database.query(`drop schema if exists "${database.schema}" cascade`).catch(() => {});
     await super.disconnect(client);
@@ -193,9 +193,9 @@ export class TestQueue extends Queue<object> {
   }
 
   async #ready({ database }: Client): Promise<Processor> {
-    this.#executor ??= this.#startExecutor();
-    const executor = await this.#executor;
-    this.#processor ??= new Processor(database, executor, (outcome) => this.#listeners.tell(outcome, this.#log));
+    this.#runner ??= this.#startRunner();
+    const runner = await this.#runner;
+    this.#processor ??= new Processor(database, runner, (outcome) => this.#listeners.emit(outcome, this.#log));
     return this.#processor;
   }
 

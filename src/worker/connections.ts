@@ -2,7 +2,7 @@ import { Database } from '../store/database.ts';
 import { isBusy } from '../store/error-kinds.ts';
 import type { Session } from '../store/session.ts';
 import type { Target } from '../store/target.ts';
-import type { TroubleLog } from './log.ts';
+import type { FailureLog } from './failure-log.ts';
 import { pause } from './repeat.ts';
 
 const FOR_STEPS = 4;
@@ -36,14 +36,14 @@ export class Connections {
   }
 
   /** Waits out a server that is there but busy. Any other failure to connect is the caller's to report. */
-  async ready(trouble: TroubleLog, signal: AbortSignal): Promise<void> {
+  async ready(failures: FailureLog, signal: AbortSignal): Promise<void> {
     for (;;) {
       try {
         await this.main.ready();
-        return trouble.succeeded();
+        return failures.succeeded();
       } catch (error) {
         if (!isBusy(error) || signal.aborted) throw error;
-        trouble.failed(error);
+        failures.failed(error);
         await pause(RETRY_DELAY, signal);
       }
     }

@@ -60,7 +60,7 @@ export class Listeners {
   }
 
   /** Call it once the outcome is stored. */
-  tell(outcome: Outcome, log: Logger): void {
+  emit(outcome: Outcome, log: Logger): void {
     const { id, task, attempt } = outcome;
     const emit = (name: keyof JobEvents, event: () => CompletedEvent | FailedEvent) => {
       for (const listener of [...(this.#byName.get(name) ?? [])]) {

@@ -1,9 +1,10 @@
+import type { Catalog } from '../catalog/catalog.ts';
+import { unmatchedPatterns } from '../catalog/untrusted/granted.ts';
+import { formatSize } from '../job/size.ts';
+import { formatDuration } from '../job/time.ts';
 import { destination, type Logger, pino } from 'pino';
-import { now } from '../job/clock.ts';
-import { messageOf } from '../job/errors.ts';
 import { TaskException } from '../job/exception.ts';
 import type { Outcome } from '../job/outcome.ts';
-import { isPermanent } from '../store/error-kinds.ts';
 import type { WorkerSettings } from './options.ts';
 
 const LONGEST_BACKLOG = 16 * 1024 * 1024;
@@ -43,38 +44,18 @@ export function logOutcome(log: Logger, outcome: Outcome): void {
   log[level]({ jobId, task, attempt, cause, error }, '%s: %s', status, String(new TaskException(error)));
 }
 
-/** When to stop trying again, after errors that waiting does not mend. */
-export interface Patience {
-  length: number;
-  onOver(error: unknown): void;
-}
-
-/** Logs the start and the end of a run of failures, not each one. */
-export class TroubleLog {
-  readonly #log: Logger;
-  readonly #activity: string;
-  readonly #patience: Patience | undefined;
-  #last: string | undefined;
-  #permanentSince: number | undefined;
-
-  constructor(log: Logger, activity: string, patience?: Patience) {
-    this.#patience = patience;
-    this.#log = log;
-    this.#activity = activity;
-  }
-
-  failed(error: unknown): void {
-    const message = messageOf(error);
-    if (message !== this.#last) this.#log.warn('%s failed, and will be tried again. %s', this.#activity, message);
-    this.#last = message;
-    this.#permanentSince = isPermanent(error) ? (this.#permanentSince ?? now()) : undefined;
-    if (this.#patience && now() - (this.#permanentSince ?? Infinity) >= this.#patience.length)
-      this.#patience.onOver(error);
-  }
-
-  succeeded(): void {
-    if (this.#last !== undefined) this.#log.info('%s works again', this.#activity);
-    this.#last = undefined;
-    this.#permanentSince = undefined;
-  }
+/** Says what a worker has started with, and what looks like a mistake in that. */
+export function logStart(log: Logger, settings: WorkerSettings, catalog: Catalog, database: string): void {
+  const { runners, sandbox, queues, concurrency, timeout, maxAttempts, maxMemory } = settings;
+  const found = catalog.reports.map(({ name }) => name);
+  if (found.length === 0) log.warn('There are no task modules in %s', runners);
+  for (const pattern of unmatchedPatterns(found, sandbox))
+    log.warn('The sandbox grant for "%s" matches no task', pattern);
+  const limits = {
+    concurrency,
+    timeout: timeout && formatDuration(timeout),
+    maxAttempts,
+    maxMemory: maxMemory && formatSize(maxMemory),
+  };
+  log.info({ database, tasks: catalog.names, queues, ...limits }, 'worker started');
 }

@@ -1,5 +1,5 @@
 import { nextTurn } from '../job/clock.ts';
-import type { TroubleLog } from './log.ts';
+import type { FailureLog } from './failure-log.ts';
 import { pause } from './repeat.ts';
 
 const RETRY_DELAY = 100;
@@ -8,17 +8,17 @@ const RETRY_DELAY = 100;
  * Takes one step at a time for as long as there is a next one, then sleeps until woken. Each step carries whatever
  * gathered during the last, so batches grow with the load and no timer has to flush them.
  */
-export class Pump {
+export class StepLoop {
   /** Counts the steps taken. */
   steps = 0;
   readonly #nextStep: () => Promise<void> | undefined;
-  readonly #trouble: TroubleLog;
+  readonly #failures: FailureLog;
   #state: 'asleep' | 'awake' | 'closed' = 'asleep';
   #running: Promise<void> = Promise.resolve();
 
-  constructor(nextStep: () => Promise<void> | undefined, trouble: TroubleLog) {
+  constructor(nextStep: () => Promise<void> | undefined, failures: FailureLog) {
     this.#nextStep = nextStep;
-    this.#trouble = trouble;
+    this.#failures = failures;
   }
 
   get asleep(): boolean {
@@ -46,9 +46,9 @@ export class Pump {
       this.steps++;
       try {
         await step;
-        this.#trouble.succeeded();
+        this.#failures.succeeded();
       } catch (error) {
-        this.#trouble.failed(error);
+        this.#failures.failed(error);
         await pause(RETRY_DELAY);
       }
     }

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Catalog } from '../catalog/catalog.ts';
 import { messageOf } from '../job/errors.ts';
-import { TroubleLog } from './log.ts';
+import { FailureLog } from './failure-log.ts';
 import { repeat } from './repeat.ts';
 
 const WATCH_INTERVAL = 250;
@@ -33,7 +33,7 @@ export class Reloader {
     this.#watching = repeat(
       look,
       interval,
-      new TroubleLog(this.#log, 'Watching for changes'),
+      new FailureLog(this.#log, 'Watching for changes'),
       this.#over.signal,
     ).stopped;
   }

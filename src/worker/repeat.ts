@@ -1,10 +1,10 @@
 import { setTimeout } from 'node:timers/promises';
 import { now } from '../job/clock.ts';
-import type { TroubleLog } from './log.ts';
+import type { FailureLog } from './failure-log.ts';
 
 const RETRY_DELAY = 250;
 /** Between looks at something that gives no notice. */
-export const GLANCE = 10;
+export const POLL_INTERVAL = 10;
 
 /** Like a sleep, but an abort only ends it early. */
 export function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
@@ -24,7 +24,7 @@ export interface Service {
 export function repeat<T>(
   step: () => Promise<T>,
   interval: (took: number, result: T) => number,
-  trouble: TroubleLog,
+  failures: FailureLog,
   signal: AbortSignal,
 ): Service {
   let hurried = new AbortController();
@@ -35,10 +35,10 @@ export function repeat<T>(
       if (hurried.signal.aborted) hurried = new AbortController();
       try {
         const result = await step();
-        trouble.succeeded();
+        failures.succeeded();
         await pause(interval(now() - began, result), hurried.signal);
       } catch (error) {
-        if (!signal.aborted) trouble.failed(error);
+        if (!signal.aborted) failures.failed(error);
         await pause(RETRY_DELAY, signal);
       }
     }

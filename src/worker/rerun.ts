@@ -6,7 +6,7 @@ import type { Ending } from '../job/outcome.ts';
 import { jobPolicy, type PolicyDefaults } from '../job/policy.ts';
 import { SHUTDOWN } from '../pool/failures.ts';
 import { Reaper } from '../pool/reaper.ts';
-import { Stock } from '../pool/stock.ts';
+import { SingleUsePool } from '../pool/stock.ts';
 import { type ChildSetup, silenced, type TaskModule } from '../pool/work.ts';
 import type { Database } from '../store/database.ts';
 import { readOnlyStore, type StoredJob } from '../store/stored-job.ts';
@@ -48,14 +48,14 @@ export async function rerun({ id, job, database, settings, log, env, inspect, si
     };
     const own: ChildSetup = inspect === undefined ? setup : { ...setup, inspect, loadTimeout: Infinity };
     return await new Promise((resolve, reject) => {
-      const stock = new Stock(1, own, {
+      const pool = new SingleUsePool(1, own, {
         onEnded: (_job, ending) => resolve(ending),
         storeFor: () => readOnlyStore(database, work),
         onUnloadable: (_module, problem) => reject(new DiscoveryError(`${job.task} does not load. ${problem}`)),
       });
       if (signal.aborted) return resolve({ kind: 'unstarted' });
-      signal.addEventListener('abort', () => stock.interrupt(() => true, SHUTDOWN, killGrace));
-      stock.run(work);
+      signal.addEventListener('abort', () => pool.interrupt(() => true, SHUTDOWN, killGrace));
+      pool.run(work);
     });
   } finally {
     await catalog.close();

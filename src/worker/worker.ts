@@ -5,7 +5,7 @@ import { resolveTarget, type Target } from '../store/target.ts';
 import { type JobEvents, type JobListener, Listeners } from './events.ts';
 import type { Listening } from './monitor/listen.ts';
 import { type WorkerOptions, type WorkerSettings, workerSettings } from './options.ts';
-import type { Shift } from './shift.ts';
+import type { Lifecycle } from './lifecycle.ts';
 
 /** Claims jobs and runs each in a child process. It handles no signals: call `stop` from your own handler. */
 export class Worker {
@@ -15,7 +15,7 @@ export class Worker {
   #endpoints: Listening | undefined;
   #closed: Promise<void> | undefined;
   #stopping = new AbortController();
-  #shift: Promise<Shift> | undefined;
+  #lifecycle: Promise<Lifecycle> | undefined;
 
   constructor(options: WorkerOptions = {}) {
     this.#settings = workerSettings(options);
@@ -40,15 +40,15 @@ export class Worker {
 
   /** Resolves when the children are warm and every module has been tried. */
   async start(): Promise<void> {
-    if (this.#shift) throw new UsageError('This worker has been started already');
+    if (this.#lifecycle) throw new UsageError('This worker has been started already');
     this.#stopping = new AbortController();
     const { signal } = this.#stopping;
     const starting = this.#begin(signal);
-    this.#shift = starting;
+    this.#lifecycle = starting;
     try {
       await (await starting).ready;
     } catch (error) {
-      this.#shift = undefined;
+      this.#lifecycle = undefined;
       throw error;
     }
   }
@@ -60,7 +60,7 @@ export class Worker {
 
   /** Resolves when it has stopped. Rejects if it has stopped by itself, over a database fault that does not pass. */
   async stopped(): Promise<void> {
-    await (await this.#started()).over;
+    await (await this.#started()).stopped;
   }
 
   /** Loads every module anew, and resolves when each has been tried. Running attempts finish on the old code. */
@@ -70,43 +70,43 @@ export class Worker {
 
   /** Claims nothing more, waits up to `drain` for running jobs, and kills the rest. `now` skips the wait. */
   async stop({ now = false }: { now?: boolean } = {}): Promise<void> {
-    const stopping = this.#shift;
+    const stopping = this.#lifecycle;
     this.#stopping.abort();
-    const shift = await stopping?.catch(() => undefined);
+    const lifecycle = await stopping?.catch(() => undefined);
     try {
-      await shift?.end(now);
+      await lifecycle?.stop(now);
     } finally {
       await this.#closed;
-      if (this.#shift === stopping) this.#shift = undefined;
+      if (this.#lifecycle === stopping) this.#lifecycle = undefined;
     }
   }
 
-  async #begin(signal: AbortSignal): Promise<Shift> {
+  async #begin(signal: AbortSignal): Promise<Lifecycle> {
     const { metrics: port, metricsHost = '127.0.0.1' } = this.#settings;
-    let shift: Shift | undefined;
+    let lifecycle: Lifecycle | undefined;
     const monitored = {
-      metrics: async () => (await shift?.metrics?.text()) ?? '',
-      obstacle: () => (shift ? shift.obstacle : 'starting'),
+      metrics: async () => (await lifecycle?.metrics?.text()) ?? '',
+      notReady: () => (lifecycle ? lifecycle.notReady : 'starting'),
     };
     // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
-    const { Shift } = await importInstalled<typeof import('./shift.ts')>('worker/shift.js', 'A Worker');
+    const { Lifecycle } = await importInstalled<typeof import('./lifecycle.ts')>('worker/lifecycle.js', 'A Worker');
     // They answer first, since the wait for a database may be long.
     this.#endpoints =
       port === undefined ? undefined : await (await importEndpoints()).serveEndpoints(monitored, metricsHost, port);
     const close = this.#endpoints?.close ?? (async () => {});
     try {
-      shift = await Shift.begin(this.#settings, this.#target, this.#listeners, signal);
+      lifecycle = await Lifecycle.start(this.#settings, this.#target, this.#listeners, signal);
     } catch (error) {
       await close();
       throw error;
     }
-    this.#closed = shift.over.then(close, close);
-    return shift;
+    this.#closed = lifecycle.stopped.then(close, close);
+    return lifecycle;
   }
 
-  #started(): Promise<Shift> {
-    if (!this.#shift) throw new UsageError('This worker has not been started');
-    return this.#shift;
+  #started(): Promise<Lifecycle> {
+    if (!this.#lifecycle) throw new UsageError('This worker has not been started');
+    return this.#lifecycle;
   }
 }
 

@@ -10,7 +10,7 @@ import { fillTemplate, fixedPartOf } from '../../job/folder-template.ts';
 import { isWithin, realPath } from '../../job/paths.ts';
 import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
 import { formatSize } from '../../job/size.ts';
-import type { Work } from '../work.ts';
+import type { ClaimedJob } from '../work.ts';
 
 const MOST_ENTRIES = 10_000;
 const { O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY } = constants;
@@ -21,7 +21,7 @@ export interface JobFolders {
 }
 
 /** Throws if the payload does not name them, or the input is not there. */
-export function chooseFolders(job: Work): JobFolders {
+export function chooseFolders(job: ClaimedJob): JobFolders {
   const { root = '', input, output } = job.module.sandbox ?? {};
   const chosen = { input: input && choose(input, root, job), output: output && choose(output.to, root, job) };
   if (chosen.input === undefined) return chosen;
@@ -32,7 +32,7 @@ export function chooseFolders(job: Work): JobFolders {
 }
 
 /** Gives a real path. Whoever fills the folders that the operator has named may have left a link in them. */
-function choose(template: string, root: string, job: Work): string {
+function choose(template: string, root: string, job: ClaimedJob): string {
   const fixed = fixedPartOf(template);
   let path = realPath(resolve(root, fixed));
   for (const name of fillTemplate(template.slice(fixed.length), job).split('/')) {

@@ -3,7 +3,7 @@ import { existsSync, lstatSync, readFileSync, readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { UsageError } from '../../job/errors.ts';
 import { readProc } from '../proc.ts';
-import { findProgram } from '../programs.ts';
+import { findProgram } from '../launch.ts';
 import { seccompFilter } from './seccomp.ts';
 
 export const SANDBOX_PATH = '/usr/local/bin:/usr/bin:/bin';

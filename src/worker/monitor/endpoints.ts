@@ -4,7 +4,7 @@ import { type Listening, listen } from './listen.ts';
 export interface Monitored {
   metrics(): Promise<string>;
   /** Why it cannot take jobs now, if it cannot. */
-  obstacle(): string | undefined;
+  notReady(): string | undefined;
 }
 
 /** A restart mends nothing that the database lacks, so only readiness depends on that. */
@@ -14,6 +14,6 @@ export function serveEndpoints(worker: Monitored, host: string, port: number): P
       c.text(await worker.metrics(), 200, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }),
     )
     .get('/healthz', (c) => c.text('ok\n'))
-    .get('/readyz', (c) => c.text(`${worker.obstacle() ?? 'ok'}\n`, worker.obstacle() ? 503 : 200));
+    .get('/readyz', (c) => c.text(`${worker.notReady() ?? 'ok'}\n`, worker.notReady() ? 503 : 200));
   return listen('metrics', app, host, port);
 }

@@ -1,15 +1,15 @@
 import { TaskException } from '../../job/exception.ts';
 import type { Outcome } from '../../job/outcome.ts';
 import { startSpan } from '../../job/tracing.ts';
-import type { Work } from '../../pool/work.ts';
+import type { ClaimedJob } from '../../pool/work.ts';
 
 /** The worker makes an attempt's span, since a child that is killed could not end it. What the job starts goes below. */
-export function beginSpan(job: Work): void {
+export function beginSpan(job: ClaimedJob): void {
   job.span = startSpan('process', job.task, job.policy.trace);
   if (job.span) job.policy = { ...job.policy, trace: job.span.carrier };
 }
 
-export function endSpan({ span, id, attempt }: Work, outcome: Outcome): void {
+export function endSpan({ span, id, attempt }: ClaimedJob, outcome: Outcome): void {
   if (!span) return;
   const attributes = { 'messaging.message.id': id, 'runner.attempt': attempt, 'runner.outcome': outcome.kind };
   if (outcome.kind !== 'failed') return span.end(attributes);

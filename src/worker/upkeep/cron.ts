@@ -11,13 +11,13 @@ const LONGEST_TRUST = 30_000;
 /** Makes the jobs of this worker's schedules. Every worker that has a schedule tries each tick, and one succeeds. */
 export class Scheduler {
   readonly #session: Session;
-  readonly #hear: (notice: Notice) => void;
+  readonly #onNotice: (notice: Notice) => void;
   /** When to look at each module's schedule again, on this machine's clock. */
   readonly #lookAt = new WeakMap<TaskModule, number>();
 
-  constructor(session: Session, hear: (notice: Notice) => void) {
+  constructor(session: Session, onNotice: (notice: Notice) => void) {
     this.#session = session;
-    this.#hear = hear;
+    this.#onNotice = onNotice;
   }
 
   /** Gives the time at which to call it again. */
@@ -41,7 +41,7 @@ export class Scheduler {
 
   async #look(task: string, schedule: Schedule): Promise<number> {
     const { notices, nextAt, readAt, databaseTime } = await tickSchedule(this.#session, task, schedule);
-    for (const notice of notices) this.#hear(notice);
+    for (const notice of notices) this.#onNotice(notice);
     return readAt + Math.min(nextAt - databaseTime, LONGEST_TRUST);
   }
 }

@@ -8,7 +8,7 @@ import { jobsHeldBy, revokeExpiredLeases } from '../../store/lost-jobs.ts';
 import type { Session } from '../../store/session.ts';
 import { settle } from '../../store/settle-and-claim.ts';
 import { removeRevokedWorkers } from '../../store/workers.ts';
-import type { Herald } from '../herald.ts';
+import type { OutcomeEvents } from '../herald.ts';
 import { logOutcome } from '../log.ts';
 
 export function lostFailure(message: string, args?: object): Failure {
@@ -20,7 +20,7 @@ export async function reclaimLostJobs(
   database: Session,
   inTouchFor: number,
   log: Logger,
-  herald: Herald,
+  events: OutcomeEvents,
 ): Promise<void> {
   const workers = await revokeExpiredLeases(database, inTouchFor);
   for (const worker of workers) {
@@ -33,7 +33,7 @@ export async function reclaimLostJobs(
       return outcome;
     });
     await settle(database, outcomes);
-    herald.hear(outcomes);
+    events.onStored(outcomes);
   }
   if (workers.length > 0) await removeRevokedWorkers(database);
 }

@@ -10,7 +10,7 @@ import type { LaneHead } from '../../store/lane.ts';
 import { settle } from '../../store/settle-and-claim.ts';
 import { knownTaskNames } from '../../store/tasks.ts';
 import { claimUnknownJobs } from '../../store/unknown-jobs.ts';
-import type { Herald } from '../herald.ts';
+import type { OutcomeEvents } from '../herald.ts';
 
 const BATCH = 2000;
 
@@ -25,7 +25,7 @@ export async function failUnknownJobs(
   lanes: LaneHead[],
   grace: number,
   log: Logger,
-  herald: Herald,
+  events: OutcomeEvents,
   signal: AbortSignal,
 ): Promise<void> {
   const overdue = lanes.filter(({ dueAt }) => dueAt <= now() - grace);
@@ -44,7 +44,7 @@ export async function failUnknownJobs(
         await settle(session, failed);
         return failed;
       });
-      herald.hear(outcomes);
+      events.onStored(outcomes);
       count = outcomes.length;
       if (count > 0) log.error({ task: lane.task, count }, '%s, so its jobs have failed', failure.error.message);
     }

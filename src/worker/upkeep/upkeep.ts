@@ -2,16 +2,16 @@ import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { Catalog } from '../../catalog/catalog.ts';
 import { now } from '../../job/clock.ts';
-import type { Claim } from '../../job/outcome.ts';
+import type { ClaimId } from '../../job/outcome.ts';
 import { cancelledClaims } from '../../store/cancel-jobs.ts';
 import type { Database } from '../../store/database.ts';
 import { findLanes, type LaneHead } from '../../store/lane.ts';
 import { listenToNotices } from '../../store/listen.ts';
 import { isMigrated } from '../../store/migrate.ts';
 import type { Notice } from '../../store/notices.ts';
-import type { Herald } from '../herald.ts';
+import type { OutcomeEvents } from '../herald.ts';
 import type { Lease } from '../lease.ts';
-import { type Patience, TroubleLog } from '../log.ts';
+import { type GiveUp, FailureLog } from '../failure-log.ts';
 import { REPORT_INTERVAL, type Reporter } from '../monitor/reporter.ts';
 import { serves, type WorkerSettings } from '../options.ts';
 import { repeat, type Service } from '../repeat.ts';
@@ -38,47 +38,47 @@ type Activity =
   | 'Pruning'
   | 'Reclaiming';
 
-export interface UpkeepParts {
+export interface MaintenanceParts {
   settings: WorkerSettings;
   database: Database;
   lease: Lease;
   log: Logger;
   catalog: Catalog;
-  herald: Herald;
+  events: OutcomeEvents;
   reporter: Reporter;
-  patience: Patience;
-  hear(notice: Notice): void;
+  giveUp: GiveUp;
+  onNotice(notice: Notice): void;
   /** Stops those of these claims' jobs that can be stopped now. */
-  cancel(claims: Claim[]): void;
+  cancel(claims: ClaimId[]): void;
 }
 
-/** The services that run beside the loop. Every worker runs all of them: there is no leader. */
-export class Upkeep {
-  readonly #parts: UpkeepParts;
+/** The services that run beside the executor. Every worker runs all of them: there is no leader. */
+export class Maintenance {
+  readonly #parts: MaintenanceParts;
   readonly #over = new AbortController();
   readonly #scheduler: Scheduler;
   readonly #services = new Map<Activity, Service>();
   /** In this worker's queues, under tasks that it lacks. */
   #foreignLanes: LaneHead[] = [];
 
-  constructor(parts: UpkeepParts) {
+  constructor(parts: MaintenanceParts) {
     this.#parts = parts;
-    this.#scheduler = new Scheduler(parts.database, parts.hear);
+    this.#scheduler = new Scheduler(parts.database, parts.onNotice);
     setMaxListeners(0, this.#over.signal);
   }
 
   start(): void {
-    const { settings, database, lease, log, patience, reporter, hear } = this.#parts;
+    const { settings, database, lease, log, giveUp, reporter, onNotice } = this.#parts;
     const { pollInterval } = settings;
     const { signal } = this.#over;
     const run = <T>(name: Activity, step: () => Promise<T>, interval: (took: number, result: T) => number) =>
-      this.#services.set(name, repeat(step, interval, new TroubleLog(log, name, patience), signal));
+      this.#services.set(name, repeat(step, interval, new FailureLog(log, name, giveUp), signal));
     const onListening = () => {
       this.hurry('Polling for jobs');
       this.hurry('Cancelling');
     };
     const listen = () =>
-      listenToNotices(database, { onNotice: hear, onListening }, Math.max(lease.interval, 1000), signal);
+      listenToNotices(database, { onNotice, onListening }, Math.max(lease.interval, 1000), signal);
 
     run(
       'The heartbeat',
@@ -98,7 +98,7 @@ export class Upkeep {
     );
     run(
       'Scheduling',
-      () => this.tick(),
+      () => this.tickSchedules(),
       (_, nextAt) => Math.min(Math.max(Math.ceil(nextAt - now()), 1), LONGEST_PAUSE),
     );
     run(
@@ -129,21 +129,21 @@ export class Upkeep {
 
   /** Asks where every lane begins. It is the polling behind the notifications. */
   async pollLanes(): Promise<void> {
-    const { settings, database, catalog, hear } = this.#parts;
+    const { settings, database, catalog, onNotice } = this.#parts;
     const heads = await findLanes(database);
-    for (const head of heads) hear({ kind: 'lane', head });
+    for (const head of heads) onNotice({ kind: 'lane', head });
     this.#foreignLanes = heads.filter(({ task, queue }) => serves(settings, queue) && !catalog.has(task));
   }
 
   /** Makes the scheduled jobs that are due, and gives the time at which the next may be. */
-  tick(): Promise<number> {
+  tickSchedules(): Promise<number> {
     return this.#scheduler.tick(this.#parts.catalog.modules);
   }
 
   async failUnknownJobs(): Promise<void> {
-    const { settings, database, log, herald } = this.#parts;
+    const { settings, database, log, events } = this.#parts;
     const grace = settings.unknownTaskGrace ?? Infinity;
-    await failUnknownJobs(database, this.#foreignLanes, grace, log, herald, this.#over.signal);
+    await failUnknownJobs(database, this.#foreignLanes, grace, log, events, this.#over.signal);
   }
 
   async close(): Promise<void> {
@@ -160,8 +160,8 @@ export class Upkeep {
 
   /** Others get a lease's time to show up, after a start or an outage, before their jobs or tasks are given up on. */
   async #reclaim(): Promise<void> {
-    const { settings, database, lease, log, herald } = this.#parts;
-    if (lease.unbrokenFor >= settings.lease) await reclaimLostJobs(database, lease.unbrokenFor, log, herald);
+    const { settings, database, lease, log, events } = this.#parts;
+    if (lease.unbrokenFor >= settings.lease) await reclaimLostJobs(database, lease.unbrokenFor, log, events);
     if (lease.unbrokenFor >= Math.min(settings.lease, settings.unknownTaskGrace ?? Infinity))
       await this.failUnknownJobs();
   }

@@ -1,0 +1,168 @@
+import type { Logger } from 'pino';
+import type { Catalog } from '../catalog/catalog.ts';
+import { Alarm, now } from '../job/clock.ts';
+import { among, type Ending, outcomeOf } from '../job/outcome.ts';
+import { jobPolicy, NO_TASK } from '../job/policy.ts';
+import { isTracing } from '../job/tracing.ts';
+import type { ClaimedJob } from '../pool/work.ts';
+import { jobsHeldBy } from '../store/lost-jobs.ts';
+import type { Notice } from '../store/notices.ts';
+import type { Session } from '../store/session.ts';
+import type { ClaimReply } from '../store/settle-and-claim.ts';
+import { moveToEpoch, type Registration } from '../store/workers.ts';
+import { Announcer } from './announcer.ts';
+import type { Backlog } from './backlog.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import { FailureLog, type GiveUp } from './failure-log.ts';
+import type { OutcomeEvents } from './herald.ts';
+import type { Lease } from './lease.ts';
+import { logOutcome } from './log.ts';
+import { beginSpan, endSpan } from './monitor/spans.ts';
+import { type PlannedClaim, planClaims } from './plan.ts';
+import { StepLoop } from './pump.ts';
+import { pause } from './repeat.ts';
+import { Settler } from './settler.ts';
+
+/** In milliseconds: the wait after the database has refused to claim, because the lease is not in force. */
+const REFUSED_CLAIM_DELAY = 100;
+
+export interface ExecutorParts {
+  database: Session;
+  lease: Lease;
+  catalog: Catalog;
+  backlog: Backlog;
+  dispatcher: Dispatcher;
+  events: OutcomeEvents;
+  log: Logger;
+  giveUp: GiveUp;
+  onNotice(notice: Notice): void;
+}
+
+/**
+ * A job's way through a worker, top to bottom: plan, claim, run, judge, settle.
+ *
+ * One statement both settles the jobs that have ended and claims for the slots that they free. So a worker's death
+ * never leaves more than one job in doubt for each slot.
+ */
+export class Executor {
+  isClaiming = true;
+  readonly settler: Settler;
+  readonly #parts: ExecutorParts;
+  readonly #loop: StepLoop;
+  readonly #alarm = new Alarm(() => this.wake());
+  readonly #announcer: Announcer;
+  /** A claim may have been committed whose reply never came. */
+  #mayHaveLostClaims = false;
+
+  constructor(parts: ExecutorParts) {
+    this.#parts = parts;
+    this.#announcer = new Announcer(parts.database, parts.catalog);
+    this.#loop = new StepLoop(() => this.#nextStep(), new FailureLog(parts.log, 'Settling and claiming', parts.giveUp));
+    this.settler = new Settler(parts, () => this.wake());
+  }
+
+  /** Gives the next statement to run, or nothing if there is none until `wake`. */
+  #nextStep(): Promise<void> | undefined {
+    const { lease, backlog, dispatcher } = this.#parts;
+    const { registration } = lease;
+    const time = now();
+    if (registration && this.#mayHaveLostClaims) return this.#releaseLostClaims(registration);
+    if (registration && this.#announcer.isBehind(registration)) return this.#announcer.announce(registration);
+    if (dispatcher.gatherUntil > time) return this.#sleepUntil(dispatcher.gatherUntil);
+    const plans = this.#plan();
+    if (plans.length > 0 || this.settler.hasOutcomes) return this.#claim(plans);
+    // A lane that is due already waits for an idle child, for room or for the lease, and each of those calls `wake`.
+    return this.#sleepUntil(backlog.firstDueAfter(time));
+  }
+
+  /** 1. Decide how many jobs to claim from which lanes. */
+  #plan(): PlannedClaim[] {
+    const { lease, backlog, dispatcher } = this.#parts;
+    if (!this.isClaiming || !lease.held || this.settler.isFull) return [];
+    return planClaims(backlog.dueQueues(), dispatcher.capacity(this.settler.reservedSlots));
+  }
+
+  /** 2. Claim them, in the commit that settles the jobs before them. */
+  async #claim(plans: PlannedClaim[]): Promise<void> {
+    const { lease, backlog, dispatcher } = this.#parts;
+    const { registration } = lease;
+    this.#mayHaveLostClaims ||= plans.length > 0;
+    const replies = await this.settler.settleAndClaim(plans);
+    this.#mayHaveLostClaims = false;
+    if (replies.length < plans.length) return pause(REFUSED_CLAIM_DELAY);
+    // The reply may have been long on its way, and the jobs reclaimed since.
+    const mayRun = this.isClaiming && lease.held && lease.registration === registration;
+    for (const [i, plan] of plans.entries()) {
+      const reply = replies[i] as ClaimReply;
+      backlog.update(plan, reply);
+      this.#run(plan, claimedJobs(plan, reply), mayRun);
+    }
+    dispatcher.dispatch();
+  }
+
+  /** 3. Run them. The dispatcher gives them to children, where each becomes an `Attempt`. */
+  #run({ module, slots }: PlannedClaim, jobs: ClaimedJob[], mayRun: boolean): void {
+    const { catalog, dispatcher } = this.#parts;
+    // The module may have been reloaded, or have broken, since the claim was planned.
+    if (!mayRun || catalog.get(module.name) !== module) return this.settler.release(jobs);
+    if (isTracing()) jobs.forEach(beginSpan);
+    dispatcher.start(module, jobs.slice(0, slots));
+    dispatcher.prefetch(module, jobs.slice(slots));
+  }
+
+  /** 4. Judge how each has ended, by its retry policy. 5. Settle it, with the next statement. */
+  finish(job: ClaimedJob, ending: Ending): void {
+    const { backlog, dispatcher, log } = this.#parts;
+    const outcome = outcomeOf(job, ending);
+    logOutcome(log, outcome);
+    endSpan(job, outcome);
+    // The slot that it frees under its task's limit can be claimed in the statement that frees it.
+    if (job.policy.concurrency) backlog.free(job.task);
+    if (!dispatcher.freeSlot(job)) return this.settler.addPrefetched(outcome);
+    this.settler.add(outcome);
+    // While more quick jobs are about to end, the alarm is set for when they will have.
+    if (dispatcher.gatherUntil <= now()) this.wake();
+  }
+
+  wake(): void {
+    this.#loop.wake();
+  }
+
+  /** Counts the statements that could have claimed. */
+  get statements(): number {
+    return this.#loop.steps;
+  }
+
+  /** Nothing is claimed, running or unsettled. */
+  get isQuiet(): boolean {
+    return this.#loop.asleep && this.settler.unsettled.length === 0 && this.#parts.dispatcher.jobs.length === 0;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#loop.close(), this.settler.close()]);
+    this.#alarm.stop();
+  }
+
+  #sleepUntil(time: number): undefined {
+    this.#alarm.ringBy(time);
+  }
+
+  /** Hands back the jobs that the database says this worker holds, but whose claim's reply it never got. */
+  async #releaseLostClaims(registration: Registration): Promise<void> {
+    const { database, dispatcher } = this.#parts;
+    registration.epoch++;
+    await moveToEpoch(database, registration);
+    const held = await jobsHeldBy(database, registration);
+    const isKnown = among([...dispatcher.jobs, ...this.settler.unsettled]);
+    const lost = held.filter((job) => !isKnown(job));
+    this.settler.release(lost.map((job) => ({ ...job, policy: jobPolicy(NO_TASK, job.options) })));
+    this.#mayHaveLostClaims = false;
+  }
+}
+
+function claimedJobs({ module, head: { task, queue } }: PlannedClaim, { jobs }: ClaimReply): ClaimedJob[] {
+  return jobs.map(({ id, token, attempt, waited, options, payload }) => {
+    const policy = jobPolicy(module.policy, options);
+    return { id, token, task, queue, attempt, waited, payload, module, policy };
+  });
+}

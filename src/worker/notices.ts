@@ -1,0 +1,49 @@
+// What a worker does about news from the database: a notification, a cancel, or the loss of its lease.
+import { among, type ClaimId } from '../job/outcome.ts';
+import { CANCELLED } from '../pool/failures.ts';
+import type { ClaimedJob } from '../pool/work.ts';
+import type { Notice } from '../store/notices.ts';
+import { serves } from './options.ts';
+import { lostFailure } from './upkeep/reclaim.ts';
+import type { WorkerParts } from './wiring.ts';
+
+export function routeNotice(parts: WorkerParts, notice: Notice): void {
+  const { settings, catalog, backlog, dispatcher, executor, maintenance } = parts;
+  switch (notice.kind) {
+    case 'lane':
+      if (!serves(settings, notice.head.queue) || !catalog.has(notice.head.task)) return;
+      backlog.add(notice.head);
+      return executor.wake();
+    case 'freed':
+      backlog.free(notice.task);
+      return executor.wake();
+    case 'cancelling':
+      return maintenance.hurry('Cancelling');
+    case 'paused':
+      return dispatcher.handBackPrefetched();
+    case 'resumed':
+      return maintenance.hurry('Polling for jobs');
+  }
+}
+
+/** Stops those of these jobs that can be stopped now. Maintenance asks again while any is still held. */
+export function cancelJobs({ settings, dispatcher, pool }: WorkerParts, claims: ClaimId[]): void {
+  const isCancelled = among(claims);
+  if (dispatcher.hasPrefetched(isCancelled)) dispatcher.handBackPrefetched();
+  pool.interruptAlone(isCancelled, CANCELLED, settings.killGrace);
+}
+
+/** Another worker may soon reclaim this one's jobs. Those that it would rerun, or that hold a limit, must be gone by then. */
+export function onLeaseInDoubt(parts: WorkerParts): void {
+  killJobs(parts, ({ policy }) => policy.retryOnCrash || policy.concurrency !== undefined, 'could not reach the database');
+}
+
+export function onLeaseRevoked(parts: WorkerParts): void {
+  killJobs(parts, () => true, 'learned that its lease had been revoked');
+}
+
+function killJobs({ log, dispatcher, pool }: WorkerParts, matches: (job: ClaimedJob) => boolean, why: string): void {
+  log.warn('This worker %s', why);
+  dispatcher.handBackPrefetched();
+  pool.interrupt(matches, lostFailure(`Its worker ${why}, and killed it so that no rerun would overlap it`), 0);
+}
