@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { Queue } from '../dist/index.js';
-import { sizesOf } from '../dist/pool/proc.js';
+import { sizesOf } from '../dist/pool/process/proc.js';
 import { startPostgres } from '../test/support/postgres.ts';
 import { withWorkerProcess } from './cases/worker-process.ts';
 

@@ -7,7 +7,19 @@ export {
   type RetryOptions,
 } from './client/queue.ts';
 export type { DashboardOptions } from './dashboard/options.ts';
-export type { CronOptions } from './job/cron.ts';
+export type {
+  AttemptError,
+  AttemptOutput,
+  FailureCause,
+  Job,
+  JobStatus,
+  LateOutcome,
+  QueueInfo,
+  StatusFilter,
+} from './job/api/job.ts';
+export type { IdOf, PayloadOf, ResultOf, TaskName, Tasks } from './job/api/registry.ts';
+export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/api/task.ts';
+export { type Workflow, type WorkflowContext, type WorkflowDefinition, workflow } from './job/api/workflow.ts';
 export {
   DatabaseError,
   DiscoveryError,
@@ -28,29 +40,17 @@ export {
   UsageError,
   WorkerCrashedError,
   WorkerShutdownError,
-} from './job/errors.ts';
-export { TaskException } from './job/exception.ts';
-export type { SandboxGrant } from './job/grants.ts';
-export type {
-  AttemptError,
-  AttemptOutput,
-  FailureCause,
-  Job,
-  JobStatus,
-  LateOutcome,
-  QueueInfo,
-  StatusFilter,
-} from './job/job.ts';
-export type { ConcurrencyOptions, RateLimitOptions } from './job/limits.ts';
-export type { ErrorPattern } from './job/match.ts';
-export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options.ts';
-export type { IdOf, PayloadOf, ResultOf, TaskName, Tasks } from './job/registry.ts';
-export type { Size } from './job/size.ts';
-export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/task.ts';
-export type { Duration } from './job/time.ts';
-export { type Workflow, type WorkflowContext, type WorkflowDefinition, workflow } from './job/workflow.ts';
-export type { JobFilter } from './store/filter.ts';
-export type { ConnectionOptions } from './store/target.ts';
-export type { CompletedEvent, FailedEvent, JobEvents } from './worker/events.ts';
+} from './job/errors/classes.ts';
+export { TaskException } from './job/errors/exception.ts';
+export type { ErrorPattern } from './job/errors/match.ts';
+export type { CronOptions } from './job/options/cron.ts';
+export type { SandboxGrant } from './job/options/grants.ts';
+export type { BackoffOptions, EnqueueOptions, JobOptions } from './job/options/job-options.ts';
+export type { ConcurrencyOptions, RateLimitOptions } from './job/options/limits.ts';
+export type { Size } from './job/options/size.ts';
+export type { Duration } from './job/options/time.ts';
+export type { JobFilter } from './store/reports/filter.ts';
+export type { ConnectionOptions } from './store/target/target.ts';
 export type { WorkerOptions } from './worker/options.ts';
+export type { CompletedEvent, FailedEvent, JobEvents } from './worker/settle/listeners.ts';
 export { Worker } from './worker/worker.ts';

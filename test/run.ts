@@ -7,7 +7,7 @@ import { run } from 'node:test';
 import { spec } from 'node:test/reporters';
 import { fileURLToPath } from 'node:url';
 import { globSync } from 'tinyglobby';
-import { Database } from '../dist/store/database.js';
+import { Database } from '../dist/store/connection/database.js';
 import { findPostgres, startPostgres } from './support/postgres.ts';
 
 async function startEmbedded() {

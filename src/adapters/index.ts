@@ -1,6 +1,6 @@
 // Each adapter names only the method that it calls, so that this package depends on none of these libraries.
 import type { SqlClient } from '../client/sql-client.ts';
-import { objectWith } from '../job/check.ts';
+import { objectWith } from '../job/options/check.ts';
 
 export type { SqlClient };
 

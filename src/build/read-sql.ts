@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Migration, Release } from '../store/sql-files.js';
+import type { Migration, Release } from '../store/schema/sql-files.js';
 
 const FUNCTIONS = 'src/store/functions';
 const CONCURRENT_INDEX = /^\s*create (?:unique )?index concurrently (\w+) on [^;]+;\s*$/;

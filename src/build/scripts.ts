@@ -17,4 +17,9 @@ const withOwnUrl: BuildOptions = {
 
 for (const folder of ['loader', 'compiler'])
   await build({ ...shared, ...withOwnUrl, entryPoints: [`${folder}/index.js`], outfile: `${folder}/bundle.cjs` });
-await build({ ...shared, entryPoints: ['pool/reaper-main.js'], outfile: 'pool/reaper-bundle.cjs', minify: true });
+await build({
+  ...shared,
+  entryPoints: ['pool/process/reaper-main.js'],
+  outfile: 'pool/process/reaper-bundle.cjs',
+  minify: true,
+});

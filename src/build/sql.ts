@@ -6,6 +6,6 @@ import { readRelease } from './read-sql.ts';
 const release = readRelease(fileURLToPath(new URL('../..', import.meta.url)));
 
 writeFileSync(
-  new URL('../store/sql-files.js', import.meta.url),
+  new URL('../store/schema/sql-files.js', import.meta.url),
   `export const RELEASE = ${JSON.stringify(release, undefined, 2)};\n`,
 );

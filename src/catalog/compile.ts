@@ -1,11 +1,11 @@
 import type { CompiledEntry } from '../compiler/compiler.ts';
-import { TaskException } from '../job/exception.ts';
-import { MB } from '../job/size.ts';
-import { internalJob } from '../pool/single-use.ts';
-import { ownFile } from '../pool/release.ts';
+import { TaskException } from '../job/errors/exception.ts';
+import { MB } from '../job/options/size.ts';
+import { ownFile } from '../pool/process/release.ts';
 import type { Sandbox } from '../pool/sandbox/sandbox.ts';
-import type { SingleUseChild } from '../pool/single-use.ts';
-import type { TaskModule } from '../pool/work.ts';
+import type { SingleUseChild } from '../pool/single-use/child.ts';
+import { internalJob } from '../pool/single-use/child.ts';
+import type { TaskModule } from '../pool/types.ts';
 
 export interface CompileOrder {
   files: string[];

@@ -1,12 +1,12 @@
 import { type Dirent, readdir, readdirSync, statSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { glob } from 'tinyglobby';
-import { identifier } from '../job/check.ts';
-import { DiscoveryError, messageOf } from '../job/errors.ts';
-import { isUntrusted } from '../job/grants.ts';
-import { orElse } from '../job/or-else.ts';
-import { realPath } from '../job/paths.ts';
+import { DiscoveryError, messageOf } from '../job/errors/classes.ts';
+import { identifier } from '../job/options/check.ts';
+import { isUntrusted } from '../job/options/grants.ts';
 import { needsCompiling } from '../loader/paths.ts';
+import { orElse } from '../util/or-else.ts';
+import { realPath } from '../util/paths.ts';
 
 export interface TaskFile {
   /** Its path in the runners folder, without the extension. */

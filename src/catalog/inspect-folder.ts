@@ -1,6 +1,6 @@
 import { pino } from 'pino';
-import type { TaskReport } from '../job/policy.ts';
-import { Reaper } from '../pool/reaper.ts';
+import type { TaskReport } from '../job/rules/policy.ts';
+import { Reaper } from '../pool/process/reaper.ts';
 import { Catalog } from './catalog.ts';
 import { discoverTasks } from './discover.ts';
 import type { CatalogSettings } from './loader.ts';

@@ -1,6 +1,6 @@
-import type { Grants } from '../job/grants.ts';
-import type { PolicyDefaults } from '../job/policy.ts';
-import type { TaskModule } from '../pool/work.ts';
+import type { Grants } from '../job/options/grants.ts';
+import type { PolicyDefaults } from '../job/rules/policy.ts';
+import type { TaskModule } from '../pool/types.ts';
 import type { TaskFile } from './discover.ts';
 import type { Sources } from './sources.ts';
 

@@ -1,6 +1,6 @@
 import { fingerprintOf } from '../compiler/fingerprint.ts';
-import { orElse } from '../job/or-else.ts';
 import { listBuilds, readBuild } from '../loader/build.ts';
+import { orElse } from '../util/or-else.ts';
 
 /** The files that some modules were made from, as they were then. */
 export class Sources {

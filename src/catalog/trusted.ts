@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CompiledEntry } from '../compiler/compiler.ts';
-import { isWithin, realPath } from '../job/paths.ts';
-import { NO_TASK, taskPolicy } from '../job/policy.ts';
-import { requireMeasurableMemory } from '../job/size.ts';
+import { requireMeasurableMemory } from '../job/options/size.ts';
+import { NO_TASK, taskPolicy } from '../job/rules/policy.ts';
 import { Child, type Description } from '../pool/child.ts';
-import { SingleUseChild } from '../pool/single-use.ts';
-import { type ChildSetup, silenced, type TaskModule } from '../pool/work.ts';
+import { SingleUseChild } from '../pool/single-use/child.ts';
+import { type ChildSetup, silenced, type TaskModule } from '../pool/types.ts';
+import { isWithin, realPath } from '../util/paths.ts';
 import { compile } from './compile.ts';
 import { type TaskFile, untrustedPaths } from './discover.ts';
 import type { CatalogSettings, Loader } from './loader.ts';

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Host, RunningJob, JobStore } from '../job/host.ts';
-import { taskLogger } from '../job/logger.ts';
+import type { Host, JobStore, RunningJob } from '../job/runtime/host.ts';
+import { taskLogger } from '../job/runtime/logger.ts';
 import {
   type Answer,
   attachmentFrame,

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import { UsageError } from '../job/errors.ts';
-import { type CheckedTask, checkTask } from '../job/task.ts';
+import { type CheckedTask, checkTask } from '../job/api/task.ts';
+import { UsageError } from '../job/errors/classes.ts';
 import type { ModuleRef } from './protocol.ts';
 
 /** Loaded late, since plain JavaScript needs no hooks. */

@@ -1,6 +1,6 @@
-import { captureError } from '../job/capture.ts';
-import { orElse } from '../job/or-else.ts';
-import type { CheckedTask } from '../job/task.ts';
+import type { CheckedTask } from '../job/api/task.ts';
+import { captureError } from '../job/errors/capture.ts';
+import { orElse } from '../util/or-else.ts';
 import { hooks, importDefault, taskFromExport } from './import.ts';
 import { frame, type ModuleRef, Report } from './protocol.ts';
 import { report } from './report.ts';

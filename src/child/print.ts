@@ -1,6 +1,6 @@
 import { Writable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
-import type { Origin } from '../job/logger.ts';
+import type { Origin } from '../job/runtime/logger.ts';
 import { frame, type Printed, Report } from './protocol.ts';
 import { report } from './report.ts';
 

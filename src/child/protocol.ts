@@ -1,12 +1,13 @@
 // The wire between a worker and a child. A frame is one line of text whose first character says what it is. The
 // frames have pipes of their own, so nothing that a task prints or sends can be mistaken for one.
-import type { Failure } from '../job/decide.ts';
-import { fieldsOf } from '../job/fields.ts';
-import type { HistoryCursor, Host, RunningJob } from '../job/host.ts';
-import { MAX_VALUE_BYTES } from '../job/json.ts';
-import type { Origin } from '../job/logger.ts';
-import type { Call, ChainedJob } from '../job/sequel.ts';
-import type { Carrier } from '../job/tracing.ts';
+
+import { MAX_VALUE_BYTES } from '../job/json/encode.ts';
+import type { Carrier } from '../job/options/tracing.ts';
+import type { Failure } from '../job/rules/decide.ts';
+import type { Call, ChainedJob } from '../job/rules/follow-ups.ts';
+import type { HistoryCursor, Host, RunningJob } from '../job/runtime/host.ts';
+import type { Origin } from '../job/runtime/logger.ts';
+import { fieldsOf } from '../util/fields.ts';
 
 export const ORDERS_FD = 3;
 export const REPORTS_FD = 4;

@@ -1,8 +1,8 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { StringDecoder } from 'node:string_decoder';
-import { TaskException } from '../job/exception.ts';
-import type { RunningJob } from '../job/host.ts';
-import { settingsOf } from '../job/policy.ts';
+import { TaskException } from '../job/errors/exception.ts';
+import { settingsOf } from '../job/rules/policy.ts';
+import type { RunningJob } from '../job/runtime/host.ts';
 import { ChildHost } from './host.ts';
 import { memoryFrame } from './own-memory.ts';
 import { capturePrinting } from './print.ts';

@@ -1,5 +1,12 @@
 import type { Command } from 'commander';
-import { DASHBOARD_FLAGS, ENQUEUE_FLAGS, FILTER_FLAGS, type Flag, RUNNERS_FLAG, START_FLAGS } from './flags.ts';
+import {
+  DASHBOARD_FLAGS,
+  ENQUEUE_FLAGS,
+  FILTER_FLAGS,
+  type Flag,
+  RUNNERS_FLAG,
+  START_FLAGS,
+} from './settings/flags.ts';
 
 export interface CommandSpec {
   usage: string;

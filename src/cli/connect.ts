@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../client/client.ts';
-import { resolveTarget } from '../store/target.ts';
-import { readConnection } from './connection-options.ts';
+import { resolveTarget } from '../store/target/target.ts';
+import { readConnection } from './settings/connection-options.ts';
 
 /** Runs `work` on the database that the command chooses, and disconnects. */
 export async function withClient<T>(command: Command, work: (client: Client) => Promise<T>): Promise<T> {

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { RunnerError, UsageError } from '../job/errors.ts';
-import { redactText } from '../job/redact.ts';
+import { RunnerError, UsageError } from '../job/errors/classes.ts';
+import { redactText } from '../job/errors/redact.ts';
+import { say } from './output/terminal.ts';
 import { createProgram } from './program.ts';
-import { say } from './terminal.ts';
 
 // A reader that has seen enough, such as `head`, is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

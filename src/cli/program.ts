@@ -1,11 +1,11 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
-import { redactText } from '../job/redact.ts';
-import { nearest } from '../job/suggest.ts';
+import { redactText } from '../job/errors/redact.ts';
+import { nearest } from '../job/options/suggest.ts';
 import { COMMANDS, type CommandSpec } from './commands.ts';
-import { addFlags, DATABASE_FLAGS } from './flags.ts';
-import { loadEnv } from './load-env.ts';
-import { say } from './terminal.ts';
+import { say } from './output/terminal.ts';
+import { addFlags, DATABASE_FLAGS } from './settings/flags.ts';
+import { loadEnv } from './settings/load-env.ts';
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)('../../package.json');

@@ -1,6 +1,6 @@
-import type { NewJob } from '../job/new-job.ts';
-import { addJobs } from '../store/add-jobs.ts';
-import type { Session } from '../store/session.ts';
+import type { NewJob } from '../job/options/new-job.ts';
+import type { Session } from '../store/connection/session.ts';
+import { addJobs } from '../store/queries/jobs/add-jobs.ts';
 
 /** Characters of payload after which a batch takes no more. */
 const FULL_BATCH = 4 * 1024 * 1024;

@@ -1,12 +1,12 @@
-import { JobStateError } from '../job/errors.ts';
-import { STATUSES, type StatusFilter } from '../job/job.ts';
-import type { Moment } from '../job/time.ts';
-import { cancelJobs } from '../store/cancel-jobs.ts';
-import { purgeJobs } from '../store/delete-jobs.ts';
-import type { JobFilter } from '../store/filter.ts';
-import { listIds } from '../store/read-jobs.ts';
-import { findUniqueKeyHolder, retryJobs } from '../store/retry-jobs.ts';
-import { type Session, sqlStateOf } from '../store/session.ts';
+import { STATUSES, type StatusFilter } from '../job/api/job.ts';
+import { JobStateError } from '../job/errors/classes.ts';
+import type { Moment } from '../job/options/time.ts';
+import { type Session, sqlStateOf } from '../store/connection/session.ts';
+import { cancelJobs } from '../store/queries/jobs/cancel-jobs.ts';
+import { purgeJobs } from '../store/queries/jobs/delete-jobs.ts';
+import { findUniqueKeyHolder, retryJobs } from '../store/queries/jobs/retry-jobs.ts';
+import type { JobFilter } from '../store/reports/filter.ts';
+import { listIds } from '../store/reports/read-jobs.ts';
 
 export const BATCH = 5000;
 

@@ -1,6 +1,6 @@
 import type { ClientBase, QueryConfig } from 'pg';
-import type { Check } from '../job/check.ts';
-import { UsageError } from '../job/errors.ts';
+import { UsageError } from '../job/errors/classes.ts';
+import type { Check } from '../job/options/check.ts';
 
 /** What an adapter provides, so that a job can be added through a library other than pg. */
 export interface SqlClient {

@@ -1,6 +1,6 @@
-import { messageOf } from '../job/errors.ts';
-import type { NewJob } from '../job/new-job.ts';
-import { isTracing, startSpan, withTrace } from '../job/tracing.ts';
+import { messageOf } from '../job/errors/classes.ts';
+import type { NewJob } from '../job/options/new-job.ts';
+import { isTracing, startSpan, withTrace } from '../job/options/tracing.ts';
 
 /** Where OpenTelemetry is set up, it sends the jobs within a span, which they then carry. */
 export function sendTraced(jobs: NewJob[], send: (jobs: NewJob[]) => Promise<string[]>): Promise<string[]> {

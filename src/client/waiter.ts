@@ -1,8 +1,8 @@
-import { Alarm, now } from '../job/clock.ts';
-import { ResultTimeoutError, UsageError } from '../job/errors.ts';
-import { isTransient } from '../store/error-kinds.ts';
-import { pollResults } from '../store/outcomes.ts';
-import type { Session } from '../store/session.ts';
+import { ResultTimeoutError, UsageError } from '../job/errors/classes.ts';
+import { isTransient } from '../store/connection/error-kinds.ts';
+import type { Session } from '../store/connection/session.ts';
+import { pollResults } from '../store/queries/jobs/outcomes.ts';
+import { Alarm, now } from '../util/clock.ts';
 
 /** The pause between looks is this share of the time waited so far, so it adds about as much to the wait. */
 const PAUSE_SHARE = 0.1;

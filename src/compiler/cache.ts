@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { orElse } from '../job/or-else.ts';
+import { orElse } from '../util/or-else.ts';
 import { cacheFolder } from './cache-folder.ts';
 
 const DAY = 86_400_000;

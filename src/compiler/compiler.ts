@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
-import { orElse } from '../job/or-else.ts';
 import type { Build, BuiltModule, ImportKind } from '../loader/build.ts';
 import { needsCompiling } from '../loader/paths.ts';
+import { orElse } from '../util/or-else.ts';
 import { awaitedImports } from './awaited.ts';
 import { memoized, readText } from './files.ts';
 import { Graph, type GraphOptions, needsHooks, type SourceModule, type Tools } from './graph.ts';

@@ -2,7 +2,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { up as ancestorsOf } from 'empathic/walk';
-import { orElse } from '../job/or-else.ts';
+import { orElse } from '../util/or-else.ts';
 
 export type Manifest = Partial<
   Record<'name' | 'type', unknown> &

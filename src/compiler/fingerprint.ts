@@ -1,5 +1,5 @@
 import { lstatSync } from 'node:fs';
-import { orElse } from '../job/or-else.ts';
+import { orElse } from '../util/or-else.ts';
 
 /**
  * Text that differs once the file has changed. Take it before reading the file, or else give the time `readAt`: a file

@@ -1,10 +1,10 @@
 import { isBuiltin } from 'node:module';
 import { dirname, extname, resolve } from 'node:path';
-import { messageOf, UsageError } from '../job/errors.ts';
-import { isWithin } from '../job/paths.ts';
+import { messageOf, UsageError } from '../job/errors/classes.ts';
 import type { BuiltModule, Format, ImportKind } from '../loader/build.ts';
 import { HAS_SYNC_HOOKS } from '../loader/node-features.ts';
 import { isInstalled, needsCompiling } from '../loader/paths.ts';
+import { isWithin } from '../util/paths.ts';
 import { memoized, nearestManifest, readText } from './files.ts';
 import { fingerprintOf } from './fingerprint.ts';
 import type { Resolution, Resolver } from './resolver.ts';

@@ -2,8 +2,8 @@
 // a file that was missing may have come, and a package's link may lead to another version.
 import { existsSync, readdirSync } from 'node:fs';
 import type { FileSystemCallbacks } from 'typescript/fs';
-import { orElse } from '../job/or-else.ts';
-import { realPath } from '../job/paths.ts';
+import { orElse } from '../util/or-else.ts';
+import { realPath } from '../util/paths.ts';
 import { isDeclaration } from './files.ts';
 import { fingerprintOf } from './fingerprint.ts';
 

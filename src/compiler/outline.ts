@@ -1,8 +1,8 @@
 // Finds the places in tsc's output that `link.ts` rewrites. It parses, so that text in a string is never taken for code.
 import { type AnyNode, type CallExpression, type Pattern, type Program, parse } from 'acorn';
 import { ancestor as walk } from 'acorn-walk';
-import { orElse } from '../job/or-else.ts';
 import type { Format } from '../loader/build.ts';
+import { orElse } from '../util/or-else.ts';
 
 /** Offsets in the code. */
 export interface Span {

@@ -1,10 +1,10 @@
 import { basename, dirname, isAbsolute, join, relative } from 'node:path';
 import { up as ancestorsOf } from 'empathic/walk';
 import { ResolverFactory } from 'oxc-resolver';
-import { UsageError } from '../job/errors.ts';
-import { isWithin } from '../job/paths.ts';
+import { UsageError } from '../job/errors/classes.ts';
 import type { ImportKind } from '../loader/build.ts';
 import { isInstalled, isRelative, needsCompiling } from '../loader/paths.ts';
+import { isWithin } from '../util/paths.ts';
 import { isDeclaration, isFile, memoized } from './files.ts';
 import type { Tsconfig, Tsconfigs } from './tsconfig.ts';
 

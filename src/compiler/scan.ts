@@ -1,7 +1,7 @@
 // Finds what a piece of JavaScript imports and exports, without running it.
 import { parse as lexCommonJs } from 'cjs-module-lexer';
 import { type Import, parse as lexModule } from 'es-module-lexer';
-import { orElse } from '../job/or-else.ts';
+import { orElse } from '../util/or-else.ts';
 
 export interface Scan {
   hasModuleSyntax: boolean;

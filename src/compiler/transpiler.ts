@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { realPath } from '../job/paths.ts';
 import type { Format } from '../loader/build.ts';
 import { isInstalled } from '../loader/paths.ts';
+import { realPath } from '../util/paths.ts';
 import { Cache } from './cache.ts';
 import { memoized } from './files.ts';
 import { fingerprintOf } from './fingerprint.ts';

@@ -2,9 +2,9 @@ import { readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { up as ancestorsOf } from 'empathic/walk';
 import { createFilesMatcher, createPathsMatcher, parseTsconfig, type TsConfigJson } from 'get-tsconfig';
-import { messageOf, UsageError } from '../job/errors.ts';
-import { orElse } from '../job/or-else.ts';
+import { messageOf, UsageError } from '../job/errors/classes.ts';
 import { isInstalled } from '../loader/paths.ts';
+import { orElse } from '../util/or-else.ts';
 import { isFile, manifestsAbove, memoized } from './files.ts';
 
 type Options = NonNullable<TsConfigJson['compilerOptions']>;

@@ -1,10 +1,10 @@
 import { type Context, Hono } from 'hono';
 import { CANCELLING, changeAll, PURGING, retrying } from '../client/bulk.ts';
 import type { Client } from '../client/client.ts';
-import { boolean, checkOptions, identifier, integer, jobId, oneOf } from '../job/check.ts';
-import { browseJobs, browseSteps, groupDeadLetters } from '../store/browse.ts';
-import { FILTER_CHECKS } from '../store/filter.ts';
-import { CountCache } from '../store/job-counts.ts';
+import { boolean, checkOptions, identifier, integer, jobId, oneOf } from '../job/options/check.ts';
+import { browseJobs, browseSteps, groupDeadLetters } from '../store/reports/browse.ts';
+import { FILTER_CHECKS } from '../store/reports/filter.ts';
+import { CountCache } from '../store/reports/job-counts.ts';
 import { jobView, overview, RANGES } from './views.ts';
 
 /** How many dead letters are grouped at a time: few at first, so that the page has something to show. */

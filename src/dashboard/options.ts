@@ -1,5 +1,5 @@
-import { type Check, integer, text } from '../job/check.ts';
-import { UsageError } from '../job/errors.ts';
+import { UsageError } from '../job/errors/classes.ts';
+import { type Check, integer, text } from '../job/options/check.ts';
 import { portOr } from '../worker/options.ts';
 
 export const DASHBOARD_PORT = 4400;

@@ -1,14 +1,14 @@
 // What the page is given for its overview and for one job.
 import type { Client } from '../client/client.ts';
-import { now } from '../job/clock.ts';
-import { nextTick } from '../job/cron.ts';
-import { STATUSES } from '../job/job.ts';
-import { orElse } from '../job/or-else.ts';
-import { readActivity, readWorkers } from '../store/activity.ts';
-import { browseSteps, readSchedules } from '../store/browse.ts';
-import type { Database } from '../store/database.ts';
-import { type CountCache, oldestDueAge, summarizeQueues } from '../store/job-counts.ts';
-import { pausedQueues } from '../store/queues.ts';
+import { STATUSES } from '../job/api/job.ts';
+import { nextTick } from '../job/options/cron.ts';
+import type { Database } from '../store/connection/database.ts';
+import { pausedQueues } from '../store/queries/jobs/queues.ts';
+import { readActivity, readWorkers } from '../store/reports/activity.ts';
+import { browseSteps, readSchedules } from '../store/reports/browse.ts';
+import { type CountCache, oldestDueAge, summarizeQueues } from '../store/reports/job-counts.ts';
+import { now } from '../util/clock.ts';
+import { orElse } from '../util/or-else.ts';
 
 const PERIODS = 60;
 /** The milliseconds of one period. */

@@ -3,8 +3,8 @@
 import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { runInThisContext } from 'node:vm';
-import { UsageError } from '../job/errors.ts';
-import { orElse } from '../job/or-else.ts';
+import { UsageError } from '../job/errors/classes.ts';
+import { orElse } from '../util/or-else.ts';
 
 /** Jest gives its tests a copy of `process` and its own `node:module`. A script runs outside all that. */
 export function nodeRequire(from: string): NodeJS.Require {

@@ -1,7 +1,7 @@
 import { createRequire, isBuiltin } from 'node:module';
 import { isAbsolute } from 'node:path';
 import type { Compiler } from '../compiler/compiler.ts';
-import { orElse } from '../job/or-else.ts';
+import { orElse } from '../util/or-else.ts';
 import { type Build, type BuiltModule, type ImportKind, listBuilds, readBuild, writeBuild } from './build.ts';
 import { isInstalled, isRelative, needsCompiling } from './paths.ts';
 

@@ -1,7 +1,7 @@
 import { type BatchHeader, frame, jobFrame, Order } from '../child/protocol.ts';
-import { now } from '../job/clock.ts';
-import { MB } from '../job/size.ts';
-import type { TaskModule, ClaimedJob } from './work.ts';
+import { MB } from '../job/options/size.ts';
+import { now } from '../util/clock.ts';
+import type { ClaimedJob, TaskModule } from './types.ts';
 
 /** Under a memory cap this low, a reused child is told to collect its garbage sooner. */
 const TIGHT_CAP = 512 * MB;

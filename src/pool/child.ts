@@ -1,20 +1,20 @@
 import { Report, type Stray } from '../child/protocol.ts';
-import type { ErrorRecord } from '../job/capture.ts';
-import { Alarm, nextTurn, now } from '../job/clock.ts';
-import type { Failure } from '../job/decide.ts';
-import type { JobStore } from '../job/host.ts';
-import type { Ending } from '../job/outcome.ts';
-import type { TaskSettings } from '../job/policy.ts';
-import { Attempt, type AttemptHost } from './attempt.ts';
+import type { ErrorRecord } from '../job/errors/capture.ts';
+import type { Failure } from '../job/rules/decide.ts';
+import type { Ending } from '../job/rules/outcome.ts';
+import type { TaskSettings } from '../job/rules/policy.ts';
+import type { JobStore } from '../job/runtime/host.ts';
+import { Alarm, nextTurn, now } from '../util/clock.ts';
+import { Attempt, type AttemptHost } from './attempt/attempt.ts';
+import { Grace } from './attempt/grace.ts';
 import { Batch } from './batch.ts';
 import * as failures from './failures.ts';
-import { MemoryMonitor } from './gauge.ts';
-import { Grace } from './grace.ts';
-import { ChildProcess, type Exit } from './process.ts';
-import * as reports from './reports.ts';
-import { OutputRouter } from './router.ts';
+import { MemoryMonitor } from './memory/monitor.ts';
+import { OutputRouter } from './output/router.ts';
+import { ChildProcess, type Exit } from './process/child-process.ts';
+import * as reports from './read-frames.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
-import type { ChildSetup, TaskModule, ClaimedJob } from './work.ts';
+import type { ChildSetup, ClaimedJob, TaskModule } from './types.ts';
 
 export interface ChildListener {
   /** It takes a batch from now until `onUnavailable`, or until it is given one. */
@@ -80,7 +80,12 @@ export class Child {
       },
     });
     this.memory = new MemoryMonitor(this.process, (maxMemory) => this.#onOverMemory(maxMemory));
-    this.#host = { process: this.process, isSandboxed, peakMemory: () => this.memory.peak, storeFor: listener.storeFor };
+    this.#host = {
+      process: this.process,
+      isSandboxed,
+      peakMemory: () => this.memory.peak,
+      storeFor: listener.storeFor,
+    };
     this.#output = new OutputRouter(setup.log, isSandboxed, this.#attempts, () => this.#latest);
     this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();

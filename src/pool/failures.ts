@@ -1,17 +1,17 @@
-import { describeFailure, type ErrorRecord } from '../job/capture.ts';
-import type { Failure } from '../job/decide.ts';
+import { describeFailure, type ErrorRecord } from '../job/errors/capture.ts';
 import {
   JobCancelledError,
   OutOfMemoryError,
   TaskTimeoutError,
   WorkerCrashedError,
   WorkerShutdownError,
-} from '../job/errors.ts';
-import { TaskException } from '../job/exception.ts';
-import type { Ending } from '../job/outcome.ts';
-import { formatSize } from '../job/size.ts';
-import { formatDuration } from '../job/time.ts';
-import type { Exit } from './process.ts';
+} from '../job/errors/classes.ts';
+import { TaskException } from '../job/errors/exception.ts';
+import { formatSize } from '../job/options/size.ts';
+import { formatDuration } from '../job/options/time.ts';
+import type { Failure } from '../job/rules/decide.ts';
+import type { Ending } from '../job/rules/outcome.ts';
+import type { Exit } from './process/child-process.ts';
 
 /** A loop, exit or native crash that an earlier job left behind looks like this job's own, so that job is named. */
 function afterJob(previousJobId: string | undefined): string {

@@ -1,12 +1,12 @@
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
-import { now } from '../job/clock.ts';
-import type { Failure } from '../job/decide.ts';
+import type { Failure } from '../job/rules/decide.ts';
+import { now } from '../util/clock.ts';
 import { Child, type ChildListener } from './child.ts';
-import { SingleUsePool } from './stock.ts';
-import { turnToSpawn } from './process.ts';
-import type { ChildSetup, TaskModule, ClaimedJob } from './work.ts';
+import { turnToSpawn } from './process/child-process.ts';
+import { SingleUsePool } from './single-use/pool.ts';
+import type { ChildSetup, ClaimedJob, TaskModule } from './types.ts';
 
 export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onTimed' | 'onUnloadable'> {
   onIdle(): void;

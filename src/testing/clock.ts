@@ -1,5 +1,5 @@
 // A TestQueue's clock. It is the one that all our SQL reads, so delays, sleeps, limits and schedules follow it unaided.
-import { queryValue, type Session } from '../store/session.ts';
+import { queryValue, type Session } from '../store/connection/session.ts';
 
 const clockFunction = (name: string, volatility: string) => `
   create or replace function runner.${name}() returns timestamptz language sql ${volatility} as $$

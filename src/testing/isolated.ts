@@ -1,14 +1,14 @@
 import type { Logger } from 'pino';
 import { Catalog } from '../catalog/catalog.ts';
 import { discoverTasks } from '../catalog/discover.ts';
-import type { JobStore } from '../job/host.ts';
-import type { Ending } from '../job/outcome.ts';
+import type { Ending } from '../job/rules/outcome.ts';
+import type { JobStore } from '../job/runtime/host.ts';
 import { CANCELLED } from '../pool/failures.ts';
 import { Pool } from '../pool/pool.ts';
-import { Reaper } from '../pool/reaper.ts';
-import type { TaskModule, ClaimedJob } from '../pool/work.ts';
+import { Reaper } from '../pool/process/reaper.ts';
+import type { ClaimedJob, TaskModule } from '../pool/types.ts';
 import type { WorkerSettings } from '../worker/options.ts';
-import type { AttemptRunner } from './executor.ts';
+import type { AttemptRunner } from './attempt-runner.ts';
 
 /** Runs each attempt in a real child, as a worker does. */
 export class Isolated implements AttemptRunner {

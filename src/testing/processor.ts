@@ -1,19 +1,19 @@
-import { UsageError } from '../job/errors.ts';
-import { limitsOf } from '../job/limits.ts';
-import { type Ending, type Outcome, outcomeOf } from '../job/outcome.ts';
-import { jobPolicy, NO_TASK } from '../job/policy.ts';
-import { MAX_DURATION } from '../job/time.ts';
-import type { TaskModule } from '../pool/work.ts';
-import { cancelledClaims } from '../store/cancel-jobs.ts';
-import { jobStore } from '../store/job-store.ts';
-import { byPosition, findLanes, type LaneHead } from '../store/lane.ts';
-import type { Session } from '../store/session.ts';
-import { type ClaimedRow, type ClaimReply, settle, settleAndClaim } from '../store/settle-and-claim.ts';
-import { type Registration, registerWorker, renewLease } from '../store/workers.ts';
-import { tickSchedule } from '../worker/upkeep/cron.ts';
-import { unknownTaskFailure } from '../worker/upkeep/unknown-tasks.ts';
+import { UsageError } from '../job/errors/classes.ts';
+import { limitsOf } from '../job/options/limits.ts';
+import { MAX_DURATION } from '../job/options/time.ts';
+import { type Ending, type Outcome, outcomeOf } from '../job/rules/outcome.ts';
+import { jobPolicy, NO_TASK } from '../job/rules/policy.ts';
+import type { TaskModule } from '../pool/types.ts';
+import type { Session } from '../store/connection/session.ts';
+import { jobStore } from '../store/queries/claims/job-store.ts';
+import { byPosition, findLanes, type LaneHead } from '../store/queries/claims/lane.ts';
+import { type ClaimedRow, type ClaimReply, settle, settleAndClaim } from '../store/queries/claims/settle-and-claim.ts';
+import { cancelledClaims } from '../store/queries/jobs/cancel-jobs.ts';
+import { type Registration, registerWorker, renewLease } from '../store/queries/workers/workers.ts';
+import { tickSchedule } from '../worker/maintenance/scheduler.ts';
+import { unknownTaskFailure } from '../worker/maintenance/unknown-tasks.ts';
+import type { AttemptRunner } from './attempt-runner.ts';
 import { advanceClock, holdClock, readClock, releaseClock } from './clock.ts';
-import type { AttemptRunner } from './executor.ts';
 import { skipOneWait } from './shortcuts.ts';
 
 /** What one look for work came to. Times are microseconds on the queue's clock. */

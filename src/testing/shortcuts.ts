@@ -1,5 +1,5 @@
 // The two things that a TestQueue does to stored jobs and a worker never would.
-import type { Session } from '../store/session.ts';
+import type { Session } from '../store/connection/session.ts';
 
 /**
  * Makes one job due without moving the clock: a workflow that is only gathering finished steps before it resumes, or

@@ -1,11 +1,11 @@
 // What a worker does about news from the database: a notification, a cancel, or the loss of its lease.
-import { among, type ClaimId } from '../job/outcome.ts';
+import { among, type ClaimId } from '../job/rules/outcome.ts';
 import { CANCELLED } from '../pool/failures.ts';
-import type { ClaimedJob } from '../pool/work.ts';
-import type { Notice } from '../store/notices.ts';
+import type { ClaimedJob } from '../pool/types.ts';
+import type { Notice } from '../store/queries/workers/notices.ts';
+import type { WorkerParts } from './lifecycle/wiring.ts';
+import { lostFailure } from './maintenance/reclaimer.ts';
 import { serves } from './options.ts';
-import { lostFailure } from './upkeep/reclaim.ts';
-import type { WorkerParts } from './wiring.ts';
 
 export function routeNotice(parts: WorkerParts, notice: Notice): void {
   const { settings, catalog, backlog, dispatcher, executor, maintenance } = parts;
@@ -35,7 +35,11 @@ export function cancelJobs({ settings, dispatcher, pool }: WorkerParts, claims: 
 
 /** Another worker may soon reclaim this one's jobs. Those that it would rerun, or that hold a limit, must be gone by then. */
 export function onLeaseInDoubt(parts: WorkerParts): void {
-  killJobs(parts, ({ policy }) => policy.retryOnCrash || policy.concurrency !== undefined, 'could not reach the database');
+  killJobs(
+    parts,
+    ({ policy }) => policy.retryOnCrash || policy.concurrency !== undefined,
+    'could not reach the database',
+  );
 }
 
 export function onLeaseRevoked(parts: WorkerParts): void {

@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import type { Logger } from 'pino';
+import { LOG_LEVELS, type LogLevel } from '../job/api/task.ts';
 import {
   boolean,
   type Check,
@@ -12,14 +13,13 @@ import {
   oneOf,
   refuse,
   text,
-} from '../job/check.ts';
-import { grants, type SandboxGrant } from '../job/grants.ts';
-import { JOB_CHECKS } from '../job/options.ts';
-import { POLICY_DEFAULTS } from '../job/policy.ts';
-import { memoryLimit, requireMeasurableMemory, type Size } from '../job/size.ts';
-import { LOG_LEVELS, type LogLevel } from '../job/task.ts';
-import { type Duration, duration, durationFrom, orNoLimit } from '../job/time.ts';
-import { CONNECTION_CHECKS, type ConnectionOptions, projectRoot } from '../store/target.ts';
+} from '../job/options/check.ts';
+import { grants, type SandboxGrant } from '../job/options/grants.ts';
+import { JOB_CHECKS } from '../job/options/job-options.ts';
+import { memoryLimit, requireMeasurableMemory, type Size } from '../job/options/size.ts';
+import { type Duration, duration, durationFrom, orNoLimit } from '../job/options/time.ts';
+import { POLICY_DEFAULTS } from '../job/rules/policy.ts';
+import { CONNECTION_CHECKS, type ConnectionOptions, projectRoot } from '../store/target/target.ts';
 
 export interface WorkerOptions extends ConnectionOptions {
   /** The folder of task modules. Default `'./runners'`. */

@@ -1,11 +1,11 @@
 import '../installed/bundled-require.ts';
 import { importInstalled } from '../installed/package.ts';
-import { UsageError } from '../job/errors.ts';
-import { resolveTarget, type Target } from '../store/target.ts';
-import { type JobEvents, type JobListener, Listeners } from './events.ts';
+import { UsageError } from '../job/errors/classes.ts';
+import { resolveTarget, type Target } from '../store/target/target.ts';
+import type { Lifecycle } from './lifecycle/lifecycle.ts';
 import type { Listening } from './monitor/listen.ts';
 import { type WorkerOptions, type WorkerSettings, workerSettings } from './options.ts';
-import type { Lifecycle } from './lifecycle.ts';
+import { type JobEvents, type JobListener, Listeners } from './settle/listeners.ts';
 
 /** Claims jobs and runs each in a child process. It handles no signals: call `stop` from your own handler. */
 export class Worker {
@@ -89,7 +89,10 @@ export class Worker {
       notReady: () => (lifecycle ? lifecycle.notReady : 'starting'),
     };
     // Imported late: every task module imports this package, and a child must not load pg, pino or execa.
-    const { Lifecycle } = await importInstalled<typeof import('./lifecycle.ts')>('worker/lifecycle.js', 'A Worker');
+    const { Lifecycle } = await importInstalled<typeof import('./lifecycle/lifecycle.ts')>(
+      'worker/lifecycle/lifecycle.js',
+      'A Worker',
+    );
     // They answer first, since the wait for a database may be long.
     this.#endpoints =
       port === undefined ? undefined : await (await importEndpoints()).serveEndpoints(monitored, metricsHost, port);

@@ -1,7 +1,7 @@
 // A Postgres server and three workers, each of which reaches it through a proxy and is restarted when it dies.
 import { mkdirSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listPids, readProc } from '../../dist/pool/proc.js';
+import { listPids, readProc } from '../../dist/pool/process/proc.js';
 import { startPostgres } from '../support/postgres.ts';
 import { type Ending, project } from '../support/project.ts';
 import { proxy } from '../support/proxy.ts';

@@ -1,6 +1,6 @@
 // `npm run chaos -- --seed 1 --jobs 100000 --faults 500`
 import { Command } from 'commander';
-import { integer } from '../../dist/job/check.js';
+import { integer } from '../../dist/job/options/check.js';
 import { runChaos } from './harness.ts';
 
 const count = (name: string) => (text: string) => integer(1, 2 ** 31 - 1)(Number(text), name);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { FrameReader, frame, jobFrame, parseJobFrame } from '../../src/child/protocol.ts';
-import * as reports from '../../src/pool/reports.ts';
+import * as reports from '../../src/pool/read-frames.ts';
 import { anyJson, anyText, holds } from '../support/property.ts';
 
 test('frames are read back whole, however the stream is cut', () => {

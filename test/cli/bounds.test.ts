@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { Readable } from 'node:stream';
 import { test } from 'node:test';
-import { sizesOf } from '../../dist/pool/proc.js';
+import { sizesOf } from '../../dist/pool/process/proc.js';
 import { needsLinux, needsServer } from '../support/needs.ts';
 import { project } from '../support/project.ts';
 

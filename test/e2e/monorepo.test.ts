@@ -52,8 +52,8 @@ describe('bundlers', () => {
       const output = { path: process.argv[1], filename: 'producer.js' };
       webpack({ mode: 'production', target: 'node', entry: './src/producer.js', output }, (error, stats) => {
         if (error || stats.hasErrors()) throw error ?? new Error(stats.toString('errors-only'));
-        // pg draws a warning wherever it is bundled, about its optional pg-native, and so does empathic.
-        const warnings = stats.compilation.warnings.filter(({ module }) => !/node_modules.(pg|empathic)[^-]/.test(module?.resource));
+        // pg draws a warning wherever it is bundled, about its optional pg-native.
+        const warnings = stats.compilation.warnings.filter(({ module }) => !/node_modules.pg[^-]/.test(module?.resource));
         console.log(warnings.join('\\n'));
       });`,
     // Vite leaves every package out of a server build, unless it is told to make one that stands alone.

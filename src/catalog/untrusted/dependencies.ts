@@ -2,10 +2,10 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import { up as ancestorsOf } from 'empathic/walk';
 import { nearestManifest } from '../../compiler/files.ts';
-import { orElse } from '../../job/or-else.ts';
-import { isWithin, realPath } from '../../job/paths.ts';
-import { packageFolder } from '../../pool/release.ts';
+import { packageFolder } from '../../pool/process/release.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
+import { orElse } from '../../util/or-else.ts';
+import { isWithin, realPath } from '../../util/paths.ts';
 
 /** This package, and the packages that Node would find from the folder `runners`, which is a real path. */
 export function dependencyMounts(runners: string): Mount[] {

@@ -1,14 +1,14 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import picomatch from 'picomatch';
-import { UsageError } from '../../job/errors.ts';
-import { fixedPartOf } from '../../job/folder-template.ts';
-import type { Grant, Grants } from '../../job/grants.ts';
-import { orElse } from '../../job/or-else.ts';
-import { isWithin, realPath } from '../../job/paths.ts';
-import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
-import { MB } from '../../job/size.ts';
+import { UsageError } from '../../job/errors/classes.ts';
+import { fixedPartOf } from '../../job/options/folder-template.ts';
+import type { Grant, Grants } from '../../job/options/grants.ts';
+import { MB } from '../../job/options/size.ts';
 import { type Mount, OUTPUT, type Sandbox } from '../../pool/sandbox/sandbox.ts';
+import { orElse } from '../../util/or-else.ts';
+import { isWithin, realPath } from '../../util/paths.ts';
+import { EMBEDDED_FOLDER } from '../../util/project-files.ts';
 
 /** Paths and variables add up. Of the other settings, the last pattern that matches wins. */
 export function grantFor(name: string, grants: Grants): Grant {

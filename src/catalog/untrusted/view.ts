@@ -4,10 +4,10 @@ import { dirname, join, relative, sep } from 'node:path';
 import { up as findPackage } from 'empathic/package';
 import { glob } from 'tinyglobby';
 import { nearestManifest } from '../../compiler/files.ts';
-import { orElse } from '../../job/or-else.ts';
-import { isWithin, realPath } from '../../job/paths.ts';
 import type { Mount } from '../../pool/sandbox/sandbox.ts';
 import type { System } from '../../pool/sandbox/system.ts';
+import { orElse } from '../../util/or-else.ts';
+import { isWithin, realPath } from '../../util/paths.ts';
 
 /** A module's own file, or the folder directly under `untrusted/` that holds it. */
 export interface Unit {

@@ -2,13 +2,13 @@ import { once } from 'node:events';
 import type { Command } from 'commander';
 import { DASHBOARD_CHECKS, DASHBOARD_PORT, SERVER_CHECKS } from '../../dashboard/options.ts';
 import { serveDashboard } from '../../dashboard/server.ts';
-import { checkOptions } from '../../job/check.ts';
-import { resolveTarget } from '../../store/target.ts';
-import { loadConfig } from '../config.ts';
+import { checkOptions } from '../../job/options/check.ts';
+import { resolveTarget } from '../../store/target/target.ts';
 import { withClient } from '../connect.ts';
-import { readConnection } from '../connection-options.ts';
-import { readFlags } from '../flags.ts';
-import { say } from '../terminal.ts';
+import { say } from '../output/terminal.ts';
+import { loadConfig } from '../settings/config.ts';
+import { readConnection } from '../settings/connection-options.ts';
+import { readFlags } from '../settings/flags.ts';
 
 export async function dashboard(command: Command): Promise<void> {
   const { values, label } = readFlags(command, 'RUNNER_DASHBOARD');

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { DEFAULTS_CHECKS } from '../../client/queue.ts';
-import { checkOptions } from '../../job/check.ts';
+import { checkOptions } from '../../job/options/check.ts';
 import { withClient } from '../connect.ts';
-import { readFlags } from '../flags.ts';
-import { formatTable } from '../table.ts';
-import { print, printJson } from '../terminal.ts';
+import { formatTable } from '../output/table.ts';
+import { print, printJson } from '../output/terminal.ts';
+import { readFlags } from '../settings/flags.ts';
 
 export async function defaults(command: Command): Promise<void> {
   const {

@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
 import type { Client } from '../../client/client.ts';
-import { identifier } from '../../job/check.ts';
-import { messageOf, UsageError } from '../../job/errors.ts';
-import { payloadFromText } from '../../job/json-text.ts';
-import { encodeEnvelope, encodePayload } from '../../job/new-job.ts';
-import { nearest } from '../../job/suggest.ts';
-import { knownTaskNames } from '../../store/tasks.ts';
+import { messageOf, UsageError } from '../../job/errors/classes.ts';
+import { encodePayload, payloadFromText } from '../../job/json/parse.ts';
+import { identifier } from '../../job/options/check.ts';
+import { encodeEnvelope } from '../../job/options/new-job.ts';
+import { nearest } from '../../job/options/suggest.ts';
+import { knownTaskNames } from '../../store/queries/workers/tasks.ts';
 import { withClient } from '../connect.ts';
-import { readFlags } from '../flags.ts';
-import { printJson, printLines, say } from '../terminal.ts';
+import { printJson, printLines, say } from '../output/terminal.ts';
+import { readFlags } from '../settings/flags.ts';
 
 /** A script may call this for every job, so the code for a file and for waiting is loaded only when asked for. */
 export async function enqueue(command: Command): Promise<void> {
@@ -27,7 +27,7 @@ export async function enqueue(command: Command): Promise<void> {
     const ids =
       file === undefined
         ? [await client.add({ envelope, payload })]
-        : await (await import('../add-file.ts')).addFile(client, envelope, String(file));
+        : await (await import('../input/add-file.ts')).addFile(client, envelope, String(file));
     const [first] = ids;
     if (!wait && json && file === undefined) printJson({ id: first });
     else if (!wait) await printLines(json ? asJsonArray(ids) : ids);
@@ -35,7 +35,11 @@ export async function enqueue(command: Command): Promise<void> {
     // The jobs are stored, and no failure from here on may suggest otherwise.
     await warnIfUnknown(client, task, Boolean(wait)).catch(() => {});
     if (wait)
-      await (await import('../results.ts')).printResults(client, ids, json && file !== undefined ? 'array' : 'lines');
+      await (await import('../output/results.ts')).printResults(
+        client,
+        ids,
+        json && file !== undefined ? 'array' : 'lines',
+      );
   });
 }
 

@@ -2,10 +2,10 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } fr
 import { join, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { listTasks } from '../../catalog/discover.ts';
-import { EMBEDDED_FOLDER } from '../../job/project-files.ts';
-import { projectRoot } from '../../store/target.ts';
-import { readSettings } from '../settings.ts';
-import { say } from '../terminal.ts';
+import { projectRoot } from '../../store/target/target.ts';
+import { EMBEDDED_FOLDER } from '../../util/project-files.ts';
+import { say } from '../output/terminal.ts';
+import { readSettings } from '../settings/settings.ts';
 
 const EXAMPLE = `import { task } from 'pg-runner';
 

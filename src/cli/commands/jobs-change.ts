@@ -2,13 +2,13 @@ import type { Command } from 'commander';
 import { BATCH, CANCELLING, type Change, changeAll, PURGING, retrying } from '../../client/bulk.ts';
 import type { Client } from '../../client/client.ts';
 import { RETRY_CHECKS } from '../../client/queue.ts';
-import { checkOptions, jobId } from '../../job/check.ts';
-import { JobNotFoundError, JobStateError, UsageError } from '../../job/errors.ts';
-import { FILTER_CHECKS, type JobFilter } from '../../store/filter.ts';
+import { JobNotFoundError, JobStateError, UsageError } from '../../job/errors/classes.ts';
+import { checkOptions, jobId } from '../../job/options/check.ts';
+import { FILTER_CHECKS, type JobFilter } from '../../store/reports/filter.ts';
 import { withClient } from '../connect.ts';
-import { type Given, readFlags } from '../flags.ts';
-import { describeProgress } from '../progress-bar.ts';
-import { plural, printJson, progress, say } from '../terminal.ts';
+import { describeProgress } from '../output/progress-bar.ts';
+import { plural, printJson, progress, say } from '../output/terminal.ts';
+import { type Given, readFlags } from '../settings/flags.ts';
 
 export function retry(command: Command): Promise<void> {
   const {

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { LIST_CHECKS } from '../../client/queue.ts';
-import { checkOptions } from '../../job/check.ts';
-import type { Job } from '../../job/job.ts';
+import type { Job } from '../../job/api/job.ts';
+import { checkOptions } from '../../job/options/check.ts';
 import { withClient } from '../connect.ts';
-import { readFlags } from '../flags.ts';
-import { formatTable } from '../table.ts';
-import { oneLine, print, printJson, say } from '../terminal.ts';
+import { formatTable } from '../output/table.ts';
+import { oneLine, print, printJson, say } from '../output/terminal.ts';
+import { readFlags } from '../settings/flags.ts';
 
 export async function list(command: Command): Promise<void> {
   const {

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { jobId } from '../../job/check.ts';
-import { attemptName } from '../attempts.ts';
+import { jobId } from '../../job/options/check.ts';
 import { withClient } from '../connect.ts';
-import { print, printJson, say } from '../terminal.ts';
+import { attemptName } from '../output/attempts.ts';
+import { print, printJson, say } from '../output/terminal.ts';
 
 export async function logs(command: Command): Promise<void> {
   const id = jobId(command.args[0], 'The id');

@@ -1,18 +1,18 @@
 import type { Command } from 'commander';
 import { type Logger, pino } from 'pino';
-import { integer, jobId } from '../../job/check.ts';
-import { TaskException } from '../../job/exception.ts';
-import type { Ending } from '../../job/outcome.ts';
-import { formatDuration } from '../../job/time.ts';
-import { getStoredJob } from '../../store/stored-job.ts';
-import { resolveTarget, variablesOf } from '../../store/target.ts';
+import { TaskException } from '../../job/errors/exception.ts';
+import { integer, jobId } from '../../job/options/check.ts';
+import { formatDuration } from '../../job/options/time.ts';
+import type { Ending } from '../../job/rules/outcome.ts';
+import { getStoredJob } from '../../store/reports/stored-job.ts';
+import { resolveTarget, variablesOf } from '../../store/target/target.ts';
 import { workerSettings } from '../../worker/options.ts';
-import { rerun } from '../../worker/rerun.ts';
-import { describeError, describeUsage, indent } from '../attempts.ts';
+import { rerun } from '../../worker/replay.ts';
 import { withClient } from '../connect.ts';
-import { readFlags } from '../flags.ts';
-import { readSettings } from '../settings.ts';
-import { plural, print, printJson, say } from '../terminal.ts';
+import { describeError, describeUsage, indent } from '../output/attempts.ts';
+import { plural, print, printJson, say } from '../output/terminal.ts';
+import { readFlags } from '../settings/flags.ts';
+import { readSettings } from '../settings/settings.ts';
 
 const DEBUG_PORT = 9229;
 

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
-import { jobId } from '../../job/check.ts';
-import type { AttemptError, Job } from '../../job/job.ts';
-import { attemptName, describeError, describeUsage, describeValue, indent, VALUE_WIDTH } from '../attempts.ts';
+import type { AttemptError, Job } from '../../job/api/job.ts';
+import { jobId } from '../../job/options/check.ts';
 import { withClient } from '../connect.ts';
-import { describeProgress } from '../progress-bar.ts';
-import { formatTable } from '../table.ts';
-import { oneLine, print, printJson } from '../terminal.ts';
+import { attemptName, describeError, describeUsage, describeValue, indent, VALUE_WIDTH } from '../output/attempts.ts';
+import { describeProgress } from '../output/progress-bar.ts';
+import { formatTable } from '../output/table.ts';
+import { oneLine, print, printJson } from '../output/terminal.ts';
 
 export async function show(command: Command): Promise<void> {
   const id = jobId(command.args[0], 'The id');

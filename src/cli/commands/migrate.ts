@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { FUNCTIONS } from '../../store/migrate.ts';
+import { FUNCTIONS } from '../../store/schema/migrate.ts';
 import { withClient } from '../connect.ts';
-import { plural, printJson, say } from '../terminal.ts';
+import { plural, printJson, say } from '../output/terminal.ts';
 
 export function migrate(command: Command): Promise<void> {
   return withClient(command, async ({ database }) => {

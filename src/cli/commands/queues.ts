@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { identifier } from '../../job/check.ts';
+import { identifier } from '../../job/options/check.ts';
 import { withClient } from '../connect.ts';
-import { formatTable } from '../table.ts';
-import { print, printJson, say } from '../terminal.ts';
+import { formatTable } from '../output/table.ts';
+import { print, printJson, say } from '../output/terminal.ts';
 
 export async function queues(command: Command): Promise<void> {
   const all = await withClient(command, (client) => client.queues());

@@ -1,14 +1,14 @@
 import { isatty } from 'node:tty';
 import type { Command } from 'commander';
 import { DASHBOARD_CHECKS } from '../../dashboard/options.ts';
-import { boolean, checkOptions } from '../../job/check.ts';
-import { now } from '../../job/clock.ts';
-import { resolveTarget } from '../../store/target.ts';
+import { boolean, checkOptions } from '../../job/options/check.ts';
+import { resolveTarget } from '../../store/target/target.ts';
+import { now } from '../../util/clock.ts';
 import { Worker } from '../../worker/worker.ts';
-import { loadConfig, splitOptions } from '../config.ts';
-import { readFlags } from '../flags.ts';
-import { readSettings } from '../settings.ts';
-import { say } from '../terminal.ts';
+import { say } from '../output/terminal.ts';
+import { loadConfig, splitOptions } from '../settings/config.ts';
+import { readFlags } from '../settings/flags.ts';
+import { readSettings } from '../settings/settings.ts';
 import { holdYoungGeneration } from '../young-generation.ts';
 
 /** npm passes a signal on to a process that has had it from the terminal already. That is not a second signal. */
@@ -31,7 +31,8 @@ export async function start(command: Command): Promise<void> {
     ...checkOptions(flags.dashboard, DASHBOARD_CHECKS, label),
   };
   const wasOnTerminal = isatty(1);
-  const logger = options.logger ?? (wasOnTerminal ? (await import('../readable-log.ts')).readableLog() : undefined);
+  const logger =
+    options.logger ?? (wasOnTerminal ? (await import('../output/readable-log.ts')).readableLog() : undefined);
   holdYoungGeneration();
   const worker = new Worker({ ...options, logger });
   const dashboard =

@@ -1,18 +1,18 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { identifier } from '../../job/check.ts';
-import { nextTick } from '../../job/cron.ts';
-import { DiscoveryError } from '../../job/errors.ts';
-import type { TaskReport } from '../../job/policy.ts';
-import { formatSize } from '../../job/size.ts';
-import { formatDuration } from '../../job/time.ts';
-import { forgetTask, knownTasks } from '../../store/tasks.ts';
+import { DiscoveryError } from '../../job/errors/classes.ts';
+import { identifier } from '../../job/options/check.ts';
+import { nextTick } from '../../job/options/cron.ts';
+import { formatSize } from '../../job/options/size.ts';
+import { formatDuration } from '../../job/options/time.ts';
+import type { TaskReport } from '../../job/rules/policy.ts';
+import { forgetTask, knownTasks } from '../../store/queries/workers/tasks.ts';
 import { workerSettings } from '../../worker/options.ts';
 import { withClient } from '../connect.ts';
-import { readFlags } from '../flags.ts';
-import { readSettings } from '../settings.ts';
-import { formatTable } from '../table.ts';
-import { print, printJson, say } from '../terminal.ts';
+import { formatTable } from '../output/table.ts';
+import { print, printJson, say } from '../output/terminal.ts';
+import { readFlags } from '../settings/flags.ts';
+import { readSettings } from '../settings/settings.ts';
 
 export async function tasks(command: Command): Promise<void> {
   const {

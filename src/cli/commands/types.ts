@@ -3,11 +3,11 @@ import { dirname, join, relative, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { discoverTasks, type TaskFile } from '../../catalog/discover.ts';
-import { messageOf, UsageError } from '../../job/errors.ts';
-import { projectRoot } from '../../store/target.ts';
-import { readFlags } from '../flags.ts';
-import { readSettings } from '../settings.ts';
-import { plural, say } from '../terminal.ts';
+import { messageOf, UsageError } from '../../job/errors/classes.ts';
+import { projectRoot } from '../../store/target/target.ts';
+import { plural, say } from '../output/terminal.ts';
+import { readFlags } from '../settings/flags.ts';
+import { readSettings } from '../settings/settings.ts';
 
 const HEADING = '// Written by "runner types". Run that again when a task is added, renamed or removed.';
 const WATCH_INTERVAL = 250;

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { DeadGroup } from '../../store/browse.ts';
+import type { DeadGroup } from '../../store/reports/browse.ts';
 import { paging, useLoaded } from './fetching.ts';
 import { count, plural } from './format.ts';
 import { Action, Await, Empty, Filters, Time } from './parts.tsx';

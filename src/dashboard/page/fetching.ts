@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { Decoded } from '../../job/json.ts';
-import type { Page } from '../../store/browse.ts';
+import type { Decoded } from '../../job/json/encode.ts';
+import type { Page } from '../../store/reports/browse.ts';
 
 export const TOKEN = 'pg-runner token';
 export const NEEDS_TOKEN = 'needs-token';

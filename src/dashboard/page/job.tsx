@@ -1,5 +1,5 @@
-import type { Decoded } from '../../job/json.ts';
-import { progressOf } from '../../job/progress-value.ts';
+import { progressOf } from '../../job/api/progress-value.ts';
+import type { Decoded } from '../../job/json/encode.ts';
 import type { jobView } from '../views.ts';
 import { request, useLoaded } from './fetching.ts';
 import { Action, Await, Card, Status, Time } from './parts.tsx';

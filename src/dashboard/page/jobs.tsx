@@ -1,5 +1,5 @@
-import { STATUSES } from '../../job/job.ts';
-import type { JobRow } from '../../store/browse.ts';
+import { STATUSES } from '../../job/api/job.ts';
+import type { JobRow } from '../../store/reports/browse.ts';
 import { paging, useLoaded } from './fetching.ts';
 import { Await, Empty, Filters, Status, Time } from './parts.tsx';
 import { Link, type Params, queryOf } from './route.tsx';

@@ -1,4 +1,4 @@
-import type { Decoded } from '../../job/json.ts';
+import type { Decoded } from '../../job/json/encode.ts';
 import type { overview } from '../views.ts';
 import { Chart } from './chart.tsx';
 import { request, useLoaded } from './fetching.ts';

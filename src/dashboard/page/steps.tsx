@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { StepRow } from '../../store/browse.ts';
+import type { StepRow } from '../../store/reports/browse.ts';
 import { type Found, paging, useLoaded } from './fetching.ts';
 import { Await, Status, Time } from './parts.tsx';
 import { Link } from './route.tsx';

@@ -1,4 +1,4 @@
-import type { ErrorRecord } from '../../job/capture.ts';
+import type { ErrorRecord } from '../../job/errors/capture.ts';
 import { plural, span } from './format.ts';
 import type { JobData } from './job.tsx';
 import { Empty, Status, Time } from './parts.tsx';

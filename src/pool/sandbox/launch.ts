@@ -2,9 +2,9 @@ import { randomInt } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { REPORTS_FD } from '../../child/protocol.ts';
-import { orElse } from '../../job/or-else.ts';
-import { bytecodeOf, type Launch, nodeCommand } from '../launch.ts';
-import type { ChildSetup } from '../work.ts';
+import { orElse } from '../../util/or-else.ts';
+import { bytecodeOf, type Launch, nodeCommand } from '../process/launch.ts';
+import type { ChildSetup } from '../types.ts';
 import { INPUT, type Mount, type Sandbox, SCRATCH } from './sandbox.ts';
 import { NETWORK_SETTINGS, SANDBOX_PATH } from './system.ts';
 

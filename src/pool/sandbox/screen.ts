@@ -1,7 +1,7 @@
 // A sandboxed child may send anything. These checks come before those that every child's frames get.
 import { Report } from '../../child/protocol.ts';
-import { MAX_DEPTH, MAX_VALUE_BYTES, TOO_DEEP } from '../../job/json.ts';
-import { shapeOf } from '../../job/json-text.ts';
+import { MAX_DEPTH, MAX_VALUE_BYTES, TOO_DEEP } from '../../job/json/encode.ts';
+import { shapeOf } from '../../job/json/parse.ts';
 
 const LONGEST_REPORT = 1024 * 1024;
 /** More would hold up the worker while it parses them. */

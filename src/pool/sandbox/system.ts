@@ -1,9 +1,9 @@
 // What every sandbox needs of the machine.
 import { existsSync, lstatSync, readFileSync, readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { UsageError } from '../../job/errors.ts';
-import { readProc } from '../proc.ts';
-import { findProgram } from '../launch.ts';
+import { UsageError } from '../../job/errors/classes.ts';
+import { findProgram } from '../process/launch.ts';
+import { readProc } from '../process/proc.ts';
 import { seccompFilter } from './seccomp.ts';
 
 export const SANDBOX_PATH = '/usr/local/bin:/usr/bin:/bin';

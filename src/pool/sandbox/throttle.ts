@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { now } from '../../job/clock.ts';
+import { now } from '../../util/clock.ts';
 
 /** Of the worker's time. */
 const SHARE = 0.1;

@@ -2,7 +2,7 @@ import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClientConfig } from 'pg';
 import { importInstalled } from '../../installed/package.ts';
-import { DatabaseError, messageOf, UsageError } from '../../job/errors.ts';
+import { DatabaseError, messageOf, UsageError } from '../../job/errors/classes.ts';
 import { SOCKET_FILE } from './files.ts';
 
 const START_TIMEOUT = 120_000;

@@ -6,7 +6,7 @@ import { inspect } from 'node:util';
 import { DATA_FOLDER, LOCK_FOLDER, LOG_FILE, SOCKET_FILE } from './files.ts';
 import { takeLock } from './lock.ts';
 import { Multiplexer } from './multiplex.ts';
-import { tidyIfDue } from './upkeep.ts';
+import { tidyIfDue } from './vacuum.ts';
 
 const TICK = 500;
 const IDLE_TICKS_BEFORE_EXIT = 10;

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { plugNPlayFlags } from '../../installed/plug-n-play.ts';
-import { DatabaseError, messageOf } from '../../job/errors.ts';
+import { DatabaseError, messageOf } from '../../job/errors/classes.ts';
 import { LOG_FILE } from './files.ts';
 
 const SERVER = fileURLToPath(new URL('main.js', import.meta.url));

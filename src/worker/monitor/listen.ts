@@ -3,7 +3,7 @@ import type { Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { createAdaptorServer } from '@hono/node-server';
 import type { Hono } from 'hono';
-import { messageOf, UsageError } from '../../job/errors.ts';
+import { messageOf, UsageError } from '../../job/errors/classes.ts';
 
 export interface Listening {
   url: string;

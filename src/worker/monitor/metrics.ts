@@ -1,10 +1,10 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Outcome } from '../../job/outcome.ts';
+import type { Outcome } from '../../job/rules/outcome.ts';
 import type { Pool } from '../../pool/pool.ts';
-import { CountCache, oldestDueAge, summarizeQueues } from '../../store/job-counts.ts';
-import { pausedQueues } from '../../store/queues.ts';
-import type { Session } from '../../store/session.ts';
-import { pause } from '../repeat.ts';
+import type { Session } from '../../store/connection/session.ts';
+import { pausedQueues } from '../../store/queries/jobs/queues.ts';
+import { CountCache, oldestDueAge, summarizeQueues } from '../../store/reports/job-counts.ts';
+import { pause } from '../loops/repeat.ts';
 
 /** In seconds. */
 const BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800];

@@ -1,7 +1,7 @@
-import type { Outcome } from '../../job/outcome.ts';
-import { type ActivityCounts, type ChildState, reportActivity } from '../../store/activity.ts';
-import type { Session } from '../../store/session.ts';
-import type { Registration } from '../../store/workers.ts';
+import type { Outcome } from '../../job/rules/outcome.ts';
+import type { Session } from '../../store/connection/session.ts';
+import type { Registration } from '../../store/queries/workers/workers.ts';
+import { type ActivityCounts, type ChildState, reportActivity } from '../../store/reports/activity.ts';
 
 export const REPORT_INTERVAL = 1000;
 

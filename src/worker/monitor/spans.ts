@@ -1,7 +1,7 @@
-import { TaskException } from '../../job/exception.ts';
-import type { Outcome } from '../../job/outcome.ts';
-import { startSpan } from '../../job/tracing.ts';
-import type { ClaimedJob } from '../../pool/work.ts';
+import { TaskException } from '../../job/errors/exception.ts';
+import { startSpan } from '../../job/options/tracing.ts';
+import type { Outcome } from '../../job/rules/outcome.ts';
+import type { ClaimedJob } from '../../pool/types.ts';
 
 /** The worker makes an attempt's span, since a child that is killed could not end it. What the job starts goes below. */
 export function beginSpan(job: ClaimedJob): void {

@@ -1,0 +1,93 @@
+import type { TaskException } from '../errors/exception.ts';
+
+export const STATUSES = [
+  'pending',
+  'running',
+  'retrying',
+  'waiting',
+  'completed',
+  'failed',
+  'crashed',
+  'cancelled',
+] as const;
+
+export type JobStatus = (typeof STATUSES)[number];
+
+/** `dead` stands for the dead letters: `failed` and `crashed`. */
+export type StatusFilter = JobStatus | 'dead';
+
+export type FailureCause =
+  | 'error'
+  | 'timeout'
+  | 'crash'
+  | 'memory'
+  | 'lost'
+  | 'shutdown'
+  | 'cancelled'
+  | 'unknown-task'
+  | 'bad-payload'
+  | 'bad-result';
+
+/** How an attempt really ended, reported by its worker after the job had been reclaimed. */
+export type LateOutcome =
+  { status: 'completed'; at: Date; result: unknown } | { status: 'failed'; at: Date; error: TaskException };
+
+/** One failed attempt. */
+export interface AttemptError extends TaskException {
+  attempt: number;
+  /** Counts from 1, and goes up with each manual retry. */
+  round: number;
+  at: Date;
+  cause: FailureCause;
+  /** In milliseconds. Null, like `peakMemory`, if no worker saw the attempt end. */
+  duration: number | null;
+  /** In bytes, of its child and that child's subprocesses. */
+  peakMemory: number | null;
+  /** The last 64 KB of what it printed and logged. Null if that was nothing, and in a list of jobs. */
+  output: string | null;
+  lateOutcome?: LateOutcome;
+}
+
+/** The last 64 KB of what one attempt printed and logged. */
+export interface AttemptOutput {
+  round: number;
+  attempt: number;
+  output: string;
+}
+
+export interface Job {
+  id: string;
+  task: string;
+  queue: string;
+  priority: number;
+  key: string | null;
+  status: JobStatus;
+  payload: unknown;
+  result: unknown;
+  /** The last value given to `ctx.progress`. */
+  progress: unknown;
+  /** The last attempt's error; `null` once completed. */
+  error: AttemptError | null;
+  /** Attempts started in this round. */
+  attempt: number;
+  retryCount: number;
+  maxAttempts: number;
+  parentId: string | null;
+  createdAt: Date;
+  runAt: Date;
+  startedAt: Date | null;
+  finishedAt: Date | null;
+  expiresAt: Date | null;
+  /** Every failed attempt, oldest first, kept across manual retries. */
+  errors: AttemptError[];
+}
+
+/** The counts are of unfinished jobs. */
+export interface QueueInfo {
+  name: string;
+  paused: boolean;
+  due: number;
+  /** For later, or until a workflow's steps have finished. */
+  scheduled: number;
+  running: number;
+}

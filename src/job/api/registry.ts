@@ -1,0 +1,46 @@
+// The types that tie a task's name to its payload and result. `runner types` fills them in.
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Decoded } from '../json/encode.ts';
+
+/** The modules of a project's tasks, by name. While it is empty, any name and any payload pass. */
+// biome-ignore lint/suspicious/noEmptyInterface: a project's declarations add to it
+export interface Tasks {}
+
+export type TaskName<Known = Tasks> = [keyof Known] extends [never] ? string : keyof Known & string;
+
+type Exported<Known, Name> = Name extends keyof Known
+  ? Known[Name] extends { default: infer Task }
+    ? Task
+    : Known[Name]
+  : unknown;
+
+type Handler<Payload, Result> = (payload: Payload, ctx: never) => Result;
+
+/** What a job of this task is enqueued with. */
+export type PayloadOf<Name, Known = Tasks> =
+  Exported<Known, Name> extends Handler<infer Payload, unknown>
+    ? Payload
+    : Exported<Known, Name> extends { payload?: StandardSchemaV1<infer Input, unknown> }
+      ? Input
+      : unknown;
+
+// biome-ignore lint/suspicious/noConfusingVoidType: it is what a handler that returns nothing gives
+type Stored<Result> = unknown extends Result ? unknown : Result extends undefined | void ? null : Decoded<Result>;
+
+/** What a job of this task completes with, once that has been through JSON. */
+export type ResultOf<Name, Known = Tasks> =
+  Exported<Known, Name> extends
+    | Handler<never, infer Result>
+    | { run: Handler<never, infer Result> }
+    | { '~types'?: { result: infer Result } }
+    ? Stored<Awaited<Result>>
+    : unknown;
+
+/** A payload may be left out where `{}` would do. */
+export type PayloadAnd<Options, Name, Known = Tasks> =
+  Record<never, never> extends PayloadOf<Name, Known>
+    ? [payload?: PayloadOf<Name, Known>, options?: Options]
+    : [payload: PayloadOf<Name, Known>, options?: Options];
+
+/** A job's id, which remembers the type of its result. */
+export type IdOf<Result> = string & { readonly '~result'?: Result };

@@ -1,0 +1,130 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { UsageError } from '../errors/classes.ts';
+import type { ErrorPattern } from '../errors/match.ts';
+import type { Decoded } from '../json/encode.ts';
+import { boolean, type Check, type Checked, callable, checkOptions, listOf, refuse } from '../options/check.ts';
+import { type CronOptions, cron } from '../options/cron.ts';
+import { type EnqueueOptions, JOB_CHECKS, type JobOptions } from '../options/job-options.ts';
+import { type ConcurrencyOptions, concurrency, type RateLimitOptions, rateLimit } from '../options/limits.ts';
+import { memoryLimit, type Size } from '../options/size.ts';
+import { type Duration, orNoLimit } from '../options/time.ts';
+import type { PayloadAnd, TaskName } from './registry.ts';
+
+export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+/** Called like pino. Lines go to the worker's log, with the job's id. */
+export type TaskLogger = Record<LogLevel, (fieldsOrMessage: unknown, ...rest: unknown[]) => void> & {
+  child(fields: object): TaskLogger;
+};
+
+export interface TaskContext {
+  readonly jobId: string;
+  readonly task: string;
+  /** Counts from 1. */
+  readonly attempt: number;
+  readonly maxAttempts: number;
+  /** True on the last attempt. */
+  readonly final: boolean;
+  /** Aborts when the attempt is about to be killed. */
+  readonly signal: AbortSignal;
+  readonly log: TaskLogger;
+  /** A folder for this attempt, made on first use and removed however the attempt ends. */
+  readonly tmpDir: string;
+  /** In a sandbox that is granted `input`, this job's folder to read. */
+  readonly inputDir: string;
+  /** In a sandbox that is granted `output`, a folder whose files are kept if the attempt completes. */
+  readonly outputDir: string;
+  /** Shows how far it has come, as any small JSON value. A number is a percentage. */
+  readonly progress: (value: unknown) => void;
+  /** Ends this run by throwing, and starts the job again after `duration`. It spends no attempt. */
+  readonly snooze: (duration: Duration) => never;
+  /** Chains a job. It is stored with this job's success, or with the enclosing step's result, and otherwise never. */
+  readonly enqueue: <Name extends TaskName>(task: Name, ...rest: PayloadAnd<EnqueueOptions, Name>) => void;
+  /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
+  readonly step: <Result>(name: string, fn: () => Result | Promise<Result>) => Promise<Decoded<Result>>;
+}
+
+export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Payload> extends JobOptions {
+  /** Any Standard Schema. `run` gets its output. */
+  payload?: StandardSchemaV1<Input, Payload>;
+  /** The errors worth retrying. Default: any. */
+  retryOn?: readonly ErrorPattern[];
+  retry_on?: readonly ErrorPattern[];
+  /** The errors never retried. Wins over `retryOn`. */
+  noRetryOn?: readonly ErrorPattern[];
+  no_retry_on?: readonly ErrorPattern[];
+  /** Unset, a timeout is an ordinary failure. Set, it decides whatever `retryOn` says. */
+  retryOnTimeout?: boolean;
+  /** Declares that a rerun after a crash is safe. Default `false`. */
+  retryOnCrash?: boolean;
+  /** For the child and its subprocesses together, Buffers and native code included. `null` opts out. */
+  maxMemory?: Size | null;
+  /** Each attempt gets a process that no job has used. Default `false`. */
+  fresh?: boolean;
+  /** How many of its jobs may run at once, across all workers. */
+  concurrency?: number | ConcurrencyOptions;
+  /** How many of its attempts may start in a time, across all workers. */
+  rateLimit?: RateLimitOptions;
+  /** Makes a job at each tick. */
+  cron?: string | CronOptions;
+  run(payload: Payload, ctx: TaskContext): Result | Promise<Result>;
+}
+
+const pattern: Check<ErrorPattern> = (value, name) =>
+  typeof value === 'string' || (typeof value === 'function' && value.prototype)
+    ? (value as ErrorPattern)
+    : refuse(name, "an error class, or a string for an error's name or code", value);
+
+const schema: Check<StandardSchemaV1> = (value, name) =>
+  typeof (value as StandardSchemaV1 | null)?.['~standard']?.validate === 'function'
+    ? (value as StandardSchemaV1)
+    : refuse(name, 'a Standard Schema, such as one from zod, valibot or arktype', value);
+
+const handler = callable<TaskDefinition['run']>('a function (payload, ctx)');
+
+const TASK_CHECKS = {
+  ...JOB_CHECKS,
+  payload: schema,
+  retryOn: listOf(pattern),
+  retry_on: listOf(pattern),
+  noRetryOn: listOf(pattern),
+  no_retry_on: listOf(pattern),
+  retryOnTimeout: boolean,
+  retryOnCrash: boolean,
+  maxMemory: orNoLimit(memoryLimit),
+  fresh: boolean,
+  concurrency,
+  rateLimit,
+  cron,
+  run: handler,
+} satisfies Record<keyof TaskDefinition, Check<unknown>>;
+
+export type CheckedTask = Omit<Checked<typeof TASK_CHECKS>, 'retry_on' | 'no_retry_on'> &
+  Pick<TaskDefinition, 'run'> & { isWorkflow: boolean };
+
+/** Marks a definition as a workflow, for any copy of this package. */
+export const WORKFLOW = Symbol.for('pg-runner.workflow');
+
+/** Defines a task. Export it as the default of a module in the runners folder. */
+export function task<Payload = unknown, Result = unknown, Input = Payload>(
+  definition: TaskDefinition<Payload, Result, Input>,
+): TaskDefinition<Payload, Result, Input> {
+  checkTask(definition);
+  return definition;
+}
+
+/** Accepts a definition or a plain function. */
+export function checkTask(given: unknown): CheckedTask {
+  const definition = typeof given === 'function' ? { run: given } : given;
+  const { retry_on, no_retry_on, ...checked } = checkOptions(definition, TASK_CHECKS);
+  if (retry_on && checked.retryOn) throw new UsageError('Give retryOn or retry_on, not both');
+  if (no_retry_on && checked.noRetryOn) throw new UsageError('Give noRetryOn or no_retry_on, not both');
+  return {
+    retryOn: retry_on,
+    noRetryOn: no_retry_on,
+    ...checked,
+    run: handler(checked.run, 'run'),
+    isWorkflow: WORKFLOW in (definition as object),
+  };
+}

@@ -1,0 +1,24 @@
+import { UsageError } from '../errors/classes.ts';
+import { checkOptions, identifier } from './check.ts';
+import { ENQUEUE_CHECKS } from './job-options.ts';
+
+/** A job that is checked and ready to store. Both parts are JSON text. */
+export interface NewJob {
+  /** Everything but the payload. The jobs of a batch mostly share one, which is then sent once. */
+  envelope: string;
+  payload: string;
+}
+
+export function encodeEnvelope(task: unknown, given: unknown = {}, label?: (key: string) => string): string {
+  const { queue, priority, delay, runAt, unique, ...options } = checkOptions(given, ENQUEUE_CHECKS, label);
+  if (delay !== undefined && runAt !== undefined) throw new UsageError('Give a delay or a time to run at, not both');
+  return JSON.stringify({
+    task: identifier(task, 'task'),
+    queue,
+    priority,
+    delay,
+    runAt,
+    unique: unique || undefined,
+    options: Object.keys(options).length > 0 ? options : undefined,
+  });
+}

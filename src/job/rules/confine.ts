@@ -1,0 +1,33 @@
+import { UsageError } from '../errors/classes.ts';
+import type { Grant } from '../options/grants.ts';
+import { MB } from '../options/size.ts';
+import { POLICY_DEFAULTS, type Policy, type PolicyDefaults, type TaskSettings } from './policy.ts';
+
+const CEILINGS = ['timeout', 'maxMemory', 'maxAttempts'] as const;
+
+/** The most that a sandboxed task may have. */
+export function sandboxLimits(worker: PolicyDefaults, grant: Grant): PolicyDefaults {
+  return {
+    ...worker,
+    timeout: grant.timeout === undefined ? (worker.timeout ?? POLICY_DEFAULTS.timeout) : grant.timeout,
+    maxMemory: grant.maxMemory ?? Math.min(worker.maxMemory ?? Infinity, 512 * MB),
+    maxAttempts: grant.maxAttempts ?? Math.min(worker.maxAttempts, 3),
+    retryOnTimeout: grant.retryOnTimeout ?? false,
+  };
+}
+
+/** A sandboxed task's own options count only where they tighten its limits. Names those that do not. */
+export function confine(limits: PolicyDefaults, own: TaskSettings): { policy: Policy; ignored: string[] } {
+  if (own.isWorkflow) throw new UsageError('A module under untrusted/ cannot be a workflow');
+  if (own.cron)
+    throw new UsageError('A module under untrusted/ cannot have a schedule. Enqueue it from a task that has');
+  const ignored: (keyof TaskSettings)[] = [
+    ...CEILINGS.filter((key) => own[key] !== undefined && (own[key] ?? Infinity) > (limits[key] ?? Infinity)),
+    ...(own.retryOnTimeout && !limits.retryOnTimeout ? (['retryOnTimeout'] as const) : []),
+    ...(own.fresh === false ? (['fresh'] as const) : []),
+    // How long its jobs take up room in the database is not for it to say.
+    ...(['ttl', 'errorTtl'] as const).filter((key) => own[key] !== undefined),
+  ];
+  const kept = Object.entries(own).filter(([key, value]) => value !== undefined && !ignored.includes(key as never));
+  return { policy: { ...limits, ...Object.fromEntries(kept), matches: own.matches, fresh: true }, ignored };
+}

@@ -1,0 +1,43 @@
+import type { FailureCause } from '../api/job.ts';
+import type { ErrorRecord } from '../errors/capture.ts';
+import type { Match } from '../errors/match.ts';
+import type { Backoff } from '../options/job-options.ts';
+import { type Policy, retryDelayOf } from './policy.ts';
+
+/** Why an attempt failed. Only an error from the task's own code needs the child to say what it matched. */
+export type Failure =
+  { cause: 'error'; error: ErrorRecord; match: Match } | { cause: Exclude<FailureCause, 'error'>; error: ErrorRecord };
+
+export type Decision =
+  { status: 'retrying'; delay: number[] | Backoff } | { status: 'failed' | 'crashed' | 'cancelled' };
+
+/** The one retry decision. The database turns its `delay` into a time. */
+export function decide(failure: Failure, attempt: number, policy: Policy): Decision {
+  const { cause } = failure;
+  if (attempt < policy.maxAttempts && deservesRetry(failure, policy)) {
+    return { status: 'retrying', delay: cause === 'shutdown' ? [0] : retryDelayOf(policy) };
+  }
+  if (cause === 'cancelled') return { status: cause };
+  return { status: ['crash', 'memory', 'lost'].includes(cause) ? 'crashed' : 'failed' };
+}
+
+function deservesRetry(failure: Failure, { matches, retryOnCrash, retryOnTimeout }: Policy): boolean {
+  switch (failure.cause) {
+    case 'bad-payload':
+    case 'bad-result':
+    case 'unknown-task':
+    case 'cancelled':
+      return false;
+    case 'crash':
+    case 'lost':
+      return matches.crash !== 'noRetry' && retryOnCrash;
+    case 'memory':
+      return matches.memory !== 'noRetry' && retryOnCrash;
+    case 'timeout':
+      return matches.timeout !== 'noRetry' && (retryOnTimeout ?? matches.timeout === 'retry');
+    case 'shutdown':
+      return matches.shutdown !== 'noRetry' && (retryOnCrash || matches.shutdown === 'retry');
+    case 'error':
+      return failure.match === 'retry';
+  }
+}

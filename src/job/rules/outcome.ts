@@ -1,0 +1,54 @@
+import { type Decision, decide, type Failure } from './decide.ts';
+import type { ChainedJob, Suspension } from './follow-ups.ts';
+import type { Policy } from './policy.ts';
+
+/** How a claimed job's turn ended. A result is JSON text. */
+export type Ending = (
+  | { kind: 'completed'; result: string; chained?: ChainedJob[] }
+  | { kind: 'failed'; failure: Failure; peakMemory?: number }
+  | { kind: 'suspended'; suspension: Suspension }
+  | { kind: 'snoozed'; delay: number }
+  | { kind: 'unstarted' }
+) & {
+  /** The end of what it printed and logged. */
+  output?: string;
+  /** The JSON of its last progress. */
+  progress?: string;
+  /** In milliseconds. */
+  duration?: number;
+};
+
+/** One claim of one job. No other claim of that job has the same token. */
+export interface ClaimId {
+  id: string;
+  token: number;
+}
+
+export function among(claims: ClaimId[]): (claim: ClaimId) => boolean {
+  const keyOf = ({ id, token }: ClaimId) => `${id}/${token}`;
+  const keys = new Set(claims.map(keyOf));
+  return (claim) => keys.has(keyOf(claim));
+}
+
+export interface Claim extends ClaimId {
+  task: string;
+  attempt: number;
+  policy: Policy;
+  /** In milliseconds, from being due to being claimed. */
+  waited?: number;
+}
+
+/** What is written to settle a claim. */
+export type Outcome = Claim &
+  (Exclude<Ending, { kind: 'failed' }> | (Extract<Ending, { kind: 'failed' }> & { decision: Decision }));
+
+export function outcomeOf({ id, token, task, attempt, policy, waited }: Claim, ending: Ending): Outcome {
+  if (ending.kind === 'completed') {
+    // Spelled out, which is faster than a spread.
+    const { kind, result, chained, output, progress, duration } = ending;
+    return { kind, id, token, task, attempt, policy, waited, result, chained, output, progress, duration };
+  }
+  const claim = { id, token, task, attempt, policy, waited };
+  if (ending.kind !== 'failed') return { ...ending, ...claim };
+  return { ...ending, ...claim, decision: decide(ending.failure, attempt, policy) };
+}

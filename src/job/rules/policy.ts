@@ -1,0 +1,102 @@
+import type { CheckedTask } from '../api/task.ts';
+import { OutOfMemoryError, TaskTimeoutError, WorkerCrashedError, WorkerShutdownError } from '../errors/classes.ts';
+import { type Match, matchError } from '../errors/match.ts';
+import type { Schedule } from '../options/cron.ts';
+import type { Backoff, JobSettings } from '../options/job-options.ts';
+import type { Limits } from '../options/limits.ts';
+
+/** A task's own options as plain data, which is how a child reports them. */
+export interface TaskSettings extends JobSettings, Limits {
+  cron?: Schedule;
+  retryOnTimeout?: boolean;
+  retryOnCrash?: boolean;
+  maxMemory?: number | null;
+  fresh?: boolean;
+  isWorkflow?: boolean;
+  /** How its error lists treat the failures that happen outside the task's code. */
+  matches: Record<'timeout' | 'crash' | 'memory' | 'shutdown', Match>;
+}
+
+/** What a worker applies where a task is silent. */
+export interface PolicyDefaults {
+  maxAttempts: number;
+  timeout: number | null;
+  maxMemory: number | null;
+  retryBase: number;
+  retryCap: number | null;
+  retryOnCrash: boolean;
+  retryOnTimeout?: boolean;
+}
+
+export const POLICY_DEFAULTS: PolicyDefaults = {
+  maxAttempts: 20,
+  timeout: 300_000,
+  maxMemory: null,
+  retryBase: 1000,
+  retryCap: 3_600_000,
+  retryOnCrash: false,
+};
+
+/** Everything that decides a job's fate: its own options over its task's, over its worker's. */
+export interface Policy extends TaskSettings, PolicyDefaults {
+  maxAttempts: number;
+  timeout: number | null;
+  maxMemory: number | null;
+  retryOnCrash: boolean;
+}
+
+/** For a job whose task is unknown. */
+export const NO_TASK: Policy = {
+  ...POLICY_DEFAULTS,
+  matches: { timeout: 'neither', crash: 'neither', memory: 'neither', shutdown: 'neither' },
+};
+
+export function settingsOf({
+  run: _run,
+  payload: _schema,
+  retryOn,
+  noRetryOn,
+  ...settings
+}: CheckedTask): TaskSettings {
+  const match = (error: Error) => matchError(error, { retryOn, noRetryOn });
+  return {
+    ...settings,
+    matches: {
+      timeout: match(new TaskTimeoutError()),
+      crash: match(new WorkerCrashedError()),
+      memory: match(new OutOfMemoryError()),
+      shutdown: match(new WorkerShutdownError()),
+    },
+  };
+}
+
+export function taskPolicy(worker: PolicyDefaults, task: TaskSettings): Policy {
+  return { ...worker, ...task };
+}
+
+export function jobPolicy(task: Policy, job: JobSettings | null): Policy {
+  return job === null ? task : { ...task, ...job };
+}
+
+/** The delays in full, as the database's `retry_delay` takes them. */
+export function retryDelayOf({ retryDelay, retryBase, retryCap }: Policy): number[] | Backoff {
+  if (Array.isArray(retryDelay)) return retryDelay;
+  return { base: retryBase, factor: 2, cap: retryCap, min: 0, jitter: [0.5, 1], ...retryDelay };
+}
+
+/** Milliseconds to keep a finished job, where it or its task says. Otherwise what it inherited at enqueue applies. */
+export function explicitTtl({ ttl, errorTtl }: JobSettings, ending: 'completed' | 'dead'): number | undefined {
+  const chosen = ending === 'dead' && errorTtl !== undefined ? errorTtl : ttl;
+  if (chosen === 'inherit') return undefined;
+  return chosen === null ? Infinity : chosen;
+}
+
+/** What a worker says of a task whose file it has found. */
+export interface TaskReport {
+  name: string;
+  file: string;
+  /** Null until its module has loaded. */
+  policy: Policy | null;
+  /** Why its module does not load. */
+  problem: string | null;
+}

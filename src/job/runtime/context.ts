@@ -1,0 +1,169 @@
+import type { TaskContext, TaskLogger } from '../api/task.ts';
+import { NoRetryError } from '../errors/classes.ts';
+import { duration } from '../options/time.ts';
+import type { ChainedJob } from '../rules/follow-ups.ts';
+import type { Host, JobStore, RunningJob } from './host.ts';
+import { encodeProgress, RateLimitedValue } from './progress.ts';
+import { Steps } from './steps.ts';
+
+/** A busy loop runs no timer, so a few values in a row are all sent. */
+const PROGRESS = { interval: 25, burst: 20 };
+
+/** The members that `Context` makes on first use, and that every task has. */
+const LAZY_MEMBERS = ['signal', 'log', 'tmpDir', 'progress', 'snooze', 'enqueue', 'step'];
+
+/** What a task sees of its attempt. Most tasks use little of it, so the costly parts are made on first use. */
+export class Context implements TaskContext {
+  readonly jobId: string;
+  readonly task: string;
+  readonly attempt: number;
+  readonly maxAttempts: number;
+  readonly final: boolean;
+  readonly #job: RunningJob;
+  readonly #host: Host;
+  #aborter: AbortController | undefined;
+  #log: TaskLogger | undefined;
+  #tmpDir: string | undefined;
+  #steps: Steps | undefined;
+  #progress: RateLimitedValue | undefined;
+  #snoozedFor: number | undefined;
+  #over = false;
+
+  constructor(task: string, job: RunningJob, host: Host) {
+    this.jobId = job.id;
+    this.task = task;
+    this.attempt = job.attempt;
+    this.maxAttempts = job.maxAttempts;
+    this.final = job.attempt >= job.maxAttempts;
+    this.#job = job;
+    this.#host = host;
+  }
+
+  // These are static so that a task does not find them on `ctx`.
+
+  /**
+   * What the task is given. A spread copies only an object's own properties, and defining the lazy ones on every context
+   * would slow quick jobs. So they become its own when its keys are first listed.
+   */
+  static forTask(context: Context): TaskContext {
+    return new Proxy(context, Context.#spreadable);
+  }
+
+  static readonly #spreadable: ProxyHandler<Context> = {
+    // The getters need the context itself as `this`, since a proxy has no private fields.
+    get: (context, key) => context[key as keyof Context],
+    ownKeys: (context) => Reflect.ownKeys(context.#withOwnMembers()),
+    preventExtensions: (context) => Reflect.preventExtensions(context.#withOwnMembers()),
+  };
+
+  static abort(context: Context, reason: Error): void {
+    context.#aborter ??= new AbortController();
+    context.#aborter.abort(reason);
+  }
+
+  static store(context: Context): JobStore {
+    return context.#host.store(context.#job);
+  }
+
+  /** A step that is left behind, say by a sibling's error, would do its work without storing it, and so do it again. */
+  static stepsUnderWay(context: Context): Promise<void> | undefined {
+    return context.#steps?.settled();
+  }
+
+  /** Ends the attempt, and gives the jobs that it has chained. */
+  static close(context: Context): ChainedJob[] | undefined {
+    const unsent = context.#progress?.stop();
+    if (unsent !== undefined) void Context.store(context).saveProgress(unsent);
+    context.#over = true;
+    return context.#steps?.chained;
+  }
+
+  static snoozedFor(context: Context): number | undefined {
+    return context.#snoozedFor;
+  }
+
+  get signal(): AbortSignal {
+    this.#aborter ??= new AbortController();
+    return this.#aborter.signal;
+  }
+
+  get log(): TaskLogger {
+    this.#log ??= this.#host.logger(this.task, this.#job);
+    return this.#log;
+  }
+
+  get tmpDir(): string {
+    this.#tmpDir ??= this.#host.makeTmpDir(this.#job);
+    return this.#tmpDir;
+  }
+
+  get inputDir(): string {
+    return this.#granted('input');
+  }
+
+  get outputDir(): string {
+    return this.#granted('output');
+  }
+
+  get progress(): TaskContext['progress'] {
+    return (value) => {
+      const json = encodeProgress(value);
+      this.#progress ??= new RateLimitedValue(
+        (sent) => void Context.store(this).saveProgress(sent),
+        PROGRESS.interval,
+        PROGRESS.burst,
+      );
+      if (!this.#over) this.#progress.set(json);
+    };
+  }
+
+  get snooze(): TaskContext['snooze'] {
+    return (length) => {
+      if (this.#host.sandbox)
+        throw new NoRetryError('A sandboxed task cannot snooze, which would let it run without end');
+      this.#snoozedFor = duration(length, 'ctx.snooze');
+      throw new Error('The job has snoozed. This error only ends its run, so call ctx.snooze where the task awaits it');
+    };
+  }
+
+  get enqueue(): TaskContext['enqueue'] {
+    return this.#host.sandbox ? refuseToEnqueue : this.#durable.enqueue;
+  }
+
+  get step(): TaskContext['step'] {
+    return this.#durable.step;
+  }
+
+  /** Logging a context shows which attempt it is, and makes no folder. */
+  toJSON(): object {
+    const { jobId, task, attempt, maxAttempts, final } = this;
+    return { jobId, task, attempt, maxAttempts, final };
+  }
+
+  /** A folder that is not granted is left out, since reading it throws. */
+  #withOwnMembers(): this {
+    const granted = (['input', 'output'] as const).filter((folder) => this.#host.sandbox?.[folder] !== undefined);
+    for (const name of [...LAZY_MEMBERS, ...granted.map((folder) => `${folder}Dir`)]) {
+      if (Object.hasOwn(this, name)) continue;
+      const get = () => Reflect.get(Context.prototype, name, this);
+      Object.defineProperty(this, name, { get, enumerable: true, configurable: true });
+    }
+    return this;
+  }
+
+  #granted(folder: 'input' | 'output'): string {
+    const path = this.#host.sandbox?.[folder];
+    if (path !== undefined) return path;
+    throw new NoRetryError(`ctx.${folder}Dir is only for a sandboxed task that runner.config.ts grants "${folder}"`);
+  }
+
+  get #durable(): Steps {
+    // No claim came before the first, so nothing can be stored yet.
+    this.#steps ??= new Steps(Context.store(this), { mayBeStored: this.#job.token > 1, isOver: () => this.#over });
+    return this.#steps;
+  }
+}
+
+function refuseToEnqueue(): never {
+  throw new NoRetryError('A sandboxed task cannot enqueue jobs. Run it as a step of a workflow that does');
+}

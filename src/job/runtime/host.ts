@@ -1,0 +1,39 @@
+import type { TaskLogger } from '../api/task.ts';
+import type { ChainedJob } from '../rules/follow-ups.ts';
+
+/** How much of a workflow's history a replay has already. */
+export interface HistoryCursor {
+  round: number;
+  /** How many calls it knows the database to have. */
+  calls: number;
+  seen: number;
+}
+
+/** What the database keeps for one running job. */
+export interface JobStore {
+  /** The result's JSON, if the step is stored. */
+  readStep(name: string): Promise<string | undefined>;
+  saveStep(name: string, result: string, chained: ChainedJob[]): Promise<void>;
+  saveProgress(json: string): Promise<void>;
+  /** A page of history, as the database's `workflow_history` gives it. */
+  history(cursor: HistoryCursor): Promise<string>;
+}
+
+/** One claim of a job, as the code that runs it sees it. */
+export interface RunningJob {
+  id: string;
+  token: number;
+  attempt: number;
+  maxAttempts: number;
+  /** JSON text. */
+  payload: string;
+}
+
+/** What an attempt needs from wherever it runs: a child, or a test's own process. */
+export interface Host {
+  /** Set in a sandbox, with the folders that it is granted. */
+  sandbox?: { input?: string; output?: string };
+  logger(task: string, job: RunningJob): TaskLogger;
+  makeTmpDir(job: RunningJob): string;
+  store(job: RunningJob): JobStore;
+}

@@ -1,0 +1,210 @@
+import { createHash } from 'node:crypto';
+import { nextTurn } from '../../util/clock.ts';
+import { fieldsOf } from '../../util/fields.ts';
+import type { TaskContext } from '../api/task.ts';
+import type { WorkflowContext } from '../api/workflow.ts';
+import { ReplayError, StepFailedError, UsageError } from '../errors/classes.ts';
+import { TaskException } from '../errors/exception.ts';
+import type { EnqueueOptions } from '../options/job-options.ts';
+import { duration } from '../options/time.ts';
+import { type Call, ChainBudget, type ChainedJob, chainedJob, type Suspension } from '../rules/follow-ups.ts';
+import type { HistoryCursor, JobStore } from './host.ts';
+import { mutable } from './logger.ts';
+
+export type Progress =
+  { kind: 'returned'; value: unknown; chained: ChainedJob[] } | { kind: 'waits'; suspension: Suspension };
+
+interface Awaited {
+  signature: string;
+  isStep: boolean;
+  resolve(value: unknown): void;
+  reject(error: Error): void;
+}
+
+interface Page {
+  round: number;
+  signatures: string[];
+  upTo: number;
+  more: boolean;
+  /** How many of its lines an earlier resumption has seen. */
+  replayed: number;
+}
+
+/**
+ * One run of a workflow's code. It is fed the outcomes of its calls in the order in which they finished, one at a
+ * time, so it makes the same calls in the same order as every run before it.
+ */
+export class Replay {
+  /** Characters of outcomes that it has been given, and may be holding on to. */
+  weight = 0;
+  readonly #start: (wf: WorkflowContext) => unknown;
+  readonly #wf: WorkflowContext;
+  readonly #cursor: HistoryCursor = { round: 0, calls: 0, seen: 0 };
+  /** The signatures of the stored calls that the code has not made yet, by index. */
+  readonly #expected = new Map<number, string>();
+  /** The calls that the code has made and the database does not have. */
+  #fresh: Call[] = [];
+  readonly #awaited = new Map<number, Awaited>();
+  #made = 0;
+  #outstanding = 0;
+  #replaying = false;
+  #ending: { value: unknown } | { thrown: unknown } | undefined;
+  #stirred: (() => void) | undefined;
+
+  constructor(start: (wf: WorkflowContext) => unknown, { jobId, task, log }: TaskContext) {
+    this.#start = start;
+    this.#wf = {
+      jobId,
+      task,
+      log: mutable(log, () => this.#replaying),
+      run: (name: string, payload?: unknown, options?: EnqueueOptions) => {
+        const job = chainedJob(name, payload, options);
+        if (options?.unique) throw new UsageError('A step cannot be unique: its job belongs to this workflow alone');
+        return this.#call(`${name} ${createHash('sha1').update(job.payload).digest('base64url').slice(0, 16)}`, {
+          job,
+        });
+      },
+      sleep: (length) => {
+        const sleep = duration(length, 'wf.sleep');
+        return this.#call<void>(`${sleep}`, { sleep });
+      },
+    };
+  }
+
+  get calls(): number {
+    return this.#made;
+  }
+
+  /** Catches up with the database. Gives nothing if the job has been retried by hand since: this run is then stale. */
+  async resume(store: JobStore): Promise<Progress | undefined> {
+    for (let more = true; more; ) {
+      const [first, ...lines] = (await store.history(this.#cursor)).split('\n');
+      const page: Page = JSON.parse(first as string);
+      const started = this.#cursor.round > 0;
+      if (started && page.round !== this.#cursor.round) return undefined;
+      this.#expect(page.signatures);
+      if (!started) await this.#begin(page.signatures.length > 0);
+      for (const [i, line] of lines.entries()) await this.#deliver(line, i < page.replayed);
+      Object.assign(this.#cursor, { round: page.round, seen: page.upTo });
+      more = page.more;
+    }
+    return this.#progress();
+  }
+
+  #expect(signatures: string[]): void {
+    const made = this.#fresh.splice(0, signatures.length);
+    for (const [i, signature] of signatures.entries()) {
+      const index = this.#cursor.calls++;
+      if (made[i]) this.#compare(index, signature, made[i].signature);
+      else this.#expected.set(index, signature);
+    }
+  }
+
+  async #begin(replaying: boolean): Promise<void> {
+    this.#replaying = replaying;
+    new Promise((resolve) => resolve(this.#start(this.#wf))).then(
+      (value) => this.#end({ value }),
+      (thrown) => this.#end({ thrown }),
+    );
+    await this.#untilBlocked();
+  }
+
+  #call<T>(signature: string, what: { job: ChainedJob } | { sleep: number }): Promise<T> {
+    const index = this.#made++;
+    const stored = this.#expected.get(index);
+    if (stored === undefined) this.#fresh.push({ index, signature, ...what });
+    else this.#compare(index, stored, signature);
+    this.#expected.delete(index);
+    const isStep = 'job' in what;
+    const promise = new Promise<T>((resolve, reject) => {
+      this.#awaited.set(index, { signature, isStep, resolve: resolve as Awaited['resolve'], reject });
+    });
+    // The code may be awaiting another call when this one fails.
+    promise.catch(() => {});
+    if (isStep) this.#outstanding++;
+    this.#stirred?.();
+    return promise;
+  }
+
+  async #deliver(line: string, replaying: boolean): Promise<void> {
+    if (this.#ending) return;
+    const [index, status, jobId, json = ''] = fieldsOf(line, 4);
+    const outcome = JSON.parse(json);
+    const awaited = this.#awaited.get(Number(index));
+    if (!awaited) return this.#compare(Number(index), this.#expected.get(Number(index)) ?? '', undefined);
+    this.#awaited.delete(Number(index));
+    this.#replaying = replaying;
+    this.weight += line.length;
+    if (awaited.isStep) this.#outstanding--;
+    if (status === 'completed') {
+      awaited.resolve(awaited.isStep ? outcome : undefined);
+    } else {
+      const error = outcome && new TaskException(outcome);
+      const message = `The step ${describe(awaited.signature)} (job ${jobId}) ${status === 'cancelled' ? 'was cancelled' : status}${error ? `: ${error}` : ''}`;
+      awaited.reject(Object.assign(new StepFailedError(message, error && { cause: error.toError() }), { jobId }));
+    }
+    await this.#untilBlocked();
+  }
+
+  /** Until the code has ended, or can go no further without one of its calls. */
+  async #untilBlocked(): Promise<void> {
+    for (;;) {
+      await nextTurn();
+      if (this.#ending || this.#awaited.size > 0) return;
+      await new Promise<void>((resolve) => {
+        this.#stirred = resolve;
+      });
+    }
+  }
+
+  /** A mismatch ends the run from outside, so that no `catch` in the code can hide it. */
+  #compare(index: number, stored: string, asked: string | undefined): void {
+    // A sleep's length may be computed from the time, and is fixed when it is first asked for.
+    if (stored === asked || (asked !== undefined && isSleep(stored) && isSleep(asked))) return;
+    const same = asked !== undefined && describe(asked) === describe(stored);
+    const now = asked === undefined ? 'it was not made' : `it was ${same ? 'given another payload' : describe(asked)}`;
+    const advice = 'A workflow must ask for the same steps each time that it resumes';
+    this.#end({
+      thrown: new ReplayError(`Call ${index + 1} was ${describe(stored)}, but on resuming ${now}. ${advice}`),
+    });
+  }
+
+  #end(ending: { value: unknown } | { thrown: unknown }): void {
+    this.#ending ??= ending;
+    this.#stirred?.();
+  }
+
+  #progress(): Progress {
+    if (this.#ending && 'thrown' in this.#ending) throw this.#ending.thrown;
+    const [missing] = this.#expected;
+    if (missing) {
+      this.#ending = undefined;
+      this.#compare(...missing, undefined);
+      return this.#progress();
+    }
+    const budget = new ChainBudget();
+    for (const call of this.#fresh) budget.spend('job' in call ? call.job : undefined);
+    // After a manual retry, even a step that is not awaited must be matched with those of earlier rounds.
+    if (!this.#ending || (this.#cursor.round > 1 && this.#fresh.some((call) => 'job' in call))) {
+      return {
+        kind: 'waits',
+        suspension: { calls: [...this.#fresh], seen: this.#cursor.seen, outstanding: this.#outstanding },
+      };
+    }
+    // Steps that it started and did not await still run.
+    return {
+      kind: 'returned',
+      value: this.#ending.value,
+      chained: this.#fresh.flatMap((call) => ('job' in call ? [call.job] : [])),
+    };
+  }
+}
+
+/** A step's signature is its task and its payload's hash, and a sleep's its length alone. */
+function isSleep(signature: string): boolean {
+  return !signature.includes(' ');
+}
+
+function describe(signature: string): string {
+  return isSleep(signature) ? 'a sleep' : `"${signature.slice(0, signature.lastIndexOf(' '))}"`;
+}

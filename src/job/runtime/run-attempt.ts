@@ -1,0 +1,97 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { orElse } from '../../util/or-else.ts';
+import type { CheckedTask, TaskContext } from '../api/task.ts';
+import { captureError, describeFailure } from '../errors/capture.ts';
+import { messageOf, PayloadError, ResultError } from '../errors/classes.ts';
+import { matchError } from '../errors/match.ts';
+import { encodeJson, formatPath } from '../json/encode.ts';
+import { parsePayload } from '../json/parse.ts';
+import type { Failure } from '../rules/decide.ts';
+import type { ChainedJob } from '../rules/follow-ups.ts';
+import type { Ending } from '../rules/outcome.ts';
+import { Context } from './context.ts';
+import type { KeptRuns } from './resume.ts';
+
+export type AttemptEnding = Exclude<Ending, { kind: 'unstarted' }>;
+
+const MOST_ISSUES = 20;
+
+let workflows: typeof import('./resume.ts') | undefined;
+
+/** One attempt, or one resumption of a workflow, from the payload's text to the result's. Never rejects. */
+export async function runAttempt(
+  task: CheckedTask,
+  payloadText: string,
+  context: Context,
+  kept: KeptRuns,
+): Promise<AttemptEnding> {
+  let payload: unknown;
+  try {
+    payload = parsePayload(payloadText);
+  } catch (error) {
+    return unusable('bad-payload', PayloadError.name, messageOf(error));
+  }
+
+  try {
+    // A schema that throws has not judged the payload, so that is an ordinary error.
+    const verdict = task.payload && (await task.payload['~standard'].validate(payload));
+    if (verdict?.issues)
+      return unusable(
+        'bad-payload',
+        PayloadError.name,
+        verdict.issues.slice(0, MOST_ISSUES).map(describeIssue).join('; '),
+      );
+    if (verdict) payload = verdict.value;
+    if (!task.isWorkflow) {
+      const result = await task.run(payload, Context.forTask(context));
+      const steps = Context.stepsUnderWay(context);
+      if (steps) await steps;
+      const chained = Context.close(context);
+      return snoozed(context) ?? completed(result, chained);
+    }
+
+    // Imported late, so that a child which runs no workflow does not load the hashing that they need.
+    workflows ??= await import('./resume.ts');
+    const progress = await workflows.resumeWorkflow(
+      (wf) => task.run(payload, wf as unknown as TaskContext),
+      context,
+      kept,
+    );
+    return progress.kind === 'waits'
+      ? { kind: 'suspended', suspension: progress.suspension }
+      : completed(progress.value, progress.chained);
+  } catch (thrown) {
+    await Context.stepsUnderWay(context);
+    Context.close(context);
+    return snoozed(context) ?? { kind: 'failed', failure: failureFrom(thrown, task) };
+  }
+}
+
+export function failureFrom(thrown: unknown, task: Pick<CheckedTask, 'retryOn' | 'noRetryOn'>): Failure {
+  const error = captureError(thrown);
+  // A step's result that cannot be stored is as final as the job's own.
+  const isBadStep = orElse(() => thrown instanceof ResultError, false);
+  return isBadStep ? { cause: 'bad-result', error } : { cause: 'error', error, match: matchError(thrown, task) };
+}
+
+/** It holds even if the task has caught what `ctx.snooze` threw. */
+function snoozed(context: Context): AttemptEnding | undefined {
+  const delay = Context.snoozedFor(context);
+  return delay === undefined ? undefined : { kind: 'snoozed', delay };
+}
+
+function completed(value: unknown, chained: ChainedJob[] | undefined): AttemptEnding {
+  try {
+    return { kind: 'completed', result: encodeJson(value ?? null, 'result', ResultError), chained };
+  } catch (error) {
+    return unusable('bad-result', ResultError.name, captureError(error).message);
+  }
+}
+
+function unusable(cause: 'bad-payload' | 'bad-result', type: string, message: string): AttemptEnding {
+  return { kind: 'failed', failure: { cause, error: describeFailure(type, message) } };
+}
+
+function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {
+  return `payload${formatPath(path.map((step) => (typeof step === 'object' ? step.key : step)))}: ${message}`;
+}

@@ -1,0 +1,48 @@
+import type { OwnMemory } from '../../child/protocol.ts';
+import { now } from '../../util/clock.ts';
+
+/** All in bytes. */
+export interface Reading {
+  at: number;
+  own: number;
+  /** The kernel's own record, which misses no spike. */
+  ownPeak: number;
+  total: number;
+}
+
+/** A child's memory on a system without /proc: what it reports after each job, and what `ps` shows during one. */
+export class PortableMemory {
+  latest: Reading = { at: -Infinity, own: 0, ownPeak: 0, total: 0 };
+  /** What the subprocesses of earlier jobs held when this job was first sampled. */
+  #leftOver: number | undefined;
+
+  hear({ size, peak }: OwnMemory): void {
+    this.latest = { at: now(), own: size, ownPeak: peak, total: size };
+    this.#leftOver = undefined;
+  }
+
+  /** Updates `latest` from `ps`, for a job that began at `beganAt`. */
+  async refresh(pid: number, beganAt: number): Promise<void> {
+    const before = this.latest;
+    const [{ default: pidtree }, { default: pidusage }] = await Promise.all([import('pidtree'), import('pidusage')]);
+    // Both reject once the child has gone.
+    const usage = await pidtree(pid, { root: true })
+      .then((pids) => pidusage(pids, { usePs: true }))
+      .catch(() => undefined);
+    const own = usage?.[pid]?.memory;
+    // If the child has reported meanwhile, that job is over, and this sample must not be held against the next.
+    if (!usage || own === undefined || this.latest !== before) return;
+    const others = Object.values(usage).filter((each) => each.pid !== pid);
+    this.#leftOver ??= sizeOf(others.filter(({ elapsed }) => elapsed > now() - beganAt));
+    this.latest = {
+      at: now(),
+      own,
+      ownPeak: before.ownPeak,
+      total: own + Math.max(sizeOf(others) - this.#leftOver, 0),
+    };
+  }
+}
+
+function sizeOf(processes: { memory: number }[]): number {
+  return processes.reduce((sum, { memory }) => sum + memory, 0);
+}

@@ -1,0 +1,98 @@
+import type { Logger } from 'pino';
+import type { Printed } from '../../child/protocol.ts';
+import type { Logged, Origin } from '../../job/runtime/logger.ts';
+import { now } from '../../util/clock.ts';
+import { CUT } from './transcript.ts';
+
+const LONGEST_LINE = 16_384;
+/** More would let one task's printing hold up the deadlines of the others. */
+const LINES_PER_SECOND = 10_000;
+const LINE_OVERHEAD = 100;
+
+/** Fields of a log line that a task's own must not replace. */
+const RESERVED = new Set(['level', 'time', 'pid', 'hostname', 'msg', 'jobId', 'task', 'stream']);
+
+/** Turns what one child prints and logs into lines of the worker's log, in bounded memory and time. */
+export class ChildLog {
+  readonly #log: Logger;
+  readonly #unfinished = new Map<string, Printed>();
+  #windowEndsAt = 0;
+  #linesLeft = 0;
+  #textLeft: number;
+
+  /** `mostLogged` is the characters that the worker's log takes from it in all. */
+  constructor(log: Logger, mostLogged = Infinity) {
+    this.#log = log;
+    this.#textLeft = mostLogged;
+  }
+
+  /** Raw output is read in no fixed order with the rest, so neither finishes a line of the other. */
+  print({ origin, stream, text }: Printed, way: 'frame' | 'raw'): void {
+    const source = way + stream;
+    let line = this.#unfinished.get(source);
+    this.#unfinished.delete(source);
+    if (line && line.origin?.jobId !== origin?.jobId) {
+      this.#write(line);
+      line = undefined;
+    }
+    for (let start = 0; start < text.length; line = undefined) {
+      const end = text.indexOf('\n', start);
+      line ??= { origin, stream, text: '' };
+      if (line.text.length <= LONGEST_LINE) line.text += text.slice(start, end < 0 ? undefined : end);
+      if (end < 0) break;
+      if (!this.#write(line)) return;
+      start = end + 1;
+    }
+    if (line) this.#unfinished.set(source, line);
+  }
+
+  log(line: Logged, text = textOf(line)): void {
+    const { origin, level, message, fields, error } = line;
+    if (
+      !this.#log.isLevelEnabled(level) ||
+      !this.#admit(origin, text.length + (error ? JSON.stringify([fields, error]).length : 0))
+    )
+      return;
+    const own = Object.entries(fields).map(([key, value]) => [RESERVED.has(key) ? `_${key}` : key, value]);
+    this.#log[level]({ ...origin, ...Object.fromEntries(own), ...(error && { error }) }, '%s', cut(message));
+  }
+
+  /** Writes the lines that have no newline yet. */
+  flush(): void {
+    if (this.#unfinished.size === 0) return;
+    for (const line of this.#unfinished.values()) this.#write(line);
+    this.#unfinished.clear();
+  }
+
+  #write({ origin, stream, text }: Printed): boolean {
+    if (!this.#admit(origin, Math.min(text.length, LONGEST_LINE))) return false;
+    this.#log[stream === 'stderr' ? 'warn' : 'info']({ ...origin, stream }, '%s', cut(text));
+    return true;
+  }
+
+  #admit(origin: Origin | undefined, length: number): boolean {
+    if (this.#textLeft < 0) return false;
+    this.#textLeft -= length + LINE_OVERHEAD;
+    if (this.#textLeft < 0) {
+      this.#log.warn({ ...origin }, `${CUT} the rest of this sandbox's output is left out of the log`);
+      return false;
+    }
+    if (now() >= this.#windowEndsAt) {
+      this.#windowEndsAt = now() + 1000;
+      this.#linesLeft = LINES_PER_SECOND;
+    }
+    if (this.#linesLeft-- === 0)
+      this.#log.warn({ ...origin }, `${CUT} output is over ${LINES_PER_SECOND} lines a second`);
+    return this.#linesLeft >= 0;
+  }
+}
+
+/** A line of `ctx.log` as it stands in a job's stored output. */
+export function textOf({ level, message, fields, error }: Logged): string {
+  const details = error?.stack ?? (Object.keys(fields).length > 0 ? JSON.stringify(fields) : '');
+  return `[${level}] ${message}${details && `${error?.stack ? '\n' : ' '}${details}`}\n`;
+}
+
+function cut(text: string): string {
+  return text.length > LONGEST_LINE ? text.slice(0, LONGEST_LINE) + CUT : text;
+}

@@ -1,0 +1,99 @@
+import type { Logger } from 'pino';
+import type { Printed } from '../../child/protocol.ts';
+import { MB } from '../../job/options/size.ts';
+import type { Logged, Origin } from '../../job/runtime/logger.ts';
+import { nextTurn } from '../../util/clock.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import type { TaskModule } from '../types.ts';
+import { ChildLog, textOf } from './child-log.ts';
+import { splitStuckStack } from './stuck-stack.ts';
+
+// In characters.
+const MOST_LOGGED_BY_SANDBOX = MB;
+const STDERR_KEPT = 4096;
+const LONGEST_STACK_DUMP = 65_536;
+
+/** Sends what one child prints and logs to the worker's log, and to the attempt that it belongs to. */
+export class OutputRouter {
+  /** The end of what has gone to stderr since `forgetStderr`. */
+  stderr = '';
+  readonly #log: ChildLog;
+  readonly #isSandboxed: boolean;
+  readonly #attempts: ReadonlyMap<string, Attempt>;
+  readonly #latest: () => Attempt | undefined;
+  readonly #raw: Printed[] = [];
+  /** What has gone to stderr since the child was asked for its stack. */
+  #stackDump: string | undefined;
+
+  /** `attempts` are the child's, by job id. Output that names no job goes to the `latest` to have started. */
+  constructor(
+    log: Logger,
+    isSandboxed: boolean,
+    attempts: ReadonlyMap<string, Attempt>,
+    latest: () => Attempt | undefined,
+  ) {
+    this.#log = new ChildLog(log, isSandboxed ? MOST_LOGGED_BY_SANDBOX : Infinity);
+    this.#isSandboxed = isSandboxed;
+    this.#attempts = attempts;
+    this.#latest = latest;
+  }
+
+  /** A sandbox cannot speak for another job, so the origin that it gives is replaced. */
+  attribute<Line extends { origin?: Origin }>(line: Line): Line {
+    return this.#isSandboxed ? { ...line, origin: this.#latest()?.origin } : line;
+  }
+
+  print(printed: Printed, way: 'frame' | 'raw' = 'frame'): void {
+    const line = this.attribute(printed);
+    this.#attemptOf(line)?.addOutput(line.text);
+    if (line.stream === 'stderr') this.stderr = (this.stderr + line.text).slice(-STDERR_KEPT);
+    this.#log.print(line, way);
+  }
+
+  log(logged: Logged): void {
+    const line = this.attribute(logged);
+    const text = textOf(line);
+    this.#attemptOf(line)?.addOutput(text);
+    this.#log.log(line, text);
+  }
+
+  /** Raw output has pipes of its own, and may be read before the start mark of its job. So it waits for a turn. */
+  takeRaw(stream: Printed['stream'], text: string): void {
+    if (this.#stackDump !== undefined && stream === 'stderr')
+      this.#stackDump = (this.#stackDump + text).slice(-LONGEST_STACK_DUMP);
+    else if (this.#raw.push({ stream, text }) === 1) void nextTurn().then(() => this.#routeRaw());
+  }
+
+  /** Passes on all that is held back, lines with no newline yet included. */
+  flush(): void {
+    this.#routeRaw();
+    this.#log.flush();
+  }
+
+  forgetStderr(): void {
+    this.stderr = '';
+  }
+
+  /** Node is about to print its stack to stderr, which is then kept apart from the job's output. */
+  expectStack(): void {
+    this.#stackDump = '';
+  }
+
+  /** Call it once the child is gone. Gives the frames in which `module` was stuck, if Node has printed any. */
+  close(module: TaskModule | undefined): string | undefined {
+    this.#routeRaw();
+    if (this.#stackDump === undefined || !module) return undefined;
+    const { frames, rest } = splitStuckStack(this.#stackDump, module);
+    this.print({ origin: this.#latest()?.origin, stream: 'stderr', text: rest }, 'raw');
+    return frames;
+  }
+
+  #routeRaw(): void {
+    for (let raw = this.#raw.shift(); raw; raw = this.#raw.shift())
+      this.print({ ...raw, origin: this.#latest()?.origin }, 'raw');
+  }
+
+  #attemptOf({ origin }: { origin?: Origin }): Attempt | undefined {
+    return origin && this.#attempts.get(origin.jobId);
+  }
+}

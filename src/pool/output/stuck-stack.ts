@@ -1,0 +1,35 @@
+// Under --trace-sigint, Node answers SIGINT by printing its JavaScript stack, even from a busy loop. It needs no debug
+// port and no second JavaScript thread.
+import { SourceMap } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import { type Build, codeOf, readModules } from '../../loader/build.ts';
+import { orElse } from '../../util/or-else.ts';
+import type { TaskModule } from '../types.ts';
+
+const TRACE = /KEYBOARD_INTERRUPT: [^\n]*\n((?: +at [^\n]{1,2000}\n){0,10})\n?/;
+const PLACE = /(?<=at |\()((?:file:\/\/)?\/[^\n]*):(\d+):(\d+)(?=\)?$)/gm;
+const INLINE_MAP = '//# sourceMappingURL=data:application/json;base64,';
+
+/** Splits what went to stderr after the signal into the stack's frames and the rest. */
+export function splitStuckStack(stderr: string, { build, folder }: TaskModule): { frames: string; rest: string } {
+  const frames = (TRACE.exec(stderr)?.[1] ?? '').trimEnd();
+  // The stack comes from the child, so no file is read but the builds of its module.
+  const modules = frames && build && folder ? orElse(() => readModules(folder), {}) : {};
+  return {
+    frames: frames.replace(
+      PLACE,
+      (place, file: string, line: string, column: string) =>
+        orElse(() => sourcePlace(modules, file, Number(line), Number(column)), undefined) ?? place,
+    ),
+    rest: stderr.replace(TRACE, ''),
+  };
+}
+
+function sourcePlace(modules: Build['modules'], where: string, line: number, column: number): string | undefined {
+  const file = where.startsWith('file:') ? fileURLToPath(where) : where;
+  const code = modules[file] && codeOf(modules[file]);
+  if (!code) return undefined;
+  const encoded = code.slice(code.lastIndexOf(INLINE_MAP) + INLINE_MAP.length);
+  const found = new SourceMap(JSON.parse(Buffer.from(encoded, 'base64').toString())).findEntry(line - 1, column - 1);
+  return 'originalSource' in found ? `${file}:${found.originalLine + 1}:${found.originalColumn + 1}` : undefined;
+}

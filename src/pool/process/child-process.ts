@@ -1,0 +1,199 @@
+import { randomInt } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import type { Duplex, Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { execa } from 'execa';
+import { FrameReader, ORDERS_FD, type Printed, REPORTS_FD } from '../../child/protocol.ts';
+import { messageOf } from '../../job/errors/classes.ts';
+import { nextTurn, now } from '../../util/clock.ts';
+import { orElse } from '../../util/or-else.ts';
+import { findSwappedMount, sandboxLaunch } from '../sandbox/launch.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { screenFrame } from '../sandbox/screen.ts';
+import { Throttle } from '../sandbox/throttle.ts';
+import type { ChildSetup } from '../types.ts';
+import { trustedLaunch } from './launch.ts';
+import { writeProc } from './proc.ts';
+import { removeFolder } from './remove-folder.ts';
+import { type Member, type ProcessTrees, type Tree, treeOf } from './trees.ts';
+
+/** How long to read on after the exit, from a pipe that some escaped process holds open. */
+const LAST_WORDS_TIMEOUT = 250;
+/** Far above any real limit on resident size. */
+const LEAST_MARK = 2 ** 52;
+const SIGNALS = Object.entries(constants.signals);
+
+export interface Exit {
+  signal?: string;
+  exitCode?: number;
+  /** Completes "The child …". */
+  how: string;
+}
+
+export interface ProcessListener {
+  /** If this throws, the frame was not valid and the child is killed. */
+  onFrame(frame: string): void;
+  /** What native code and subprocesses write straight to the descriptors. */
+  onRawOutput(stream: Printed['stream'], text: string): void;
+}
+
+/** One child process and whatever it starts. */
+export class ChildProcess {
+  readonly folder: string;
+  /** Resolves when every process of it is dead, everything it wrote has been read, and its folder is removed. */
+  readonly gone: Promise<Exit>;
+  readonly #forest: ProcessTrees;
+  readonly #sandboxed: boolean;
+  readonly #orders: Duplex | undefined;
+  readonly #tree: Tree | undefined;
+  #pid: number | undefined;
+  #killed: Promise<unknown> | undefined;
+  #offence: string | undefined;
+
+  constructor(setup: ChildSetup, sandbox: Sandbox | undefined, listener: ProcessListener) {
+    const { reaper } = setup;
+    const mark = `${LEAST_MARK + randomInt(2 ** 47)}`;
+    this.folder = join(reaper.scratch, mark);
+    this.#forest = reaper.forest;
+    this.#sandboxed = sandbox !== undefined;
+    const swapped = sandbox && findSwappedMount(sandbox);
+    if (swapped) {
+      this.gone = Promise.resolve({ how: `could not be started: ${swapped} has gone, or has become a link` });
+      return;
+    }
+    const { command, cwd, env, inputs } = sandbox
+      ? sandboxLaunch(setup, sandbox)
+      : trustedLaunch(setup, mark, this.folder);
+    // Its own session keeps a terminal's Ctrl-C from it, and gathers what it starts.
+    const subprocess = execa(command[0] as string, command.slice(1), {
+      cwd,
+      env,
+      extendEnv: false,
+      stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', ...inputs.map(() => 'pipe' as const)],
+      detached: true,
+      buffer: false,
+      cleanup: false,
+      reject: false,
+    });
+    if (subprocess.pid === undefined) {
+      this.gone = subprocess.then(({ originalMessage }) => ({ how: `could not be started: ${originalMessage}` }));
+      return;
+    }
+    const tree = treeOf(subprocess.pid, mark);
+    const pipes = subprocess.stdio as unknown as Duplex[];
+    const outputs = [pipes[REPORTS_FD] as Duplex, subprocess.stdout, subprocess.stderr] as const;
+    const throttle = sandbox && new Throttle(outputs);
+    this.#tree = tree;
+    this.#orders = pipes[ORDERS_FD]?.on('error', () => {});
+    reaper.watch(tree);
+    for (const [i, bytes] of inputs.entries()) pipes[REPORTS_FD + 1 + i]?.on('error', () => {}).end(bytes);
+    // When the machine runs out of memory, the kernel must pick a child and not the worker.
+    if (!sandbox) writeProc(tree.pid, 'oom_score_adj', 1000);
+    this.#read(outputs, listener, throttle);
+    // Not 'close', which a subprocess that inherited stdout would hold up.
+    this.gone = new Promise<[number | null, string | null]>((resolve) => {
+      subprocess.once('exit', (...status) => resolve(status));
+    }).then(async ([exitCode, signal]) => {
+      this.kill();
+      await this.#killed;
+      reaper.forget(tree);
+      throttle?.release();
+      await this.#cleanUp(outputs);
+      return this.#exitOf(exitCode ?? 0, signal);
+    });
+  }
+
+  /** Node's own, from the first frame on. */
+  get pid(): number | undefined {
+    return this.#pid;
+  }
+
+  /** Of every process but Node's own, as of at most `maxAge` ago. */
+  otherPids(maxAge: number): number[] {
+    return this.#tree ? this.#forest.pidsOf(this.#tree, maxAge).filter((pid) => pid !== this.#pid) : [];
+  }
+
+  /** Every process that is alive, oldest first. */
+  get members(): Member[] {
+    return this.#tree ? this.#forest.membersOf(this.#tree) : [];
+  }
+
+  send(frames: string): void {
+    this.#orders?.write(frames);
+  }
+
+  /** Makes Node print where its JavaScript is, and die. */
+  interrupt(): void {
+    const pid = this.#pid;
+    // Listing them is also what keeps track of its subprocesses once it is gone.
+    const isAlive = process.platform !== 'linux' || this.members.some((member) => member.pid === pid);
+    if (pid !== undefined && isAlive) orElse(() => process.kill(pid, 'SIGINT'), false);
+  }
+
+  kill(): void {
+    if (this.#tree) this.#killed ??= this.#forest.kill(this.#tree);
+  }
+
+  #read(
+    [reports, stdout, stderr]: readonly [Readable, Readable, Readable],
+    listener: ProcessListener,
+    throttle: Throttle | undefined,
+  ): void {
+    const reader = new FrameReader();
+    const read = (stream: Readable, take: (text: string) => void) =>
+      stream.setEncoding('utf8').on('data', (text: string) => {
+        const since = throttle ? now() : 0;
+        take(text);
+        throttle?.charge(since);
+      });
+    read(reports, (chunk) => {
+      if (this.#offence) return;
+      this.#pid ??= this.#findNode();
+      try {
+        for (const frame of reader.push(chunk)) {
+          if (this.#sandboxed) screenFrame(frame);
+          listener.onFrame(frame);
+        }
+      } catch (error) {
+        this.#offence = messageOf(error).slice(0, 200);
+        this.kill();
+      }
+    });
+    read(stdout, (text) => listener.onRawOutput('stdout', text));
+    read(stderr, (text) => listener.onRawOutput('stderr', text));
+  }
+
+  /** In a sandbox it is below bubblewrap, and below the first process there. */
+  #findNode(): number | undefined {
+    if (!this.#sandboxed) return this.#tree?.pid;
+    const { members } = this;
+    const firstBelow = (pid: number | undefined) => members.find(({ parent }) => parent === pid)?.pid;
+    return firstBelow(firstBelow(this.#tree?.pid));
+  }
+
+  #exitOf(exitCode: number, killedBy: string | null): Exit {
+    if (this.#offence) return { how: `broke the protocol (${this.#offence}) and was killed` };
+    // bubblewrap reports a signal as a shell does.
+    const signal =
+      killedBy ?? (this.#sandboxed ? SIGNALS.find(([, number]) => number === exitCode - 128)?.[0] : undefined);
+    return signal ? { signal, how: `was killed by ${signal}` } : { exitCode, how: `exited with code ${exitCode}` };
+  }
+
+  async #cleanUp(outputs: readonly Readable[]): Promise<void> {
+    const read = Promise.allSettled(outputs.map((output) => finished(output, { writable: false })));
+    await Promise.race([read, sleep(LAST_WORDS_TIMEOUT, undefined, { ref: false }).then(nextTurn)]);
+    for (const pipe of [...outputs, this.#orders]) pipe?.destroy();
+    if (existsSync(this.folder)) await removeFolder(this.folder);
+  }
+}
+
+let lastTurn = Promise.resolve();
+
+/** Starting a process blocks the worker until that gets a core. So spawns take turns, with deadlines checked between. */
+export function turnToSpawn(): Promise<void> {
+  lastTurn = lastTurn.then(nextTurn).then(nextTurn);
+  return lastTurn;
+}

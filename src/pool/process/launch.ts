@@ -1,0 +1,69 @@
+import { existsSync } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
+import { CHILD_CONDITION, type ChildArgument } from '../../child/protocol.ts';
+import { MB } from '../../job/options/size.ts';
+import type { ChildSetup } from '../types.ts';
+import { readProc } from './proc.ts';
+import { ownFile, workingFolder } from './release.ts';
+import { MARK_VARIABLE } from './trees.ts';
+
+const PRLIMIT = /^Max resident set +\w+ +unlimited/m.test(readProc('self', 'limits')) && findProgram('prlimit');
+
+/** In megabytes. */
+const BARE_NODE = 60;
+const LEAST_OLD_SPACE = 16;
+
+/** How to start a child. */
+export interface Launch {
+  command: string[];
+  cwd?: string;
+  env: NodeJS.ProcessEnv;
+  /** What the command reads from the descriptors after the protocol's two. */
+  inputs: Uint8Array[];
+}
+
+/** None of the worker's own Node flags is passed on. */
+export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildArgument): string[] {
+  return [
+    process.execPath,
+    '--trace-sigint',
+    `--conditions=${CHILD_CONDITION}`,
+    ...(inspect === undefined ? [] : [`--inspect-wait=127.0.0.1:${inspect}`]),
+    ...(maxMemory ? heapFlags(maxMemory / MB) : []),
+    ...['--require', ownFile('loader/preload.cjs')],
+    ownFile('child/main.cjs'),
+    JSON.stringify({ ...argument, debug: inspect !== undefined }),
+  ];
+}
+
+/** So that V8 collects garbage before that takes the child over its cap. The young generation is three semi-spaces. */
+function heapFlags(megabytes: number): string[] {
+  const semiSpace = Math.min(Math.ceil(megabytes / 32), 64);
+  const oldSpace = Math.max(Math.floor(megabytes - BARE_NODE - semiSpace * 3), LEAST_OLD_SPACE);
+  return [`--max-semi-space-size=${semiSpace}`, `--max-old-space-size=${oldSpace}`];
+}
+
+export function bytecodeOf({ reaper }: ChildSetup): string {
+  return join(reaper.scratch, 'bytecode');
+}
+
+export function trustedLaunch(setup: ChildSetup, mark: string, folder: string): Launch {
+  return {
+    command: [
+      ...(PRLIMIT ? [PRLIMIT, `--rss=${mark}:`] : []),
+      ...nodeCommand(setup, { folder, bytecode: bytecodeOf(setup) }),
+    ],
+    cwd: workingFolder(),
+    // A worker that a task starts must not give its children that task's builds.
+    env: { ...process.env, ...setup.env, PG_RUNNER_BUILDS: undefined, [MARK_VARIABLE]: mark },
+    inputs: [],
+  };
+}
+
+export function findProgram(name: string, path = process.env.PATH ?? ''): string | undefined {
+  return path
+    .split(delimiter)
+    .filter(isAbsolute)
+    .map((folder) => join(folder, name))
+    .find(existsSync);
+}

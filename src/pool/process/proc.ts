@@ -1,0 +1,63 @@
+// What Linux's /proc says of a process. Each reader gives nothing for one that is gone, and on other systems.
+import { closeSync, openSync, readdirSync, readSync, writeFileSync } from 'node:fs';
+import { orElse } from '../../util/or-else.ts';
+
+export interface ProcessStat {
+  dead: boolean;
+  parent: number;
+  session: number;
+  /** In the kernel's ticks since boot, a hundred to the second. */
+  startedAt: number;
+  /** In ticks, with those of the subprocesses that it has waited for. */
+  cpu: number;
+}
+
+const buffer = Buffer.allocUnsafeSlow(256 * 1024);
+
+/** One read, with none of the allocation that `readFileSync` spends on a file of unknown size. */
+export function readProc(pid: number | string, file: string): string {
+  return orElse(() => {
+    const descriptor = openSync(`/proc/${pid}/${file}`, 'r');
+    try {
+      return buffer.toString('latin1', 0, readSync(descriptor, buffer));
+    } finally {
+      closeSync(descriptor);
+    }
+  }, '');
+}
+
+export function writeProc(pid: number, file: string, value: number): void {
+  orElse(() => writeFileSync(`/proc/${pid}/${file}`, String(value), { flag: 'r+' }), undefined);
+}
+
+/** Every process, or the threads of one. */
+export function listPids(threadsOf?: number): number[] {
+  return orElse(() => readdirSync(threadsOf ? `/proc/${threadsOf}/task` : '/proc'), [])
+    .map(Number)
+    .filter(Boolean);
+}
+
+export function statOf(pid: number): ProcessStat | undefined {
+  const text = readProc(pid, 'stat');
+  if (text === '') return undefined;
+  // The fields of proc_pid_stat(5) that follow the name, which may itself hold spaces and brackets.
+  const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
+  return {
+    // A main thread may exit alone, and leave the others running.
+    dead: (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1,
+    parent: Number(fields[1]),
+    session: Number(fields[3]),
+    startedAt: Number(fields[19]),
+    cpu: fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0),
+  };
+}
+
+/** Reads the lines such as "VmRSS: 12 kB" of a file, in bytes. */
+export function sizesOf(pid: number, file: 'status' | 'smaps_rollup'): (name: string) => number {
+  let text = readProc(pid, file);
+  if (!text.includes(' kB')) text = readProc(`${pid}/task/${listPids(pid).at(-1)}`, file);
+  return (name) => {
+    const at = text.indexOf(`\n${name}:`);
+    return at < 0 ? 0 : Number.parseInt(text.slice(at + name.length + 2, at + 40), 10) * 1024;
+  };
+}

@@ -1,0 +1,109 @@
+import { closeSync, openSync } from 'node:fs';
+import type { Failure } from '../../job/rules/decide.ts';
+import type { Ending } from '../../job/rules/outcome.ts';
+import { NO_TASK, type Policy } from '../../job/rules/policy.ts';
+import type { JobStore } from '../../job/runtime/host.ts';
+import { Child, type Description } from '../child.ts';
+import { folderFailure, keepOutput } from '../sandbox/job-folders.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import type { ChildSetup, ClaimedJob, TaskModule } from '../types.ts';
+
+const IDLE_CHECK = 250;
+/** In the kernel's ticks: the processor time that a sandbox may use while it waits for its job. */
+const MOST_IDLE_CPU = 100;
+
+/** With a problem, the job has not started and the module is to blame. */
+export type SingleEnding = { ending: Ending; problem?: string };
+
+/** A child that loads one module, runs at most one job, and is gone before that job ends. */
+export class SingleUseChild {
+  readonly module: TaskModule;
+  readonly described: Promise<Description>;
+  readonly gone: Promise<string | undefined>;
+  readonly #child: Child;
+  #store: JobStore | undefined;
+  #ending: Ending = { kind: 'unstarted' };
+  #taken = false;
+  #killed = false;
+  #idleCheck: NodeJS.Timeout | undefined;
+
+  /** `input` is the folder that the job has chosen. */
+  constructor(module: TaskModule, setup: ChildSetup, input?: string) {
+    this.module = module;
+    const onEnded = (_job: ClaimedJob, ending: Ending) => {
+      this.#ending = ending;
+      this.#child.kill();
+    };
+    const sandbox = module.sandbox && { ...module.sandbox, input };
+    this.#child = new Child(
+      { ...setup, maxMemory: module.policy.maxMemory },
+      { onEnded, storeFor: () => this.#store as JobStore },
+      sandbox,
+    );
+    this.described = this.#child.describe(module);
+    this.gone = this.#child.gone.finally(() => clearInterval(this.#idleCheck));
+    if (sandbox) void this.described.then(() => this.#watchWhileIdle());
+  }
+
+  get pid(): number | undefined {
+    return this.#child.process.pid;
+  }
+
+  /** It has loaded its module, and waits. */
+  get ready(): boolean {
+    return this.#child.idle;
+  }
+
+  /** If the job completes, the files that it has left in its output folder go to `outputTo`. */
+  async run(job: ClaimedJob, store: JobStore | undefined, outputTo?: string): Promise<SingleEnding> {
+    this.#store = store;
+    this.#taken = true;
+    // One that is ready starts in this very turn.
+    const description = this.ready ? undefined : await this.described;
+    const { sandbox } = this.module;
+    let output: number | undefined;
+    clearInterval(this.#idleCheck);
+    try {
+      // Held open, the folder outlives its sandbox.
+      if (this.ready && outputTo) output = openSync(`/proc/${this.pid}/root${sandbox?.output?.at}`, 'r');
+      if (this.ready) this.#child.run([job], Infinity);
+      const trouble = await this.gone;
+      const ending = this.#ending;
+      if (ending.kind === 'completed' && outputTo && sandbox)
+        await keepOutput(`/proc/self/fd/${output}/`, outputTo, sandbox.tmpSize);
+      if (ending.kind !== 'unstarted' || this.#killed) return { ending };
+      const problem = description && 'problem' in description ? description.problem : trouble;
+      return { ending, problem: problem ?? 'Its process did not start the job that it was given' };
+    } catch (error) {
+      this.kill();
+      await this.gone;
+      return { ending: { kind: 'failed', failure: folderFailure(error), output: this.#ending.output } };
+    } finally {
+      if (output !== undefined) closeSync(output);
+    }
+  }
+
+  kill(verdict?: Failure, grace?: number): void {
+    this.#killed = true;
+    this.#child.kill(verdict, grace);
+  }
+
+  /** Its module's code may be at work, with no job whose timeout would end that. */
+  #watchWhileIdle(): void {
+    if (!this.ready || this.#taken) return;
+    let allowed: number | undefined;
+    this.#idleCheck = setInterval(() => {
+      const used = this.#child.process.members.reduce((sum, { cpu }) => sum + cpu, 0);
+      allowed ??= used + MOST_IDLE_CPU;
+      this.#child.memory.sample();
+      if (used > allowed) this.#child.kill();
+    }, IDLE_CHECK);
+  }
+}
+
+/** A job of one of this package's own modules, for a `SingleUseChild`. No database knows of it. */
+export function internalJob(entry: string, payload: unknown, limits: Partial<Policy>, sandbox?: Sandbox): ClaimedJob {
+  const policy = { ...NO_TASK, ...limits, fresh: true };
+  const module = { name: 'internal', entry, policy, sandbox };
+  return { id: '1', token: 1, task: module.name, attempt: 1, module, policy, payload: JSON.stringify(payload) };
+}

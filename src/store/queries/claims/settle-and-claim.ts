@@ -1,0 +1,220 @@
+import type { JobSettings } from '../../../job/options/job-options.ts';
+import type { Limits } from '../../../job/options/limits.ts';
+import type { ClaimId, Outcome } from '../../../job/rules/outcome.ts';
+import { explicitTtl } from '../../../job/rules/policy.ts';
+import { now } from '../../../util/clock.ts';
+import { fieldsOf } from '../../../util/fields.ts';
+import { callFunction } from '../../connection/call-function.ts';
+import type { Session } from '../../connection/session.ts';
+import { type Notice, toNotice } from '../workers/notices.ts';
+import type { Registration } from '../workers/workers.ts';
+import { type FollowUp, followUpOfChain, followUpOfSuspension } from './follow-ups.ts';
+import type { LaneHead } from './lane.ts';
+
+export interface ClaimRequest {
+  head: LaneHead;
+  /** How many jobs to claim for idle children. */
+  slots: number;
+  /** How many more to claim, to wait in the worker. */
+  prefetch: number;
+  /** The task's, for jobs that do not set their own. */
+  maxAttempts: number;
+  limits?: Limits;
+}
+
+export interface ClaimedRow extends ClaimId {
+  attempt: number;
+  /** The milliseconds between being due and being claimed. */
+  waited: number;
+  options: JobSettings | null;
+  /** JSON text, which only the child parses. */
+  payload: string;
+}
+
+export interface ClaimReply {
+  jobs: ClaimedRow[];
+  /** Null when nothing more waits in the lane. */
+  head: LaneHead | null;
+  /** The job at the head may not be prefetched. */
+  blocked: boolean;
+  /** The milliseconds for which the task's limit allows no more starts. Infinite if only a freed slot can end that. */
+  stall?: number;
+}
+
+export interface SettleReply {
+  /** Those that settling has sent. */
+  notices: Notice[];
+  /** The ids of completed jobs that could not be settled yet. */
+  deferred: string[];
+  /** One for each request, or none at all if the lease is not in force. */
+  claims: ClaimReply[];
+}
+
+const COLUMNS = [
+  'notices',
+  'deferred_ids',
+  'jobs',
+  'blocked',
+  'stall',
+  'head_run_at_micros',
+  'head_id',
+  'head_due_in',
+] as const;
+
+type ReplyRow = Record<(typeof COLUMNS)[number], string | null>;
+
+/** Stores these outcomes and claims from these lanes, in one commit. Settling is safe to repeat. */
+export async function settleAndClaim(
+  session: Session,
+  outcomes: readonly Outcome[],
+  worker?: Registration,
+  requests: readonly ClaimRequest[] = [],
+): Promise<SettleReply> {
+  const completed = completions(outcomes.filter((outcome) => outcome.kind === 'completed'));
+  const failed = failures(outcomes.filter((outcome) => outcome.kind === 'failed'));
+  const following = followUps(outcomes);
+  // One literal: spreading the parts into it is measurably slower.
+  const args = {
+    completed_ids: completed.ids,
+    completed_run_ends: completed.runEnds,
+    completed_tokens: completed.tokens,
+    completed_ttls: completed.ttls,
+    results: completed.results,
+    failures: failed.decisions,
+    errors: failed.errors,
+    releases: releases(outcomes),
+    outputs: outputs(outcomes),
+    follow_ups: following.json,
+    follow_up_payloads: following.payloads,
+    step_ids: following.steps,
+    workflow_ids: following.workflows,
+    keyed_ids: orNull(outcomes.filter(({ policy }) => policy.key !== undefined).map(({ id }) => id)),
+    worker: worker?.id,
+    worker_epoch: worker?.epoch,
+    claims: jsonOrNull(requests.map(requestJson)),
+    limited_tasks: orNull(requests.filter(({ limits }) => limits).map(({ head }) => head.task)),
+  };
+  const [settled, ...claims] = await callFunction(session, 'settle_and_claim', args, COLUMNS);
+  const notices: unknown[] = JSON.parse(settled?.notices ?? '[]');
+  return {
+    notices: notices.flatMap((json) => toNotice(json) ?? []),
+    deferred: JSON.parse(settled?.deferred_ids ?? '[]'),
+    claims: claims.map((row, i) => toClaimReply(row, requests[i] as ClaimRequest)),
+  };
+}
+
+export async function settle(session: Session, outcomes: readonly Outcome[]): Promise<void> {
+  await settleAndClaim(session, outcomes);
+}
+
+function completions(done: Extract<Outcome, { kind: 'completed' }>[]) {
+  done.sort((a, b) => Number(a.id) - Number(b.id));
+  const runEnds: number[] = [];
+  for (const [i, { id }] of done.entries()) if (Number(done[i + 1]?.id) !== Number(id) + 1) runEnds.push(i + 1);
+  const ttls = done.map(({ policy }) => explicitTtl(policy, 'completed') ?? 'null');
+  return {
+    ids: numbersOrNull(done.map(({ id }) => id)),
+    runEnds: numbersOrNull(runEnds),
+    tokens: numbersOrNull(done.map(({ token }) => token)),
+    ttls: ttls.some((ttl) => ttl !== 'null') ? numbersOrNull(ttls) : null,
+    results: done.map(({ result }) => result).join('\n'),
+  };
+}
+
+function failures(failed: Extract<Outcome, { kind: 'failed' }>[]) {
+  const decisions = failed.map(({ id, token, failure, decision, policy, duration, peakMemory }) => ({
+    id,
+    token,
+    cause: failure.cause,
+    ...decision,
+    duration,
+    peakMemory,
+    ttl: explicitTtl(policy, 'dead')?.toString(),
+  }));
+  return {
+    decisions: jsonOrNull(decisions),
+    errors: failed.map(({ failure }) => JSON.stringify(failure.error)).join('\n'),
+  };
+}
+
+function releases(outcomes: readonly Outcome[]): string | null {
+  const released = outcomes.filter((outcome) => outcome.kind === 'unstarted' || outcome.kind === 'snoozed');
+  return jsonOrNull(
+    released.map((outcome) => ({
+      id: outcome.id,
+      token: outcome.token,
+      delay: 'delay' in outcome ? outcome.delay : undefined,
+    })),
+  );
+}
+
+function outputs(outcomes: readonly Outcome[]): string | null {
+  const lines = outcomes
+    .filter(({ output, progress }) => output || progress)
+    .map(({ id, token, output, progress }) => [id, token, output && JSON.stringify(output), progress].join('\t'));
+  return lines.join('\n') || null;
+}
+
+function followUps(outcomes: readonly Outcome[]) {
+  const all: FollowUp[] = [];
+  const workflows = new Set<string>();
+  const steps: string[] = [];
+  for (const outcome of outcomes) {
+    if (outcome.kind === 'suspended') {
+      all.push(followUpOfSuspension(outcome, outcome.suspension));
+      workflows.add(outcome.id);
+    }
+    if (outcome.kind === 'completed' && outcome.chained?.length) all.push(followUpOfChain(outcome, outcome.chained));
+    // Every step is listed, whatever its outcome: one that was cancelled while it ran finishes in any case.
+    if (outcome.policy.workflow === undefined) continue;
+    workflows.add(outcome.policy.workflow);
+    steps.push(outcome.id);
+  }
+  return {
+    json: jsonOrNull(all.map(({ json }) => json)),
+    payloads: orNull(all.map(({ payloads }) => payloads)),
+    steps: orNull(steps),
+    workflows: orNull([...workflows]),
+  };
+}
+
+function requestJson({ head, slots, prefetch, maxAttempts, limits }: ClaimRequest): object {
+  const { task, queue, priority, runAt: fromRunAt, id: fromId } = head;
+  return { task, queue, priority, fromRunAt, fromId, slots, prefetch, maxAttempts, limits };
+}
+
+function orNull(list: string[]): string[] | null {
+  return list.length > 0 ? list : null;
+}
+
+/** An array literal. pg would quote and escape each element, which numbers do not need. */
+function numbersOrNull(list: (string | number)[]): string | null {
+  return list.length > 0 ? `{${list.join()}}` : null;
+}
+
+function jsonOrNull(list: unknown[]): string | null {
+  return list.length > 0 ? JSON.stringify(list) : null;
+}
+
+function toClaimReply(row: ReplyRow, { head: { task, queue, priority } }: ClaimRequest): ClaimReply {
+  const runAt = Number(row.head_run_at_micros);
+  const dueAt = now() + Number(row.head_due_in);
+  return {
+    jobs: row.jobs?.split('\n').slice(1).map(parseJob) ?? [],
+    head: row.head_id === null ? null : { task, queue, priority, runAt, id: Number(row.head_id), dueAt },
+    blocked: row.blocked === 't',
+    stall: row.stall === null ? undefined : Number(row.stall),
+  };
+}
+
+function parseJob(line: string): ClaimedRow {
+  const [id = '', token, attempt, waited, options, payload = ''] = fieldsOf(line, 6);
+  return {
+    id,
+    token: Number(token),
+    attempt: Number(attempt),
+    waited: Number(waited),
+    options: options ? JSON.parse(options) : null,
+    payload,
+  };
+}

@@ -1,0 +1,33 @@
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { TaskReport } from '../../job/rules/policy.ts';
+import type { Session } from '../../store/connection/session.ts';
+import { announceTasks } from '../../store/queries/workers/tasks.ts';
+import type { Registration } from '../../store/queries/workers/workers.ts';
+
+/** Before any job of a task is claimed, the database has the policy by which to judge it if this worker is lost. */
+export class Announcer {
+  readonly #database: Session;
+  readonly #catalog: Catalog;
+  #last: { registration: Registration; version: number; reports: Map<string, TaskReport> } | undefined;
+
+  constructor(database: Session, catalog: Catalog) {
+    this.#database = database;
+    this.#catalog = catalog;
+  }
+
+  isBehind(registration: Registration): boolean {
+    return this.#last?.registration !== registration || this.#last.version !== this.#catalog.version;
+  }
+
+  /** Tells only what has changed, since modules load one by one. */
+  async announce(registration: Registration): Promise<void> {
+    const { version, reports } = this.#catalog;
+    const told = this.#last?.registration === registration ? this.#last.reports : undefined;
+    const changed = reports.filter(({ name, file, policy, problem }) => {
+      const before = told?.get(name);
+      return before?.file !== file || before.policy !== policy || before.problem !== problem;
+    });
+    await announceTasks(this.#database, registration, changed);
+    this.#last = { registration, version, reports: new Map(reports.map((report) => [report.name, report])) };
+  }
+}

@@ -1,0 +1,174 @@
+import { availableParallelism } from 'node:os';
+import { limitsOf } from '../../job/options/limits.ts';
+import type { Pool } from '../../pool/pool.ts';
+import type { ClaimedJob, TaskModule } from '../../pool/types.ts';
+import { Alarm, now } from '../../util/clock.ts';
+import type { Capacity } from './plan.ts';
+
+// All times are in milliseconds.
+
+/** A prefetched job is handed back if it has not started within this time. */
+const PREFETCH_START_WITHIN = 100;
+/** How much prefetched work may wait for each core. Well inside the time above, so that little is handed back. */
+const PREFETCH_PER_CORE = 40;
+/** How much prefetched work one child is given at a time. */
+const PREFETCH_BATCH = 8;
+const MOST_PREFETCHED_JOBS = 4096;
+
+/** Jobs that have slots share a child while they take less than this together, which is about what waking more costs. */
+const QUICK_BATCH = 1;
+/** How long such jobs wait behind one that turns out to be slow. */
+const QUICK_START_WITHIN = 5;
+/** How long the next statement waits for such jobs to end, so that it settles them all. */
+const GATHER = 2;
+
+/** Jobs quicker than this cannot be waiting for anything, so running more at once than there are cores only costs. */
+const CPU_BOUND_DURATION = 0.1;
+/** The weight of the latest batch in a task's mean duration. */
+const LATEST_WEIGHT = 0.2;
+
+/** The prefetched jobs that one claim has taken from one lane. */
+interface Prefetched {
+  module: TaskModule;
+  jobs: ClaimedJob[];
+  startBy: number;
+}
+
+/** Gives claimed jobs to children, in batches sized by how long each task takes, and holds the prefetched ones. */
+export class Dispatcher {
+  readonly #pool: Pool;
+  readonly #concurrency: number;
+  readonly #cores: number;
+  readonly #handBack: (job: ClaimedJob) => void;
+  readonly #alarm = new Alarm(() => this.dispatch());
+  /** A moving mean of how long each task's jobs take. */
+  readonly #durations = new WeakMap<TaskModule, number>();
+  readonly #prefetched: Prefetched[] = [];
+  /** The jobs that were claimed for a slot and have not ended. Each keeps its slot, whichever child runs it. */
+  readonly #inSlots = new Set<ClaimedJob>();
+  /** Those of them that are expected to end within `GATHER`. */
+  readonly #quick = new Set<ClaimedJob>();
+  /** By its last job: each running batch of CPU-bound jobs, and when it is taken to have met a slow one. */
+  readonly #cpuBoundBatches = new Map<ClaimedJob, number>();
+  #gatherUntil = 0;
+
+  constructor(pool: Pool, concurrency: number, handBack: (job: ClaimedJob) => void) {
+    this.#pool = pool;
+    this.#concurrency = concurrency;
+    this.#cores = Math.min(concurrency, availableParallelism());
+    this.#handBack = handBack;
+  }
+
+  /** Every job claimed that has not ended. */
+  get jobs(): ClaimedJob[] {
+    return [...this.#prefetched.flatMap(({ jobs }) => jobs), ...this.#pool.jobs];
+  }
+
+  capacity(reservedSlots: number): Capacity {
+    let timeLeft = PREFETCH_PER_CORE * this.#cores;
+    let jobsLeft = MOST_PREFETCHED_JOBS;
+    for (const { module, jobs } of this.#prefetched) {
+      timeLeft -= jobs.length * this.#durationOf(module);
+      jobsLeft -= jobs.length;
+    }
+    // Prefetched jobs get the idle children before any new claim does.
+    const idle = this.#prefetched.length > 0 ? 0 : this.#pool.idle;
+    return {
+      slots: Math.max(Math.min(idle, this.#concurrency - this.#inSlots.size - reservedSlots), 0),
+      slotsHeldBy: (queue) => [...this.#inSlots].filter((job) => job.queue === queue).length,
+      quickJobs: (module) => this.#quickJobs(module),
+      prefetchRoom: (module) =>
+        this.#mayPrefetch(module) ? Math.max(Math.min(timeLeft / this.#durationOf(module), jobsLeft), 0) : undefined,
+    };
+  }
+
+  /** Until this time, more outcomes are expected at any moment. */
+  get gatherUntil(): number {
+    return this.#quick.size > 0 ? this.#gatherUntil : 0;
+  }
+
+  recordDuration(module: TaskModule, duration: number): void {
+    const before = this.#durations.get(module) ?? duration;
+    this.#durations.set(module, before + (duration - before) * LATEST_WEIGHT);
+  }
+
+  /** Starts jobs of one task that were claimed for idle children. Any whose child has died since are handed back. */
+  start(module: TaskModule, jobs: ClaimedJob[]): void {
+    const quickJobs = this.#quickJobs(module);
+    const batches = Math.ceil(jobs.length / Math.max(quickJobs, 1));
+    const size = this.#batchSize(module, Math.ceil(jobs.length / batches));
+    const time = now();
+    if (time > this.#gatherUntil) this.#quick.clear();
+    if (quickJobs > 0) this.#gatherUntil = time + GATHER;
+    for (const job of jobs) {
+      this.#inSlots.add(job);
+      if (quickJobs > 0) this.#quick.add(job);
+    }
+    while (jobs.length > 0 && this.#pool.idle > 0) this.#pool.run(jobs.splice(0, size), time + QUICK_START_WITHIN);
+    for (const job of jobs) this.#handBack(job);
+  }
+
+  /** Holds jobs of one task until `dispatch` finds them a child. */
+  prefetch(module: TaskModule, jobs: ClaimedJob[]): void {
+    if (jobs.length > 0) this.#prefetched.push({ module, jobs, startBy: now() + PREFETCH_START_WITHIN });
+  }
+
+  /** For a job that has ended. False if it was prefetched, and so had no slot. */
+  freeSlot(job: ClaimedJob): boolean {
+    this.#quick.delete(job);
+    this.#cpuBoundBatches.delete(job);
+    return this.#inSlots.delete(job);
+  }
+
+  /** Gives prefetched jobs to idle children, and hands back those that have waited too long. */
+  dispatch(): void {
+    for (let oldest = this.#prefetched[0]; oldest; oldest = this.#prefetched[0]) {
+      const { module, jobs, startBy } = oldest;
+      if (now() >= startBy) {
+        for (const job of jobs.splice(0)) this.#handBack(job);
+      } else {
+        const duration = this.#durationOf(module);
+        const isCpuBound = duration < CPU_BOUND_DURATION;
+        const notBefore = this.#pool.idle === 0 ? Infinity : isCpuBound ? this.#coreFreeAt() : 0;
+        if (notBefore > now()) return this.#alarm.ringBy(Math.min(notBefore, startBy));
+        const batch = jobs.splice(0, this.#batchSize(module, Math.ceil(PREFETCH_BATCH / duration)));
+        if (isCpuBound) this.#cpuBoundBatches.set(batch.at(-1) as ClaimedJob, now() + PREFETCH_BATCH * 2);
+        this.#pool.run(batch, startBy);
+      }
+      if (jobs.length === 0) this.#prefetched.shift();
+    }
+  }
+
+  hasPrefetched(matches: (job: ClaimedJob) => boolean): boolean {
+    return this.#prefetched.some(({ jobs }) => jobs.some(matches));
+  }
+
+  handBackPrefetched(): void {
+    this.#alarm.stop();
+    for (const { jobs } of this.#prefetched.splice(0)) for (const job of jobs) this.#handBack(job);
+  }
+
+  /** A worker's death leaves all that it holds in doubt, so only a task that is safe to rerun is, and only a quick one. */
+  #mayPrefetch(module: TaskModule): boolean {
+    const { retryOnCrash, matches } = module.policy;
+    const isSafeToRerun = retryOnCrash && matches.crash !== 'noRetry';
+    return isSafeToRerun && !limitsOf(module.policy) && this.#durationOf(module) <= PREFETCH_BATCH;
+  }
+
+  #quickJobs(module: TaskModule): number {
+    return Math.floor(QUICK_BATCH / this.#durationOf(module));
+  }
+
+  #coreFreeAt(): number {
+    return [...this.#cpuBoundBatches.values()].sort((a, b) => b - a)[this.#cores - 1] ?? 0;
+  }
+
+  #batchSize(module: TaskModule, wanted: number): number {
+    return this.#pool.takesBatches(module) ? wanted : 1;
+  }
+
+  /** A task that has not run yet counts as slow. */
+  #durationOf(module: TaskModule): number {
+    return this.#durations.get(module) ?? Infinity;
+  }
+}

@@ -1,0 +1,108 @@
+// Makes a worker's parts and connects them. `lifecycle.ts` starts and stops them.
+import type { Logger } from 'pino';
+import { Catalog } from '../../catalog/catalog.ts';
+import { isUntrusted } from '../../job/options/grants.ts';
+import { blameSignal } from '../../pool/failures.ts';
+import { Pool } from '../../pool/pool.ts';
+import { Reaper } from '../../pool/process/reaper.ts';
+import { jobStore } from '../../store/queries/claims/job-store.ts';
+import type { Notice } from '../../store/queries/workers/notices.ts';
+import { Backlog } from '../claim/backlog.ts';
+import { Dispatcher } from '../claim/dispatcher.ts';
+import { Executor } from '../executor.ts';
+import { Lease } from '../maintenance/lease.ts';
+import { Maintenance } from '../maintenance/maintenance.ts';
+import { Reloader } from '../maintenance/reloader.ts';
+import type { Metrics } from '../monitor/metrics.ts';
+import { Reporter } from '../monitor/reporter.ts';
+import { cancelJobs, onLeaseInDoubt, onLeaseRevoked, routeNotice } from '../notices.ts';
+import type { WorkerSettings } from '../options.ts';
+import type { Listeners } from '../settle/listeners.ts';
+import { OutcomeEvents } from '../settle/outcome-events.ts';
+import type { Connections } from './connections.ts';
+
+export interface WorkerInputs {
+  settings: WorkerSettings;
+  connections: Connections;
+  log: Logger;
+  listeners: Listeners;
+  /** For the children, on top of the worker's own environment. */
+  env: Record<string, string>;
+  /** Absent unless metrics are served, since loading their library takes time. */
+  Metrics: typeof Metrics | undefined;
+}
+
+export interface WorkerParts extends Pick<WorkerInputs, 'settings' | 'connections' | 'log'> {
+  reaper: Reaper;
+  catalog: Catalog;
+  pool: Pool;
+  backlog: Backlog;
+  dispatcher: Dispatcher;
+  lease: Lease;
+  reporter: Reporter;
+  metrics: Metrics | undefined;
+  events: OutcomeEvents;
+  executor: Executor;
+  maintenance: Maintenance;
+  reloader: Reloader;
+}
+
+/** `onFatal` is called when the database has had a fault that does not pass for as long as a lease. */
+export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => void): WorkerParts {
+  const { settings, connections, log, listeners, env } = inputs;
+  const { concurrency, loadTimeout, killGrace } = settings;
+  const database = connections.main;
+  const reaper = new Reaper(log);
+  const setup = { reaper, log, loadTimeout, killGrace, env };
+
+  const catalog: Catalog = new Catalog(settings, setup, {
+    onChange() {
+      pool.singleUse.keep(catalog.modules);
+      maintenance.hurry('Scheduling');
+      executor.wake();
+    },
+    onOutdated(names) {
+      dispatcher.handBackPrefetched();
+      if (!names.every(isUntrusted)) pool.renew();
+    },
+    modulesInUse: () => dispatcher.jobs.map(({ module }) => module),
+  });
+  const pool: Pool = new Pool(concurrency, setup, {
+    onIdle() {
+      dispatcher.dispatch();
+      executor.wake();
+    },
+    onEnded: (job, ending) => executor.finish(job, executor.isClaiming ? ending : blameSignal(ending)),
+    storeFor: (job) => jobStore(connections.steps, job),
+    onTimed: (module, duration) => dispatcher.recordDuration(module, duration),
+    onUnloadable: (module, problem) => catalog.reportUnloadable(module, problem),
+  });
+  const backlog = new Backlog((task) => catalog.get(task));
+  const dispatcher: Dispatcher = new Dispatcher(pool, concurrency, (job) =>
+    executor.finish(job, { kind: 'unstarted' }),
+  );
+  const lease = new Lease(connections.heartbeat, settings.lease, {
+    onDoubt: () => onLeaseInDoubt(parts),
+    onRevoked: () => onLeaseRevoked(parts),
+    onRegained: () => executor.wake(),
+  });
+
+  const reporter = new Reporter(() =>
+    pool.occupants.map(({ pid, job }) => ({ pid, job: job && { id: job.id, task: job.task } })),
+  );
+  const metrics = inputs.Metrics && new inputs.Metrics(database, pool);
+  const events = new OutcomeEvents(listeners, metrics ? [reporter, metrics] : [reporter], database, log);
+
+  const giveUp = { after: settings.lease, onGiveUp: onFatal };
+  const onNotice = (notice: Notice) => routeNotice(parts, notice);
+  const shared = { database, log, giveUp, lease, catalog, events, onNotice };
+  const executor: Executor = new Executor({ ...shared, backlog, dispatcher });
+  const maintenance = new Maintenance({ ...shared, settings, reporter, cancel: (claims) => cancelJobs(parts, claims) });
+  const reloader = new Reloader(catalog, log, () => maintenance.pollLanes());
+
+  const parts: WorkerParts = {
+    ...{ settings, connections, log, reaper, catalog, pool, backlog, dispatcher },
+    ...{ lease, reporter, metrics, events, executor, maintenance, reloader },
+  };
+  return parts;
+}

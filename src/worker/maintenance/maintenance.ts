@@ -1,0 +1,167 @@
+import { setMaxListeners } from 'node:events';
+import type { Logger } from 'pino';
+import type { Catalog } from '../../catalog/catalog.ts';
+import type { ClaimId } from '../../job/rules/outcome.ts';
+import type { Database } from '../../store/connection/database.ts';
+import { listenToNotices } from '../../store/connection/listen.ts';
+import { findLanes, type LaneHead } from '../../store/queries/claims/lane.ts';
+import { cancelledClaims } from '../../store/queries/jobs/cancel-jobs.ts';
+import type { Notice } from '../../store/queries/workers/notices.ts';
+import { isMigrated } from '../../store/schema/migrate.ts';
+import { now } from '../../util/clock.ts';
+import { FailureLog, type GiveUp } from '../loops/failure-log.ts';
+import { repeat, type Service } from '../loops/repeat.ts';
+import { REPORT_INTERVAL, type Reporter } from '../monitor/reporter.ts';
+import { serves, type WorkerSettings } from '../options.ts';
+import type { OutcomeEvents } from '../settle/outcome-events.ts';
+import type { Lease } from './lease.ts';
+import { PRUNE_INTERVAL, pruneExpiredJobs } from './pruner.ts';
+import { reclaimLostJobs } from './reclaimer.ts';
+import { Scheduler } from './scheduler.ts';
+import { failUnknownJobs } from './unknown-tasks.ts';
+
+/** A poll gets slower while an old transaction keeps dead rows from vacuum. Polls take at most this share of the time. */
+const POLL_SHARE = 0.05;
+const RECLAIM_INTERVAL = 1000;
+/** While a cancelled job is still held: it may not have arrived yet, or may share its child for a moment. */
+const CANCEL_INTERVAL = 20;
+const LONGEST_PAUSE = 3_600_000;
+
+type Activity =
+  | 'The heartbeat'
+  | 'Listening for jobs'
+  | 'Polling for jobs'
+  | 'Cancelling'
+  | 'Scheduling'
+  | 'Checking the schema'
+  | 'Reporting'
+  | 'Pruning'
+  | 'Reclaiming';
+
+export interface MaintenanceParts {
+  settings: WorkerSettings;
+  database: Database;
+  lease: Lease;
+  log: Logger;
+  catalog: Catalog;
+  events: OutcomeEvents;
+  reporter: Reporter;
+  giveUp: GiveUp;
+  onNotice(notice: Notice): void;
+  /** Stops those of these claims' jobs that can be stopped now. */
+  cancel(claims: ClaimId[]): void;
+}
+
+/** The services that run beside the executor. Every worker runs all of them: there is no leader. */
+export class Maintenance {
+  readonly #parts: MaintenanceParts;
+  readonly #over = new AbortController();
+  readonly #scheduler: Scheduler;
+  readonly #services = new Map<Activity, Service>();
+  /** In this worker's queues, under tasks that it lacks. */
+  #foreignLanes: LaneHead[] = [];
+
+  constructor(parts: MaintenanceParts) {
+    this.#parts = parts;
+    this.#scheduler = new Scheduler(parts.database, parts.onNotice);
+    setMaxListeners(0, this.#over.signal);
+  }
+
+  start(): void {
+    const { settings, database, lease, log, giveUp, reporter, onNotice } = this.#parts;
+    const { pollInterval } = settings;
+    const { signal } = this.#over;
+    const run = <T>(name: Activity, step: () => Promise<T>, interval: (took: number, result: T) => number) =>
+      this.#services.set(name, repeat(step, interval, new FailureLog(log, name, giveUp), signal));
+    const onListening = () => {
+      this.hurry('Polling for jobs');
+      this.hurry('Cancelling');
+    };
+    const listen = () => listenToNotices(database, { onNotice, onListening }, Math.max(lease.interval, 1000), signal);
+
+    run(
+      'The heartbeat',
+      () => lease.beat(),
+      (took) => Math.max(lease.interval - took, 0),
+    );
+    run('Listening for jobs', listen, () => 0);
+    run(
+      'Polling for jobs',
+      () => this.pollLanes(),
+      (took) => Math.max(pollInterval, took / POLL_SHARE),
+    );
+    run(
+      'Cancelling',
+      () => this.#cancel(),
+      (_, isUnderWay) => (isUnderWay ? CANCEL_INTERVAL : pollInterval),
+    );
+    run(
+      'Scheduling',
+      () => this.tickSchedules(),
+      (_, nextAt) => Math.min(Math.max(Math.ceil(nextAt - now()), 1), LONGEST_PAUSE),
+    );
+    run(
+      'Checking the schema',
+      () => isMigrated(database, database.schema),
+      () => settings.lease,
+    );
+    run(
+      'Reporting',
+      () => reporter.report(database, lease.registration),
+      () => REPORT_INTERVAL,
+    );
+    run(
+      'Pruning',
+      () => pruneExpiredJobs(database, signal),
+      () => PRUNE_INTERVAL,
+    );
+    run(
+      'Reclaiming',
+      () => this.#reclaim(),
+      () => Math.min(RECLAIM_INTERVAL, lease.interval),
+    );
+  }
+
+  hurry(activity: Activity): void {
+    this.#services.get(activity)?.hurry();
+  }
+
+  /** Asks where every lane begins. It is the polling behind the notifications. */
+  async pollLanes(): Promise<void> {
+    const { settings, database, catalog, onNotice } = this.#parts;
+    const heads = await findLanes(database);
+    for (const head of heads) onNotice({ kind: 'lane', head });
+    this.#foreignLanes = heads.filter(({ task, queue }) => serves(settings, queue) && !catalog.has(task));
+  }
+
+  /** Makes the scheduled jobs that are due, and gives the time at which the next may be. */
+  tickSchedules(): Promise<number> {
+    return this.#scheduler.tick(this.#parts.catalog.modules);
+  }
+
+  async failUnknownJobs(): Promise<void> {
+    const { settings, database, log, events } = this.#parts;
+    const grace = settings.unknownTaskGrace ?? Infinity;
+    await failUnknownJobs(database, this.#foreignLanes, grace, log, events, this.#over.signal);
+  }
+
+  async close(): Promise<void> {
+    this.#over.abort();
+    await Promise.all([...this.#services.values()].map(({ stopped }) => stopped));
+  }
+
+  async #cancel(): Promise<boolean> {
+    const { database, lease, cancel } = this.#parts;
+    const claims = lease.registration ? await cancelledClaims(database, lease.registration) : [];
+    if (claims.length > 0) cancel(claims);
+    return claims.length > 0;
+  }
+
+  /** Others get a lease's time to show up, after a start or an outage, before their jobs or tasks are given up on. */
+  async #reclaim(): Promise<void> {
+    const { settings, database, lease, log, events } = this.#parts;
+    if (lease.unbrokenFor >= settings.lease) await reclaimLostJobs(database, lease.unbrokenFor, log, events);
+    if (lease.unbrokenFor >= Math.min(settings.lease, settings.unknownTaskGrace ?? Infinity))
+      await this.failUnknownJobs();
+  }
+}
