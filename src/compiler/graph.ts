@@ -28,6 +28,8 @@ export interface GraphOptions {
   forbidden?: string[];
   /** Modules that have been compiled already, at which the search stops. */
   known?: ReadonlyMap<string, BuiltModule>;
+  /** Whether the hooks see what an ES module imports once `require` has loaded it. By default, wherever Node allows. */
+  hooksSeeRequiredEsm?: boolean;
   /** Has tsc look for syntax errors in plain JavaScript too. */
   checkJavaScript?: boolean;
 }
@@ -75,10 +77,11 @@ export class Graph {
     if (!needsCompiling(file) && !JAVASCRIPT.test(file)) return;
     const seen = this.modules.get(file);
     const module = seen ?? this.#read(file, importer);
-    // Here the hooks do not see what an ES module imports once it has been required, so it becomes CommonJS.
-    const mustBeCommonJs = () => kind === 'require' && !HAS_SYNC_HOOKS && module.format === 'esm' && needsHooks(module);
     if (!seen) this.#add(module);
-    if (mustBeCommonJs()) this.#add(this.#transpile({ ...module, format: 'cjs' }));
+    // An ES module that needs the hooks, and is required where they would not see its imports, becomes CommonJS.
+    const isUnseen = kind === 'require' && !(this.#options.hooksSeeRequiredEsm ?? HAS_SYNC_HOOKS);
+    if (isUnseen && module.format === 'esm' && needsHooks(module))
+      this.#add(this.#transpile({ ...module, format: 'cjs' }));
   }
 
   #read(file: string, importer: Tsconfig | undefined): SourceModule {

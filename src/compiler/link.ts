@@ -44,7 +44,7 @@ function linkModule({ code, outline }: Transpiled): Linked {
 }
 
 function linkCommonJs({ code, outline }: Transpiled, tsconfig: Tsconfig, awaited: string[] | undefined): Linked {
-  const shadowsNode = outline.declared.length > 0;
+  const shadowsNode = outline.declared.some((name) => name !== 'exports');
   const rewrite = ({ start, end, call, specifier, isPlainNamespace }: ImportStatement): string => {
     const name = JSON.stringify(specifier);
     let value = `${shadowsNode ? '$pgRun.' : ''}require(${name})`;

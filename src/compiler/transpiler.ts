@@ -97,10 +97,15 @@ export class Transpiler {
 
     const began = Date.now();
     const { outputs, inputs, lookups } = this.#tsc.emitWithTypes(files, tsconfig, options);
+    // tsc always writes ESM for an `.mts` file, so CommonJS takes a second pass, whose map would not lead to the source.
+    const inFormat = (file: string, output: Emitted) =>
+      format === 'cjs' && /\.mts$/i.test(file)
+        ? this.#tsc.transpile('typed.js', output.code, { ...options, sourceMap: false })
+        : output;
     const result: TypedResult = {
       outputs: outputs
         .filter(([, { code }]) => code)
-        .map(([file, output]) => [file, analyse(output, format, sources.get(file) as string)]),
+        .map(([file, output]) => [file, analyse(inFormat(file, output), format, sources.get(file) as string)]),
       // A file that changed while tsc was at work may have been read before that.
       read: inputs.map(realPath).map((file) => [file, fingerprintOf(file, began)]),
       lookups,

@@ -1,11 +1,12 @@
 import { readdirSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { up as ancestorsOf } from 'empathic/walk';
 import { createFilesMatcher, createPathsMatcher, parseTsconfig, type TsConfigJson } from 'get-tsconfig';
 import { messageOf, UsageError } from '../job/errors/classes.ts';
 import { isInstalled } from '../loader/paths.ts';
 import { orElse } from '../util/or-else.ts';
-import { isFile, manifestsAbove, memoized } from './files.ts';
+import { isFile, manifestsAbove, memoized, readText } from './files.ts';
 
 type Options = NonNullable<TsConfigJson['compilerOptions']>;
 
@@ -28,7 +29,10 @@ export class Tsconfig {
   constructor(file?: string) {
     this.file = file;
     this.json = file ? this.#parse(file) : {};
-    this.options = { ...(file && defaultsBefore6(dirname(file))), ...this.json.compilerOptions };
+    this.options = {
+      ...(file && defaultsBefore6(dirname(file), this.json.compilerOptions)),
+      ...this.json.compilerOptions,
+    };
     const parsed = file && { path: file, config: this.json };
     const match = parsed ? createFilesMatcher(parsed) : undefined;
     this.includes = (path) => match?.(path) !== undefined;
@@ -115,11 +119,22 @@ export class Tsconfigs {
   );
 }
 
-/** TypeScript 6 changed these defaults. The declared version is used, since a deploy may prune the installed one. */
-function defaultsBefore6(folder: string): Options {
+/** TypeScript 6 changed these defaults. Before it, a `module` that follows Node implied a recent target. */
+function defaultsBefore6(folder: string, { module }: Options = {}): Options {
+  if ((typeScriptVersion(folder) ?? 6) >= 6) return {};
+  return { strict: false, target: /^node/i.test(module ?? '') ? 'es2022' : 'es5' };
+}
+
+/** The major version. The declared one comes first, since a deploy may prune the installed one. */
+function typeScriptVersion(folder: string): number | undefined {
   for (const { dependencies, devDependencies } of manifestsAbove(folder)) {
-    const major = /\d+/.exec({ ...dependencies, ...devDependencies }.typescript ?? '')?.[0];
-    if (major) return Number(major) < 6 ? { strict: false, target: 'es5' } : {};
+    const declared = { ...dependencies, ...devDependencies }.typescript;
+    if (declared === undefined) continue;
+    // A name such as pnpm's `catalog:` does not tell.
+    const installed = () =>
+      JSON.parse(readText(createRequire(join(folder, 'package.json')).resolve('typescript/package.json'))).version;
+    const major = /\d+/.exec(/^catalog:|^\D*$/.test(declared) ? orElse(installed, '') : declared)?.[0];
+    if (major) return Number(major);
   }
-  return {};
+  return undefined;
 }

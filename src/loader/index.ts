@@ -58,6 +58,8 @@ export function findSyntaxError(entry: string): string | undefined {
 function install(scoped: boolean): void {
   if (onlyOurs !== undefined) return;
   onlyOurs = scoped;
+  // `require` cannot mark a module's URL as ours.
+  if (scoped) registry.hooksSeeRequiredEsm = false;
   process.setSourceMapsEnabled(true);
   installRequireHooks(registry, scoped);
   registry.onBuild = (build) => {

@@ -27,6 +27,8 @@ export class Registry {
   onBuild: (build: Build) => void = () => {};
   /** The compiler's own imports must go straight to Node. */
   isCompiling = false;
+  /** As in `GraphOptions`. */
+  hooksSeeRequiredEsm: boolean | undefined;
   readonly folders = new Set<string>();
   readonly #modules = new Map<string, BuiltModule>();
   readonly #forbidden = new Set<string>();
@@ -64,7 +66,12 @@ export class Registry {
     for (const folder of this.folders) this.addFolder(folder);
     if (this.#modules.has(file)) return this.get(file);
     const { build, entries } = this.#withCompiler((compiler) =>
-      compiler.compile([file], { kind, known: this.#modules, forbidden: [...this.#forbidden] }),
+      compiler.compile([file], {
+        kind,
+        known: this.#modules,
+        forbidden: [...this.#forbidden],
+        hooksSeeRequiredEsm: this.hooksSeeRequiredEsm,
+      }),
     );
     const problem = entries[0]?.problem;
     if (problem) throw new SyntaxError(problem);

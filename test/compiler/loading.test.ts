@@ -58,3 +58,30 @@ for (const type of ['module', 'commonjs']) {
     assert.equal(stdout, 'entity,other', stderr);
   });
 }
+
+test('a config file in a CommonJS project imports TypeScript that is ESM, and has one copy of it', async (t) => {
+  const app = project(t, { a: '() => 1' });
+  app.write('package.json', '{}');
+  app.write('runners/package.json', '{ "type": "module" }');
+  app.write(
+    'tsconfig.json',
+    '{ "compilerOptions": { "experimentalDecorators": true, "emitDecoratorMetadata": true } }',
+  );
+  app.write('lib/state.mts', "export const seen: string[] = []; export enum Kind { A = 'a' }");
+  app.write(
+    'lib/entity.mts',
+    `import { Kind, seen } from './state.mjs';
+    (Reflect as any).metadata = (_: string, type: Function) => () => void seen.push(type.name);
+    const Mark = (..._: unknown[]) => {};
+    export class Entity { @Mark kind!: Kind; }`,
+  );
+  app.write(
+    'runner.config.ts',
+    `import './lib/entity.mjs'; import { seen } from './lib/state.mjs';
+    console.error('seen:', seen.join());
+    export default {};`,
+  );
+  const { exitCode, stderr } = await app.cli(['tasks']);
+  assert.equal(exitCode, 0, stderr);
+  assert.match(stderr, /seen: String$/m);
+});

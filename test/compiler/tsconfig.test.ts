@@ -178,3 +178,17 @@ test("an enum's member that is an imported string is a string, as under tsc", as
   await app.worker();
   assert.deepEqual((await app.run('a')).result, { A: 'red' });
 });
+
+test("TypeScript 5's default target follows module, also where a catalog gives its version", async (t) => {
+  const fields = 'class A { field?: number } export default () => Object.keys(new A());';
+  const app = projectOf(t, {
+    'package.json': { devDependencies: { typescript: 'catalog:' } },
+    'node_modules/typescript/package.json': { version: '5.9.2' },
+    'runners/old/tsconfig.json': { compilerOptions: { module: 'commonjs' } },
+    'runners/old/a.ts': fields,
+    'runners/new/tsconfig.json': { compilerOptions: { module: 'nodenext' } },
+    'runners/new/a.ts': fields,
+  });
+  await app.worker();
+  assert.deepEqual([(await app.run('old/a')).result, (await app.run('new/a')).result], [[], ['field']]);
+});
