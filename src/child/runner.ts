@@ -4,7 +4,7 @@ import { inTrace } from '../job/options/tracing.ts';
 import { Context } from '../job/runtime/context.ts';
 import type { Host, RunningJob } from '../job/runtime/host.ts';
 import type { Origin } from '../job/runtime/logger.ts';
-import type { KeptRuns } from '../job/runtime/resume.ts';
+import type { ReplayCache } from '../job/runtime/resume.ts';
 import { type AttemptEnding, failureFrom, runAttempt } from '../job/runtime/run-attempt.ts';
 import { nextTurn, now } from '../util/clock.ts';
 import { orElse } from '../util/or-else.ts';
@@ -24,7 +24,7 @@ export class BatchRunner {
   readonly #author = new AsyncLocalStorage<Context | ModuleRef['entry']>();
   readonly #host: Host;
   readonly #debug: boolean;
-  readonly #keptRuns: KeptRuns = new Map();
+  readonly #replayCache: ReplayCache = new Map();
   #running: { task: CheckedTask; context: Context } | undefined;
   #entry: string | undefined;
   #halted = false;
@@ -97,7 +97,7 @@ export class BatchRunner {
       this.#debug ? pausing(task) : task,
       job.payload,
       context,
-      this.#keptRuns,
+      this.#replayCache,
     );
     // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.
     await nextTurn();

@@ -28,7 +28,7 @@ import type { Suspension } from '../job/rules/follow-ups.ts';
 import type { TaskSettings } from '../job/rules/policy.ts';
 import type { HistoryCursor } from '../job/runtime/host.ts';
 import type { Logged, Origin } from '../job/runtime/logger.ts';
-import { LARGEST_PROGRESS } from '../job/runtime/progress.ts';
+import { MAX_PROGRESS_LENGTH } from '../job/runtime/progress.ts';
 import { fieldsOf } from '../util/fields.ts';
 import type { Asked } from './attempt/requests.ts';
 
@@ -129,7 +129,7 @@ export function readResult(frame: string): string {
 }
 
 export function readProgress(frame: string): string {
-  if (frame.length > LARGEST_PROGRESS + 1) throw new RangeError('its progress is over the size limit');
+  if (frame.length > MAX_PROGRESS_LENGTH + 1) throw new RangeError('its progress is over the size limit');
   return JSON.stringify(JSON.parse(frame.slice(1)));
 }
 

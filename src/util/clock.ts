@@ -1,10 +1,10 @@
 import timers from 'node:timers';
 
-// Taken now, before a task or a test can replace them with fakes.
+// Captured at import, before a task or a test can replace them with fake timers.
 const { hrtime } = process;
 const { setImmediate, clearImmediate, setTimeout, clearTimeout } = timers;
 
-/** Resolves after the event loop has gone round, and so after every promise that can settle by itself has. */
+/** Resolves on the next turn of the event loop, after all pending microtasks have run. */
 export function nextTurn(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve));
 }
@@ -18,10 +18,11 @@ export function now(): number {
 const LONGEST_TIMER = 2 ** 31 - 1;
 
 /**
- * Rings no later than the earliest time asked of it, and may ring early: the listener looks at the clock and asks
- * again. So a deadline that keeps moving later costs no timer calls, and none overflows a timer.
+ * A timer for a deadline that can move. It fires by the earliest time given to `ringBy` and may fire early, so the
+ * callback checks the clock and sets it again. Postponing a deadline therefore costs no timer call, and a distant
+ * deadline cannot overflow `setTimeout`.
  *
- * It rings only after a round of I/O. Whatever a child wrote before `asOf` has been read by then.
+ * The callback runs only after a round of I/O, so whatever a child wrote before `asOf` has been read by then.
  */
 export class Alarm {
   readonly #ring: (asOf: number) => void;
@@ -33,7 +34,7 @@ export class Alarm {
     this.#ring = ring;
   }
 
-  /** One that rings once, and never early. */
+  /** Creates an alarm that fires once, and never before `time`. */
   static at(time: number, ring: () => void): Alarm {
     const alarm: Alarm = new Alarm((asOf) => (asOf < time ? alarm.ringBy(time) : ring()));
     alarm.ringBy(time);

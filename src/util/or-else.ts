@@ -1,4 +1,4 @@
-/** For what may fail with nothing to be done about it: a getter that throws, a file or a process that has gone. */
+/** Returns `fallback` if `read` throws. For failures that need no handling, such as reading a file that is gone. */
 export function orElse<T>(read: () => T, fallback: T): T {
   try {
     return read();

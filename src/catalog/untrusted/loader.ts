@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { ModuleRef } from '../../child/protocol.ts';
 import { cacheFolder } from '../../compiler/cache-folder.ts';
-import { confine, sandboxLimits } from '../../job/rules/confine.ts';
 import { NO_TASK } from '../../job/rules/policy.ts';
+import { sandboxLimits, sandboxPolicy } from '../../job/rules/sandbox-policy.ts';
 import { needsCompiling } from '../../loader/paths.ts';
 import type { Mount, Sandbox } from '../../pool/sandbox/sandbox.ts';
 import { findSystem } from '../../pool/sandbox/system.ts';
@@ -66,7 +66,7 @@ export class UntrustedLoader implements Loader {
     const description = await child.described;
     child.kill();
     if ('problem' in description) throw new Error(withHint(description.problem));
-    const { policy, ignored } = confine(limits, description.settings);
+    const { policy, ignored } = sandboxPolicy(limits, description.settings);
     if (ignored.length > 0)
       this.#setup.log.warn(
         { task: name },

@@ -1,4 +1,4 @@
-import { progressOf } from '../../job/api/progress-value.ts';
+import { progressOf } from '../../job/api/progress-display.ts';
 import { oneLine } from './terminal.ts';
 
 const WIDTH = 30;

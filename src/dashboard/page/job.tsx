@@ -1,4 +1,4 @@
-import { progressOf } from '../../job/api/progress-value.ts';
+import { progressOf } from '../../job/api/progress-display.ts';
 import type { Decoded } from '../../job/json/encode.ts';
 import type { jobView } from '../views.ts';
 import { request, useLoaded } from './fetching.ts';

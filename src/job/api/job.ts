@@ -41,9 +41,11 @@ export interface AttemptError extends TaskException {
   cause: FailureCause;
   /** In milliseconds. Null, like `peakMemory`, if no worker saw the attempt end. */
   duration: number | null;
-  /** In bytes, of its child and that child's subprocesses. */
+  /** In bytes, for the child and its subprocesses together. */
   peakMemory: number | null;
-  /** The last 64 KB of what it printed and logged. Null if that was nothing, and in a list of jobs. */
+  /**
+   * The last 64 KB that the attempt printed and logged. Null if it wrote nothing, and always null in a list of jobs.
+   */
   output: string | null;
   lateOutcome?: LateOutcome;
 }
@@ -82,12 +84,12 @@ export interface Job {
   errors: AttemptError[];
 }
 
-/** The counts are of unfinished jobs. */
+/** A queue's state, with counts of its unfinished jobs. */
 export interface QueueInfo {
   name: string;
   paused: boolean;
   due: number;
-  /** For later, or until a workflow's steps have finished. */
+  /** Jobs that are due later, and workflows that wait for their steps. */
   scheduled: number;
   running: number;
 }

@@ -2,7 +2,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Decoded } from '../json/encode.ts';
 
-/** The modules of a project's tasks, by name. While it is empty, any name and any payload pass. */
+/** The modules of a project's tasks, by name. While this is empty, any task name and any payload typecheck. */
 // biome-ignore lint/suspicious/noEmptyInterface: a project's declarations add to it
 export interface Tasks {}
 
@@ -16,7 +16,7 @@ type Exported<Known, Name> = Name extends keyof Known
 
 type Handler<Payload, Result> = (payload: Payload, ctx: never) => Result;
 
-/** What a job of this task is enqueued with. */
+/** The payload type of a task. */
 export type PayloadOf<Name, Known = Tasks> =
   Exported<Known, Name> extends Handler<infer Payload, unknown>
     ? Payload
@@ -27,7 +27,7 @@ export type PayloadOf<Name, Known = Tasks> =
 // biome-ignore lint/suspicious/noConfusingVoidType: it is what a handler that returns nothing gives
 type Stored<Result> = unknown extends Result ? unknown : Result extends undefined | void ? null : Decoded<Result>;
 
-/** What a job of this task completes with, once that has been through JSON. */
+/** The result type of a task, after a round trip through JSON. */
 export type ResultOf<Name, Known = Tasks> =
   Exported<Known, Name> extends
     | Handler<never, infer Result>
@@ -36,7 +36,7 @@ export type ResultOf<Name, Known = Tasks> =
     ? Stored<Awaited<Result>>
     : unknown;
 
-/** A payload may be left out where `{}` would do. */
+/** The arguments that follow a task's name. The payload is optional if `{}` is a valid one. */
 export type PayloadAnd<Options, Name, Known = Tasks> =
   Record<never, never> extends PayloadOf<Name, Known>
     ? [payload?: PayloadOf<Name, Known>, options?: Options]

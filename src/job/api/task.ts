@@ -35,11 +35,11 @@ export interface TaskContext {
   readonly inputDir: string;
   /** In a sandbox that is granted `output`, a folder whose files are kept if the attempt completes. */
   readonly outputDir: string;
-  /** Shows how far it has come, as any small JSON value. A number is a percentage. */
+  /** Reports the job's progress, as any small JSON value. A number is a percentage. */
   readonly progress: (value: unknown) => void;
   /** Ends this run by throwing, and starts the job again after `duration`. It spends no attempt. */
   readonly snooze: (duration: Duration) => never;
-  /** Chains a job. It is stored with this job's success, or with the enclosing step's result, and otherwise never. */
+  /** Chains a job. It is stored only if this job completes or, inside `ctx.step`, along with that step's result. */
   readonly enqueue: <Name extends TaskName>(task: Name, ...rest: PayloadAnd<EnqueueOptions, Name>) => void;
   /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
   readonly step: <Result>(name: string, fn: () => Result | Promise<Result>) => Promise<Decoded<Result>>;
@@ -54,19 +54,21 @@ export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Pay
   /** The errors never retried. Wins over `retryOn`. */
   noRetryOn?: readonly ErrorPattern[];
   no_retry_on?: readonly ErrorPattern[];
-  /** Unset, a timeout is an ordinary failure. Set, it decides whatever `retryOn` says. */
+  /** Whether to retry after a timeout, whatever `retryOn` says. If unset, a timeout is treated like any other error. */
   retryOnTimeout?: boolean;
   /** Declares that a rerun after a crash is safe. Default `false`. */
   retryOnCrash?: boolean;
-  /** For the child and its subprocesses together, Buffers and native code included. `null` opts out. */
+  /**
+   * The memory limit of the child and its subprocesses together, including Buffers and native code. `null` opts out.
+   */
   maxMemory?: Size | null;
   /** Each attempt gets a process that no job has used. Default `false`. */
   fresh?: boolean;
-  /** How many of its jobs may run at once, across all workers. */
+  /** How many of this task's jobs may run at once, across all workers. */
   concurrency?: number | ConcurrencyOptions;
-  /** How many of its attempts may start in a time, across all workers. */
+  /** How many of this task's attempts may start in a time window, across all workers. */
   rateLimit?: RateLimitOptions;
-  /** Makes a job at each tick. */
+  /** Enqueues a job of this task on a schedule. */
   cron?: string | CronOptions;
   run(payload: Payload, ctx: TaskContext): Result | Promise<Result>;
 }

@@ -25,11 +25,14 @@ export interface WorkflowContext {
 
 export interface WorkflowDefinition<Payload = unknown, Result = unknown, Input = Payload>
   extends Omit<TaskDefinition<Payload, Result, Input>, 'run' | 'retryOnCrash' | keyof Limits> {
-  /** Is run again from the top to resume, so it must make the same calls each time, and await nothing else. */
+  /**
+   * A workflow resumes by running this again from the top. It must make the same `wf` calls each time, and await
+   * nothing else.
+   */
   run(payload: Payload, wf: WorkflowContext): Result | Promise<Result>;
 }
 
-/** Its code is opaque, since only a worker can run it. */
+/** A defined workflow. The type hides `run`, because only a worker can call it. */
 export type Workflow<Payload = unknown, Result = unknown, Input = Payload> = Omit<
   WorkflowDefinition<Payload, Result, Input>,
   'run'

@@ -5,7 +5,7 @@ import { isSecretKey, REDACTED, redactText } from './redact.ts';
 /** Anything thrown, as bounded JSON. */
 export interface ErrorRecord {
   type: string;
-  /** The name of its class, where that is not its type. */
+  /** The error's class name, if that differs from `type`. */
   className?: string;
   message: string;
   /** The source file that threw it. */
@@ -20,7 +20,7 @@ export interface ErrorRecord {
 
 const MAX_TEXT = 8192;
 const MAX_STACK = 16_384;
-/** Every stack from a task ends the same way, below the task's own frames. */
+/** Matches this package's frames below the task's own. They are the same in every stack, so they are removed. */
 const OUR_FRAMES = /\n +at (?:async )?runAttempt \([^\n]*(?:runtime.run-attempt\.[jt]s|child.library\.js)[\s\S]*/;
 const MAX_CAUSES = 10;
 const MAX_MEMBERS = 50;
@@ -28,7 +28,7 @@ const MAX_DEPTH = 5;
 /** Characters that the properties of one error and its causes may take up together. */
 const ARGS_BUDGET = 32_768;
 
-/** Never throws, whatever it is given. */
+/** Converts any thrown value to an `ErrorRecord`. Never throws. */
 export function captureError(thrown: unknown): ErrorRecord {
   return capture(thrown, new Set(), { left: ARGS_BUDGET });
 }
@@ -38,7 +38,7 @@ export function describeFailure(type: string, message: string, args: object = {}
   return { type, message: cut(message, MAX_TEXT), module: null, args: captureFields(args), stack: null, causedBy: [] };
 }
 
-/** Gives a failure that nothing threw the frames, one a line, in which it happened. */
+/** Adds a stack to a failure that nothing threw. `frames` has one stack frame on each line. */
 export function withFrames(record: ErrorRecord, frames: string): ErrorRecord {
   const stack = cut(`${record.type}: ${record.message}\n${frames}`.replace(OUR_FRAMES, ''), MAX_STACK);
   const module = moduleOf(stack);

@@ -71,7 +71,7 @@ export class PayloadError extends RunnerError {}
 /** The result is not storable JSON. */
 export class ResultError extends RunnerError {}
 
-/** Stands for a stored error whose class is not available in this process. */
+/** Used in place of a stored error's own class when that class is not available in this process. */
 export class TaskFailedError extends RunnerError {}
 
 /** A workflow's step ended dead or cancelled. Its `cause` is that job's error. Uncaught, it fails the workflow. */

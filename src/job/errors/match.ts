@@ -6,7 +6,10 @@ export type ErrorPattern = string | (abstract new (...args: never[]) => unknown)
 
 export const MATCHES = ['noRetry', 'retry', 'neither'] as const;
 
-/** Which of a task's lists an error is on. It is worked out in the child, since classes do not cross processes. */
+/**
+ * Whether an error matches the task's `noRetryOn`, its `retryOn` or neither. The child works this out, because error
+ * classes cannot be sent to the worker.
+ */
 export type Match = (typeof MATCHES)[number];
 
 export function matchError(

@@ -1,7 +1,7 @@
 export const MAX_VALUE_BYTES = 16 * 1024 * 1024;
 export const MAX_DEPTH = 200;
 
-/** What a value is once it has been through JSON. */
+/** The type of a value after a round trip through JSON. */
 export type Decoded<T> = T extends { toJSON(): infer Json }
   ? Json
   : T extends object
@@ -25,17 +25,19 @@ const TOO_LARGE = 'is larger than the limit of 16 MB';
  * Like `JSON.stringify`, but refuses, with its path, any value that would not come back as it went in.
  * The text is one line and holds no U+0000 or lone surrogate, so it is safe in a frame and in Postgres.
  */
-export function encodeJson(value: unknown, name: string, Refusal: new (message: string) => Error): string {
+export function encodeJson(value: unknown, name: string, ErrorClass: new (message: string) => Error): string {
   try {
-    const walk = new Walk();
-    const plain = walk.plain(value, '');
+    const normalizer = new Normalizer();
+    const plain = normalizer.plain(value, '');
     if (plain === undefined) throw unstorable('undefined');
-    const text = walk.hasMinusZero ? JSON.stringify(plain).replaceAll(`"${MINUS_ZERO}"`, '-0') : JSON.stringify(plain);
+    const text = normalizer.hasMinusZero
+      ? JSON.stringify(plain).replaceAll(`"${MINUS_ZERO}"`, '-0')
+      : JSON.stringify(plain);
     if (text.length * 3 > MAX_VALUE_BYTES && Buffer.byteLength(text) > MAX_VALUE_BYTES) throw new Unstorable(TOO_LARGE);
     return text;
   } catch (error) {
     if (!(error instanceof Unstorable)) throw error;
-    throw new Refusal(`${name}${error.reason === TOO_LARGE ? '' : formatPath(error.path)} ${error.reason}`);
+    throw new ErrorClass(`${name}${error.reason === TOO_LARGE ? '' : formatPath(error.path)} ${error.reason}`);
   }
 }
 
@@ -47,22 +49,28 @@ export function formatPath(path: readonly PropertyKey[]): string {
   return steps.join('') + (path.length > 20 ? '…' : '');
 }
 
-/** `JSON.stringify` drops the sign of -0, so this stands in for it until then. */
+/** `JSON.stringify` drops the sign of -0, so -0 is replaced by this placeholder and restored in the text. */
 const MINUS_ZERO = `-0 ${Math.random()} ${Math.random()}`;
 const EMPTY = {};
 
-/** Checks a value, and makes of it one that `JSON.stringify` is true to. Each getter and `toJSON` is called once. */
-class Walk {
+/**
+ * Validates a value and returns an equivalent that `JSON.stringify` encodes without loss. Each getter and `toJSON` is
+ * called once.
+ */
+class Normalizer {
   hasMinusZero = false;
   readonly #parents: object[] = [];
-  /** At least so many characters. It keeps a small value that unfolds into a huge one from doing so. */
+  /**
+   * A lower bound on the JSON's length. It stops the traversal early when shared references expand a small value into a huge
+   * one.
+   */
   #length = 0;
 
   plain(value: unknown, key: string | number): unknown {
     if (typeof value !== 'object' || value === null) return this.#scalar(value);
     const { toJSON } = value as { toJSON?: unknown };
     if (typeof toJSON !== 'function') return this.#container(value);
-    // These two have a `toJSON` that loses what they were.
+    // `toJSON` would silently turn a Buffer into a plain object, and an invalid Date into null.
     if (Buffer.isBuffer(value)) throw unstorable('a Buffer');
     if (value instanceof Date && Number.isNaN(value.getTime())) throw unstorable('an invalid Date');
     const json: unknown = toJSON.call(value, String(key));
@@ -94,7 +102,7 @@ class Walk {
     return plain;
   }
 
-  /** It is copied only from the first item that changes. */
+  /** Copies the array only if an item changes or the array has a `toJSON`. */
   #array(array: unknown[]): unknown[] {
     let copy: unknown[] | undefined = 'toJSON' in array ? [] : undefined;
     let i = 0;
@@ -108,13 +116,13 @@ class Walk {
         copy?.push(plain);
       }
     } catch (error) {
-      throw within(i, error);
+      throw prependToPath(i, error);
     }
     return copy ?? array;
   }
 
   #object(object: object): object {
-    // Refuses those whose content is not in their properties: a Map, a Set, a RegExp, an Error, a Promise.
+    // Rejects objects whose content is not in their properties, such as a Map, Set, RegExp, Error or Promise.
     const tag = Object.prototype.toString.call(object);
     if (tag !== '[object Object]') throw unstorable(`an instance of ${tag.slice(8, -1)}`);
     const copy: Record<string, unknown> = { ...object };
@@ -128,7 +136,7 @@ class Walk {
         if (plain !== undefined) this.#count(key.length + 4);
         isEmpty = false;
       } catch (error) {
-        throw within(key, error);
+        throw prependToPath(key, error);
       }
     }
     return isEmpty ? EMPTY : copy;
@@ -140,7 +148,7 @@ class Walk {
   }
 }
 
-function within(key: string | number, error: unknown): unknown {
+function prependToPath(key: string | number, error: unknown): unknown {
   if (error instanceof Unstorable) error.path.unshift(key);
   return error;
 }

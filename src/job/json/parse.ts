@@ -18,7 +18,7 @@ export function parsePayload(text: string): unknown {
   const value = parseJson(text);
   // Walking the value costs far less than scanning the text, which few payloads then need.
   if (findNumber(value, isBeyondSafeIntegers) === undefined) return value;
-  // Made infinite, a number that was rounded can be found by its path.
+  // Replace each number that would be rounded with Infinity, so that its path can be found in the parsed value.
   const marked = parseJson(text.replace(STRING_OR_NUMBER, (token) => (isRounded(token) ? '1e999' : token)));
   const path = findNumber(marked, (number) => !Number.isFinite(number));
   if (path === undefined) return value;
@@ -33,12 +33,15 @@ function parseJson(text: string): unknown {
   }
 }
 
-/** Parsing such text could take a gigabyte. A short one is left to the check that names the path. */
+/**
+ * Checks the depth of long text before it is parsed, because parsing deeply nested text can take a gigabyte. Short text
+ * is left to `encodeJson`, whose error names the path.
+ */
 export function isFarTooDeep(text: string): boolean {
   return text.length > 65_536 && shapeOf(text).depth > MAX_DEPTH;
 }
 
-/** Without building the value. */
+/** Measures the nesting depth and the number of members of JSON text, without parsing it. */
 export function shapeOf(text: string): { depth: number; members: number } {
   const shape = { depth: 0, members: 0 };
   let depth = 0;
@@ -60,7 +63,7 @@ export function shapeOf(text: string): { depth: number; members: number } {
 function findNumber(value: unknown, test: (number: number) => boolean, depth = 0): PropertyKey[] | undefined {
   if (typeof value === 'number') return test(value) ? [] : undefined;
   if (typeof value !== 'object' || value === null) return undefined;
-  // The limit on depth is `encodePayload`'s to report. Here it only keeps the stack from overflowing.
+  // `encodePayload` reports a value that is too deep. This check only prevents a stack overflow.
   if (depth > MAX_DEPTH) return undefined;
   if (Array.isArray(value)) {
     for (let i = 0; i < value.length; i++) {
@@ -80,7 +83,10 @@ function isBeyondSafeIntegers(number: number): boolean {
   return Math.abs(number) > Number.MAX_SAFE_INTEGER;
 }
 
-/** It is not enough that a double holds the number exactly: 1970670598291982336 is one, and prints as …2300. */
+/**
+ * Compares the printed digits, because a double can hold a number exactly and still print it differently:
+ * 1970670598291982336 prints as …2300.
+ */
 function isRounded(token: string): boolean {
   const held = Number(token);
   return isBeyondSafeIntegers(held) && significantDigits(token) !== significantDigits(String(held));

@@ -38,7 +38,7 @@ export function checkOptions<C extends Record<string, Check<unknown>>>(
 export const boolean: Check<boolean> = (value, name) =>
   typeof value === 'boolean' ? value : refuse(name, 'true or false', value);
 
-/** A switch as a flag or a variable spells it. Other text is left for `boolean` to refuse. */
+/** Parses a boolean flag or environment variable. Any other text is returned unchanged, for `boolean` to reject. */
 export function readSwitch(text: string): boolean | string {
   return /^(true|1)$/i.test(text) || (/^(false|0)$/i.test(text) ? false : text);
 }
@@ -82,7 +82,7 @@ export function listOf<T>(check: Check<T>): Check<T[]> {
       : refuse(name, 'an array', value);
 }
 
-/** A record of our own making. Unlike `checkOptions`, it checks absent fields too, and drops unknown ones. */
+/** Checks an internal record. Unlike `checkOptions`, it also checks absent fields, and drops unknown ones. */
 export function shape<T>(checks: { [K in keyof T]-?: Check<T[K]> }): Check<T> {
   const entries = Object.entries<Check<unknown>>(checks);
   return (value, name) => {
@@ -98,14 +98,16 @@ export function optional<T, Absent>(check: Check<T>, absent: Absent): Check<T | 
   return (value, name) => (value === undefined || value === null ? absent : check(value, name));
 }
 
-/** Lets `undefined` and each of `words` through as it is. So unlike `optional`, it keeps `null` apart from absent. */
+/**
+ * Passes `undefined` and each of `words` through unchanged. Unlike `optional`, it can tell `null` from an absent value.
+ */
 export function orUnset<T, Word>(check: Check<T>, ...words: Word[]): Check<T | Word | undefined> {
   return (value, name) => (value === undefined || words.includes(value as Word) ? (value as Word) : check(value, name));
 }
 
 /** An object recognised by one of its methods, since it may come from another copy of its library. */
 export function objectWith<T>(method: string, expected: string): Check<T> {
-  // The value is not quoted: it may be a connection's settings, with the password.
+  // The error does not quote the value, which may be connection settings with a password.
   return (value, name) => {
     if (typeof (value as Record<string, unknown> | null)?.[method] === 'function') return value as T;
     throw new UsageError(`${name} must be ${expected}, but what was given has no ${method}() method`);

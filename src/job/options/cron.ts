@@ -42,7 +42,7 @@ const timeZone: Check<string> = (value, name) => {
   }
 };
 
-/** croner would take text with a colon for one date. */
+/** Rejects a colon, because croner would read such text as a single date. */
 const expression: Check<string> = (value, name) =>
   typeof value === 'string' && /^[^:]+$/.test(value)
     ? value.trim().split(/\s+/).join(' ')

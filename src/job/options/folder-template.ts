@@ -3,7 +3,7 @@ import { parsePayload } from '../json/parse.ts';
 import { type Check, refuse, text } from './check.ts';
 
 const PLACEHOLDER = /\{(?:jobId|payload((?:\.[\w-]+)+))\}/g;
-/** One ordinary name: nothing that climbs, descends or hides. */
+/** A single path segment, with no slash, leading dot or control character. */
 const FOLDER_NAME = /^(?!\.)[^/\\\p{Cc}\p{Cs}]{1,200}$/u;
 
 /** A path with `{jobId}` or `{payload.field}` in it, which each job fills in. */
@@ -12,12 +12,15 @@ export const folderTemplate: Check<string> = (value, name) =>
     ? refuse(name, "a path whose placeholders are {jobId} or {payload.field}, such as 'uploads/{payload.id}'", value)
     : String(value);
 
-/** The folder that every filling of the template lies in. */
+/** The part of the template before the first segment with a placeholder. Every job's folder is inside it. */
 export function fixedPartOf(template: string): string {
   return template.replace(/[^/]*\{.*/s, '');
 }
 
-/** A payload may come from anyone, so it can only ever choose among the folders that the operator meant. */
+/**
+ * Fills in the placeholders for one job. A payload is untrusted, so each value must be a single folder name and cannot
+ * escape the granted folder.
+ */
 export function fillTemplate(template: string, job: { id: string; payload: string }): string {
   return template.replace(PLACEHOLDER, (_, path?: string) => {
     if (path === undefined) return job.id;

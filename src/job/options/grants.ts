@@ -46,14 +46,14 @@ export function isUntrusted(taskName: string): boolean {
   return /^untrusted\//i.test(taskName);
 }
 
-/** These go to bubblewrap as a list that U+0000 splits. */
+/** Rejects U+0000, which separates the arguments that are passed to bubblewrap. */
 const argument: Check<string> = (value, name) =>
   text(value, name).includes('\0') ? refuse(name, 'free of U+0000', value) : String(value);
 
 const variableName: Check<string> = (value, name) =>
   /^[^=\0]+$/.test(text(value, name)) ? String(value) : refuse(name, "a variable's name", value);
 
-/** Null stands for the worker's own value. No value is quoted, since it may be a secret. */
+/** A null value means the worker's own value of that variable. Errors never quote a value, since it may be a secret. */
 const variables: Check<Record<string, string | null>> = (value, name) => {
   if (!isPlainObject(value)) return Object.fromEntries(listOf(variableName)(value, name).map((key) => [key, null]));
   for (const [key, given] of Object.entries(value)) {
@@ -82,7 +82,7 @@ const GRANT_CHECKS = {
 
 export type Grant = Checked<typeof GRANT_CHECKS>;
 
-/** Each with its pattern of task names, in the order written. */
+/** Each grant with its pattern of task names, in the order of the configuration. */
 export type Grants = [pattern: string, grant: Grant][];
 
 export const grants: Check<Grants> = (value, name) => {

@@ -24,13 +24,15 @@ export interface BackoffOptions {
 
 /** Options that a task can set and that one job can override. */
 export interface JobOptions {
-  /** Runs in total. 1 is one-shot. Default 20. */
+  /** The total number of attempts, so 1 means no retry. Default 20. */
   maxAttempts?: number;
   /** One fixed delay, a delay for each retry (the last is reused), or a backoff. */
   retryDelay?: Duration | readonly Duration[] | BackoffOptions;
   /** Counted from the moment the task starts. `null` opts out. Default `'300s'`. */
   timeout?: Duration | null;
-  /** How long a finished job is kept. `null` keeps it forever. `'inherit'` is as its parent, or else the default. */
+  /**
+   * How long a finished job is kept. `null` keeps it forever. `'inherit'` uses its parent's value, or else the default.
+   */
   ttl?: Duration | 'inherit' | null;
   /** How long a failed, crashed or cancelled job is kept, where that differs from `ttl`. */
   errorTtl?: Duration | 'inherit' | null;
@@ -44,7 +46,7 @@ export interface EnqueueOptions extends JobOptions {
   delay?: Duration;
   /** A `Date`, or ISO text with its zone. */
   runAt?: Date | string;
-  /** While a job of this task with the same payload, or with this key, is unfinished, that job stands for this one. */
+  /** Adds nothing if an unfinished job of this task has the same payload (`true`) or the same unique key (a string). */
   unique?: boolean | string;
   /** The tenant or account that a task's `perKey` limits count by. */
   key?: string;
@@ -87,7 +89,7 @@ export const JOB_CHECKS = {
 export type JobSettings = Checked<typeof JOB_CHECKS> & {
   /** On a step, the id of its workflow. */
   workflow?: string;
-  /** Empty on a job that has none, once a limit has counted it. */
+  /** The key for `perKey` limits. A job without one gets the empty string once a limit has counted it. */
   key?: string;
   trace?: Carrier;
 };

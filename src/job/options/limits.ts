@@ -12,7 +12,7 @@ export interface RateLimitOptions extends ConcurrencyOptions {
   per: Duration;
 }
 
-/** As the database takes them. */
+/** A task's checked limits, in the form that the SQL functions take. */
 export interface Limits {
   concurrency?: { limit: number; perKey: boolean };
   rateLimit?: { limit: number; per: number; perKey: boolean };

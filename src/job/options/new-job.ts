@@ -4,7 +4,7 @@ import { ENQUEUE_CHECKS } from './job-options.ts';
 
 /** A job that is checked and ready to store. Both parts are JSON text. */
 export interface NewJob {
-  /** Everything but the payload. The jobs of a batch mostly share one, which is then sent once. */
+  /** The task's name and the job's options. Jobs in a batch usually share an envelope, which is then sent only once. */
   envelope: string;
   payload: string;
 }

@@ -7,7 +7,7 @@ export type Size = string;
 
 export const MB = 1024 * 1024;
 
-/** In bytes. */
+/** Parses a size of at least `least` bytes into bytes. */
 export function sizeFrom(least: number): Check<number> {
   return (value, name) => {
     const parsed = typeof value === 'string' && /^\d{1,9}(\.\d+)? ?[kmg]?b$/i.test(value) ? bytes.parse(value) : null;
@@ -17,7 +17,7 @@ export function sizeFrom(least: number): Check<number> {
   };
 }
 
-/** Node alone takes most of the least. */
+/** The minimum is 64 MB, because Node itself uses most of that. */
 export const memoryLimit = sizeFrom(64 * MB);
 
 /** A limit that cannot be enforced is refused, not ignored. */

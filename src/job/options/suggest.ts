@@ -1,13 +1,13 @@
 import { distance } from 'fastest-levenshtein';
 
-const MOST_EDITS = 3;
-/** Of the longer word. Two swapped letters in five are still near. */
-const MOST_EDITED_SHARE = 0.4;
+const MAX_EDITS = 3;
+/** The largest edit distance as a fraction of the longer word's length. It allows two swapped letters in five. */
+const MAX_EDIT_RATIO = 0.4;
 
-/** The candidate that `word` is most likely a slip for, if any is near enough. */
+/** The candidate of which `word` is most likely a misspelling, if any is close enough. */
 export function nearest(word: string, candidates: readonly string[]): string | undefined {
   return candidates
     .map((name) => ({ name, edits: distance(word.toLowerCase(), name.toLowerCase()) }))
-    .filter(({ name, edits }) => edits <= Math.min(Math.max(word.length, name.length) * MOST_EDITED_SHARE, MOST_EDITS))
+    .filter(({ name, edits }) => edits <= Math.min(Math.max(word.length, name.length) * MAX_EDIT_RATIO, MAX_EDITS))
     .sort((a, b) => a.edits - b.edits)[0]?.name;
 }

@@ -7,7 +7,7 @@ export type Duration = string | 0;
 /** A century, which keeps every sum of a date and a duration inside what Postgres and `Date` can hold. */
 export const MAX_DURATION = ms('100y');
 
-/** In milliseconds. A bare number is refused, since some mean seconds by it and some milliseconds. */
+/** Parses a duration into milliseconds. A bare number is rejected, because it could mean seconds or milliseconds. */
 export const duration: Check<number> = (value, name) => {
   if (value === 0 || value === '0') return 0;
   const parsed = typeof value === 'string' && /^[\d.]+ ?[a-z]+$/i.test(value) ? ms(value as ms.StringValue) : undefined;
@@ -31,7 +31,7 @@ export function orNoLimit(check: Check<number>): Check<number | null> {
 
 const ZONED = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/i;
 
-/** As ISO text. A date without a zone is refused, since machines would read it differently. */
+/** Parses a date into ISO text. A date without a time zone is rejected, because machines would read it differently. */
 export const date: Check<string> = (value, name) => {
   const day = typeof value === 'string' ? ZONED.exec(value)?.[1] : undefined;
   // `Date` rolls 30 February over into March.

@@ -74,13 +74,13 @@ export function startSpan(operation: 'send' | 'process', task: string, parent?: 
   };
 }
 
-/** So that the spans which a task makes belong to its attempt's. */
+/** Calls `run` in the carrier's trace, so that the spans a task starts are children of its attempt's span. */
 export function inTrace<T>(carrier: Carrier | null | undefined, run: () => T): T {
   const manager = carrier && registry()?.context;
   return manager ? manager.with(contextFrom(carrier), run) : run();
 }
 
-/** Puts a trace among the options of an envelope. */
+/** Adds the trace headers to an envelope's options. */
 export function withTrace<Envelope extends { options?: object }>(
   envelope: Envelope,
   trace: Carrier | undefined,

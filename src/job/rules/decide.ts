@@ -11,17 +11,20 @@ export type Failure =
 export type Decision =
   { status: 'retrying'; delay: number[] | Backoff } | { status: 'failed' | 'crashed' | 'cancelled' };
 
-/** The one retry decision. The database turns its `delay` into a time. */
+/**
+ * Decides whether a failed attempt is retried; no other code does. `retryDelayOf` chooses the delays, and the SQL
+ * function `retry_delay` computes this attempt's from them.
+ */
 export function decide(failure: Failure, attempt: number, policy: Policy): Decision {
   const { cause } = failure;
-  if (attempt < policy.maxAttempts && deservesRetry(failure, policy)) {
+  if (attempt < policy.maxAttempts && isRetryable(failure, policy)) {
     return { status: 'retrying', delay: cause === 'shutdown' ? [0] : retryDelayOf(policy) };
   }
   if (cause === 'cancelled') return { status: cause };
   return { status: ['crash', 'memory', 'lost'].includes(cause) ? 'crashed' : 'failed' };
 }
 
-function deservesRetry(failure: Failure, { matches, retryOnCrash, retryOnTimeout }: Policy): boolean {
+function isRetryable(failure: Failure, { matches, retryOnCrash, retryOnTimeout }: Policy): boolean {
   switch (failure.cause) {
     case 'bad-payload':
     case 'bad-result':

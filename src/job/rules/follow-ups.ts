@@ -2,26 +2,29 @@ import { UsageError } from '../errors/classes.ts';
 import { encodePayload } from '../json/parse.ts';
 import { encodeEnvelope, type NewJob } from '../options/new-job.ts';
 
-/** What one commit may carry on behalf of one job. */
-export const MOST_CHAINED = 100_000;
-export const LARGEST_CHAIN = 64 * 1024 * 1024;
+/** The most follow-ups (chained jobs and workflow calls) that one job can store in one commit, and their total size. */
+export const MAX_CHAINED_JOBS = 100_000;
+export const MAX_CHAINED_SIZE = 64 * 1024 * 1024;
 
-/** A job that another enqueues. */
+/** A job enqueued by another job. */
 export interface ChainedJob extends NewJob {
-  /** Its task and options as given, in JSON. This is what crosses from a child, for the worker to check again. */
+  /** The task's name and the unchecked options, as JSON. The child sends this, and the worker validates it again. */
   source: string;
 }
 
-/** A `wf.run` or a `wf.sleep`, numbered in call order. Two calls that ask for the same have the same signature. */
+/**
+ * A `wf.run` or a `wf.sleep`, numbered in call order. Calls with the same task and payload, or the same sleep length,
+ * have the same signature.
+ */
 export type Call = { index: number; signature: string } & ({ job: ChainedJob } | { sleep: number });
 
-/** How a workflow left off. */
+/** The state of a workflow that has stopped to wait for its calls. */
 export interface Suspension {
-  /** Those that the database does not have yet. */
+  /** The calls that are not stored yet. */
   calls: Call[];
-  /** The place of the last finished call that its code has seen. */
+  /** The position, in finishing order, of the last finished call that the workflow's code has seen. */
   seen: number;
-  /** How many steps it still waits for. */
+  /** How many steps the workflow is still waiting for. */
   outstanding: number;
 }
 
@@ -30,14 +33,14 @@ export function chainedJob(task: unknown, payload: unknown, options: unknown = {
   return { envelope, payload: encodePayload(payload), source: JSON.stringify([task, options]) };
 }
 
-/** Counts what one commit will carry, and refuses more than it may. */
+/** Counts the follow-ups of one commit, and throws if they exceed the limits. */
 export class ChainBudget {
   #count = 0;
   #size = 0;
 
   spend(job?: NewJob): void {
     const size = this.#size + (job ? job.payload.length + job.envelope.length : 0);
-    if (this.#count >= MOST_CHAINED || size > LARGEST_CHAIN) {
+    if (this.#count >= MAX_CHAINED_JOBS || size > MAX_CHAINED_SIZE) {
       throw new UsageError('A job can enqueue at most 100,000 jobs, with 64 MB of payloads, at a time');
     }
     this.#count++;

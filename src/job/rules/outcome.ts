@@ -2,7 +2,7 @@ import { type Decision, decide, type Failure } from './decide.ts';
 import type { ChainedJob, Suspension } from './follow-ups.ts';
 import type { Policy } from './policy.ts';
 
-/** How a claimed job's turn ended. A result is JSON text. */
+/** How one run of a claimed job ended, before any retry decision. A result is JSON text. */
 export type Ending = (
   | { kind: 'completed'; result: string; chained?: ChainedJob[] }
   | { kind: 'failed'; failure: Failure; peakMemory?: number }
@@ -10,9 +10,9 @@ export type Ending = (
   | { kind: 'snoozed'; delay: number }
   | { kind: 'unstarted' }
 ) & {
-  /** The end of what it printed and logged. */
+  /** The tail of what the attempt printed and logged. */
   output?: string;
-  /** The JSON of its last progress. */
+  /** The last value given to `ctx.progress`, as JSON. */
   progress?: string;
   /** In milliseconds. */
   duration?: number;
@@ -38,7 +38,7 @@ export interface Claim extends ClaimId {
   waited?: number;
 }
 
-/** What is written to settle a claim. */
+/** An `Ending` with its claim and, for a failure, the retry decision. The worker stores this to settle the job. */
 export type Outcome = Claim &
   (Exclude<Ending, { kind: 'failed' }> | (Extract<Ending, { kind: 'failed' }> & { decision: Decision }));
 

@@ -13,11 +13,11 @@ export interface TaskSettings extends JobSettings, Limits {
   maxMemory?: number | null;
   fresh?: boolean;
   isWorkflow?: boolean;
-  /** How its error lists treat the failures that happen outside the task's code. */
+  /** How `retryOn` and `noRetryOn` match each failure that happens outside the task's code. */
   matches: Record<'timeout' | 'crash' | 'memory' | 'shutdown', Match>;
 }
 
-/** What a worker applies where a task is silent. */
+/** The worker's defaults for the options that a task does not set. */
 export interface PolicyDefaults {
   maxAttempts: number;
   timeout: number | null;
@@ -37,7 +37,7 @@ export const POLICY_DEFAULTS: PolicyDefaults = {
   retryOnCrash: false,
 };
 
-/** Everything that decides a job's fate: its own options over its task's, over its worker's. */
+/** A job's effective options. The job's own override its task's, which override the worker's defaults. */
 export interface Policy extends TaskSettings, PolicyDefaults {
   maxAttempts: number;
   timeout: number | null;
@@ -78,20 +78,23 @@ export function jobPolicy(task: Policy, job: JobSettings | null): Policy {
   return job === null ? task : { ...task, ...job };
 }
 
-/** The delays in full, as the database's `retry_delay` takes them. */
+/** The retry delays with all defaults filled in, as the SQL function `retry_delay` takes them. */
 export function retryDelayOf({ retryDelay, retryBase, retryCap }: Policy): number[] | Backoff {
   if (Array.isArray(retryDelay)) return retryDelay;
   return { base: retryBase, factor: 2, cap: retryCap, min: 0, jitter: [0.5, 1], ...retryDelay };
 }
 
-/** Milliseconds to keep a finished job, where it or its task says. Otherwise what it inherited at enqueue applies. */
+/**
+ * Milliseconds to keep a finished job, if the job or its task sets that. If undefined, the value inherited at enqueue
+ * applies.
+ */
 export function explicitTtl({ ttl, errorTtl }: JobSettings, ending: 'completed' | 'dead'): number | undefined {
   const chosen = ending === 'dead' && errorTtl !== undefined ? errorTtl : ttl;
   if (chosen === 'inherit') return undefined;
   return chosen === null ? Infinity : chosen;
 }
 
-/** What a worker says of a task whose file it has found. */
+/** What a worker reports about a task file that it has found. */
 export interface TaskReport {
   name: string;
   file: string;

@@ -6,13 +6,16 @@ import type { Host, JobStore, RunningJob } from './host.ts';
 import { encodeProgress, RateLimitedValue } from './progress.ts';
 import { Steps } from './steps.ts';
 
-/** A busy loop runs no timer, so a few values in a row are all sent. */
+/**
+ * Rate limit for `ctx.progress`. The burst lets a task in a busy loop, where no timer fires, still send several values
+ * in a row.
+ */
 const PROGRESS = { interval: 25, burst: 20 };
 
 /** The members that `Context` makes on first use, and that every task has. */
 const LAZY_MEMBERS = ['signal', 'log', 'tmpDir', 'progress', 'snooze', 'enqueue', 'step'];
 
-/** What a task sees of its attempt. Most tasks use little of it, so the costly parts are made on first use. */
+/** The `ctx` of one attempt. Most tasks use little of it, so the costly members are created on first use. */
 export class Context implements TaskContext {
   readonly jobId: string;
   readonly task: string;
@@ -21,13 +24,13 @@ export class Context implements TaskContext {
   readonly final: boolean;
   readonly #job: RunningJob;
   readonly #host: Host;
-  #aborter: AbortController | undefined;
+  #abortController: AbortController | undefined;
   #log: TaskLogger | undefined;
   #tmpDir: string | undefined;
   #steps: Steps | undefined;
   #progress: RateLimitedValue | undefined;
   #snoozedFor: number | undefined;
-  #over = false;
+  #isClosed = false;
 
   constructor(task: string, job: RunningJob, host: Host) {
     this.jobId = job.id;
@@ -42,8 +45,8 @@ export class Context implements TaskContext {
   // These are static so that a task does not find them on `ctx`.
 
   /**
-   * What the task is given. A spread copies only an object's own properties, and defining the lazy ones on every context
-   * would slow quick jobs. So they become its own when its keys are first listed.
+   * Wraps the context so that `{ ...ctx }` works. A spread copies only own properties, and defining the lazy members on
+   * every context would slow quick jobs. The proxy defines them when the keys are first listed.
    */
   static forTask(context: Context): TaskContext {
     return new Proxy(context, Context.#spreadable);
@@ -57,16 +60,19 @@ export class Context implements TaskContext {
   };
 
   static abort(context: Context, reason: Error): void {
-    context.#aborter ??= new AbortController();
-    context.#aborter.abort(reason);
+    context.#abortController ??= new AbortController();
+    context.#abortController.abort(reason);
   }
 
   static store(context: Context): JobStore {
     return context.#host.store(context.#job);
   }
 
-  /** A step that is left behind, say by a sibling's error, would do its work without storing it, and so do it again. */
-  static stepsUnderWay(context: Context): Promise<void> | undefined {
+  /**
+   * Resolves when no step is running. The attempt waits for this: a step abandoned after another one threw would do its
+   * work without storing the result, and would run again on retry.
+   */
+  static runningSteps(context: Context): Promise<void> | undefined {
     return context.#steps?.settled();
   }
 
@@ -74,7 +80,7 @@ export class Context implements TaskContext {
   static close(context: Context): ChainedJob[] | undefined {
     const unsent = context.#progress?.stop();
     if (unsent !== undefined) void Context.store(context).saveProgress(unsent);
-    context.#over = true;
+    context.#isClosed = true;
     return context.#steps?.chained;
   }
 
@@ -83,8 +89,8 @@ export class Context implements TaskContext {
   }
 
   get signal(): AbortSignal {
-    this.#aborter ??= new AbortController();
-    return this.#aborter.signal;
+    this.#abortController ??= new AbortController();
+    return this.#abortController.signal;
   }
 
   get log(): TaskLogger {
@@ -98,11 +104,11 @@ export class Context implements TaskContext {
   }
 
   get inputDir(): string {
-    return this.#granted('input');
+    return this.#grantedFolder('input');
   }
 
   get outputDir(): string {
-    return this.#granted('output');
+    return this.#grantedFolder('output');
   }
 
   get progress(): TaskContext['progress'] {
@@ -113,7 +119,7 @@ export class Context implements TaskContext {
         PROGRESS.interval,
         PROGRESS.burst,
       );
-      if (!this.#over) this.#progress.set(json);
+      if (!this.#isClosed) this.#progress.set(json);
     };
   }
 
@@ -127,20 +133,20 @@ export class Context implements TaskContext {
   }
 
   get enqueue(): TaskContext['enqueue'] {
-    return this.#host.sandbox ? refuseToEnqueue : this.#durable.enqueue;
+    return this.#host.sandbox ? refuseToEnqueue : this.#lazySteps.enqueue;
   }
 
   get step(): TaskContext['step'] {
-    return this.#durable.step;
+    return this.#lazySteps.step;
   }
 
-  /** Logging a context shows which attempt it is, and makes no folder. */
+  /** Lets a task log `ctx` without triggering the lazy getters, one of which creates a folder. */
   toJSON(): object {
     const { jobId, task, attempt, maxAttempts, final } = this;
     return { jobId, task, attempt, maxAttempts, final };
   }
 
-  /** A folder that is not granted is left out, since reading it throws. */
+  /** Defines the lazy members as own properties. It skips a folder that is not granted, because its getter throws. */
   #withOwnMembers(): this {
     const granted = (['input', 'output'] as const).filter((folder) => this.#host.sandbox?.[folder] !== undefined);
     for (const name of [...LAZY_MEMBERS, ...granted.map((folder) => `${folder}Dir`)]) {
@@ -151,15 +157,15 @@ export class Context implements TaskContext {
     return this;
   }
 
-  #granted(folder: 'input' | 'output'): string {
+  #grantedFolder(folder: 'input' | 'output'): string {
     const path = this.#host.sandbox?.[folder];
     if (path !== undefined) return path;
     throw new NoRetryError(`ctx.${folder}Dir is only for a sandboxed task that runner.config.ts grants "${folder}"`);
   }
 
-  get #durable(): Steps {
-    // No claim came before the first, so nothing can be stored yet.
-    this.#steps ??= new Steps(Context.store(this), { mayBeStored: this.#job.token > 1, isOver: () => this.#over });
+  get #lazySteps(): Steps {
+    // On a job's first claim no step can be stored yet, so the lookup is skipped.
+    this.#steps ??= new Steps(Context.store(this), { mayBeStored: this.#job.token > 1, isOver: () => this.#isClosed });
     return this.#steps;
   }
 }

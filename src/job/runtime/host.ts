@@ -1,15 +1,15 @@
 import type { TaskLogger } from '../api/task.ts';
 import type { ChainedJob } from '../rules/follow-ups.ts';
 
-/** How much of a workflow's history a replay has already. */
+/** How much of a workflow's history a replay has already read. */
 export interface HistoryCursor {
   round: number;
-  /** How many calls it knows the database to have. */
+  /** How many stored calls the replay has read. */
   calls: number;
   seen: number;
 }
 
-/** What the database keeps for one running job. */
+/** The database operations available to one running job. */
 export interface JobStore {
   /** The result's JSON, if the step is stored. */
   readStep(name: string): Promise<string | undefined>;

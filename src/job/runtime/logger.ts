@@ -2,9 +2,9 @@ import { format, types } from 'node:util';
 import { LOG_LEVELS, type LogLevel, type TaskLogger } from '../api/task.ts';
 import { captureError, captureFields, type ErrorRecord } from '../errors/capture.ts';
 
-const LONGEST_MESSAGE = 65_536;
+const MAX_MESSAGE_LENGTH = 65_536;
 
-/** The job in whose name something happened, which may have ended since. */
+/** The job that a log line, printed text or uncaught error came from. That job may have ended since. */
 export interface Origin {
   jobId: string;
   task: string;
@@ -25,17 +25,17 @@ export function taskLogger(origin: Origin, write: (line: Logged) => void, bindin
       const hasFields = typeof first === 'object' && first !== null;
       const message = (hasFields ? format(...rest) : format(first, ...rest)) || (error?.message ?? '');
       const fields = { ...captureFields(bindings), ...(hasFields && !error ? captureFields(first) : {}) };
-      write({ origin, level, message: message.slice(0, LONGEST_MESSAGE), fields, error });
+      write({ origin, level, message: message.slice(0, MAX_MESSAGE_LENGTH), fields, error });
     },
     (fields) => taskLogger(origin, write, { ...bindings, ...fields }),
   );
 }
 
 /** A logger that drops its lines while `isMuted`. */
-export function mutable(log: TaskLogger, isMuted: () => boolean): TaskLogger {
+export function withMute(log: TaskLogger, isMuted: () => boolean): TaskLogger {
   return loggerOf(
     (level, [first, ...rest]) => void (isMuted() || log[level](first, ...rest)),
-    (fields) => mutable(log.child(fields), isMuted),
+    (fields) => withMute(log.child(fields), isMuted),
   );
 }
 

@@ -3,35 +3,38 @@ import { UsageError } from '../errors/classes.ts';
 import { encodeJson } from '../json/encode.ts';
 
 /** In characters of JSON. */
-export const LARGEST_PROGRESS = 4096;
+export const MAX_PROGRESS_LENGTH = 4096;
 
 export function encodeProgress(value: unknown): string {
   const json = encodeJson(value, 'progress', UsageError);
-  if (json.length > LARGEST_PROGRESS) throw new UsageError('progress is larger than the limit of 4 KB');
+  if (json.length > MAX_PROGRESS_LENGTH) throw new UsageError('progress is larger than the limit of 4 KB');
   return json;
 }
 
-/** Passes on the latest of a run of values: `burst` of them at once, and after that one for each `interval`. */
+/**
+ * Rate-limits a changing value: up to `burst` updates are sent at once, then one per `interval`. Only the latest
+ * waiting value is kept.
+ */
 export class RateLimitedValue {
   readonly #send: (value: string) => void;
   readonly #interval: number;
-  readonly #credit: number;
-  readonly #alarm = new Alarm(() => this.#offer());
+  readonly #burstAllowance: number;
+  readonly #alarm = new Alarm(() => this.#sendIfAllowed());
   #unsent: string | undefined;
-  #earnedAt = -Infinity;
+  #refilledAt = -Infinity;
 
   constructor(send: (value: string) => void, interval: number, burst: number) {
     this.#send = send;
     this.#interval = interval;
-    this.#credit = interval * (burst - 1);
+    this.#burstAllowance = interval * (burst - 1);
   }
 
   set(value: string): void {
     this.#unsent = value;
-    this.#offer();
+    this.#sendIfAllowed();
   }
 
-  /** Gives the value that is waiting, which is then not sent. */
+  /** Stops the timer, and returns the value that was still waiting to be sent. */
   stop(): string | undefined {
     const unsent = this.#unsent;
     this.#unsent = undefined;
@@ -39,11 +42,12 @@ export class RateLimitedValue {
     return unsent;
   }
 
-  #offer(): void {
+  #sendIfAllowed(): void {
     const value = this.#unsent;
     if (value === undefined) return;
-    if (now() < this.#earnedAt - this.#credit) return this.#alarm.ringBy(this.#earnedAt - this.#credit);
-    this.#earnedAt = Math.max(this.#earnedAt, now()) + this.#interval;
+    if (now() < this.#refilledAt - this.#burstAllowance)
+      return this.#alarm.ringBy(this.#refilledAt - this.#burstAllowance);
+    this.#refilledAt = Math.max(this.#refilledAt, now()) + this.#interval;
     this.#unsent = undefined;
     this.#send(value);
   }

@@ -9,12 +9,12 @@ import type { EnqueueOptions } from '../options/job-options.ts';
 import { duration } from '../options/time.ts';
 import { type Call, ChainBudget, type ChainedJob, chainedJob, type Suspension } from '../rules/follow-ups.ts';
 import type { HistoryCursor, JobStore } from './host.ts';
-import { mutable } from './logger.ts';
+import { withMute } from './logger.ts';
 
-export type Progress =
-  { kind: 'returned'; value: unknown; chained: ChainedJob[] } | { kind: 'waits'; suspension: Suspension };
+export type ReplayResult =
+  { kind: 'returned'; value: unknown; chained: ChainedJob[] } | { kind: 'suspended'; suspension: Suspension };
 
-interface Awaited {
+interface PendingCall {
   signature: string;
   isStep: boolean;
   resolve(value: unknown): void;
@@ -26,7 +26,7 @@ interface Page {
   signatures: string[];
   upTo: number;
   more: boolean;
-  /** How many of its lines an earlier resumption has seen. */
+  /** How many of this page's lines an earlier resumption has already seen. */
   replayed: number;
 }
 
@@ -35,28 +35,28 @@ interface Page {
  * time, so it makes the same calls in the same order as every run before it.
  */
 export class Replay {
-  /** Characters of outcomes that it has been given, and may be holding on to. */
-  weight = 0;
+  /** The total length of the outcomes delivered so far. It estimates the memory that this run holds. */
+  outcomeSize = 0;
   readonly #start: (wf: WorkflowContext) => unknown;
   readonly #wf: WorkflowContext;
   readonly #cursor: HistoryCursor = { round: 0, calls: 0, seen: 0 };
   /** The signatures of the stored calls that the code has not made yet, by index. */
   readonly #expected = new Map<number, string>();
   /** The calls that the code has made and the database does not have. */
-  #fresh: Call[] = [];
-  readonly #awaited = new Map<number, Awaited>();
-  #made = 0;
+  #unstored: Call[] = [];
+  readonly #pending = new Map<number, PendingCall>();
+  #callCount = 0;
   #outstanding = 0;
   #replaying = false;
   #ending: { value: unknown } | { thrown: unknown } | undefined;
-  #stirred: (() => void) | undefined;
+  #wake: (() => void) | undefined;
 
   constructor(start: (wf: WorkflowContext) => unknown, { jobId, task, log }: TaskContext) {
     this.#start = start;
     this.#wf = {
       jobId,
       task,
-      log: mutable(log, () => this.#replaying),
+      log: withMute(log, () => this.#replaying),
       run: (name: string, payload?: unknown, options?: EnqueueOptions) => {
         const job = chainedJob(name, payload, options);
         if (options?.unique) throw new UsageError('A step cannot be unique: its job belongs to this workflow alone');
@@ -72,11 +72,14 @@ export class Replay {
   }
 
   get calls(): number {
-    return this.#made;
+    return this.#callCount;
   }
 
-  /** Catches up with the database. Gives nothing if the job has been retried by hand since: this run is then stale. */
-  async resume(store: JobStore): Promise<Progress | undefined> {
+  /**
+   * Delivers the outcomes stored since the last call. Returns undefined if the job has been retried manually since
+   * then, which makes this run stale.
+   */
+  async resume(store: JobStore): Promise<ReplayResult | undefined> {
     for (let more = true; more; ) {
       const [first, ...lines] = (await store.history(this.#cursor)).split('\n');
       const page: Page = JSON.parse(first as string);
@@ -88,11 +91,11 @@ export class Replay {
       Object.assign(this.#cursor, { round: page.round, seen: page.upTo });
       more = page.more;
     }
-    return this.#progress();
+    return this.#result();
   }
 
   #expect(signatures: string[]): void {
-    const made = this.#fresh.splice(0, signatures.length);
+    const made = this.#unstored.splice(0, signatures.length);
     for (const [i, signature] of signatures.entries()) {
       const index = this.#cursor.calls++;
       if (made[i]) this.#compare(index, signature, made[i].signature);
@@ -110,19 +113,19 @@ export class Replay {
   }
 
   #call<T>(signature: string, what: { job: ChainedJob } | { sleep: number }): Promise<T> {
-    const index = this.#made++;
+    const index = this.#callCount++;
     const stored = this.#expected.get(index);
-    if (stored === undefined) this.#fresh.push({ index, signature, ...what });
+    if (stored === undefined) this.#unstored.push({ index, signature, ...what });
     else this.#compare(index, stored, signature);
     this.#expected.delete(index);
     const isStep = 'job' in what;
     const promise = new Promise<T>((resolve, reject) => {
-      this.#awaited.set(index, { signature, isStep, resolve: resolve as Awaited['resolve'], reject });
+      this.#pending.set(index, { signature, isStep, resolve: resolve as PendingCall['resolve'], reject });
     });
-    // The code may be awaiting another call when this one fails.
+    // Prevents an unhandled rejection if this call fails while the workflow is awaiting another.
     promise.catch(() => {});
     if (isStep) this.#outstanding++;
-    this.#stirred?.();
+    this.#wake?.();
     return promise;
   }
 
@@ -130,36 +133,39 @@ export class Replay {
     if (this.#ending) return;
     const [index, status, jobId, json = ''] = fieldsOf(line, 4);
     const outcome = JSON.parse(json);
-    const awaited = this.#awaited.get(Number(index));
-    if (!awaited) return this.#compare(Number(index), this.#expected.get(Number(index)) ?? '', undefined);
-    this.#awaited.delete(Number(index));
+    const pending = this.#pending.get(Number(index));
+    if (!pending) return this.#compare(Number(index), this.#expected.get(Number(index)) ?? '', undefined);
+    this.#pending.delete(Number(index));
     this.#replaying = replaying;
-    this.weight += line.length;
-    if (awaited.isStep) this.#outstanding--;
+    this.outcomeSize += line.length;
+    if (pending.isStep) this.#outstanding--;
     if (status === 'completed') {
-      awaited.resolve(awaited.isStep ? outcome : undefined);
+      pending.resolve(pending.isStep ? outcome : undefined);
     } else {
       const error = outcome && new TaskException(outcome);
-      const message = `The step ${describe(awaited.signature)} (job ${jobId}) ${status === 'cancelled' ? 'was cancelled' : status}${error ? `: ${error}` : ''}`;
-      awaited.reject(Object.assign(new StepFailedError(message, error && { cause: error.toError() }), { jobId }));
+      const message = `The step ${describe(pending.signature)} (job ${jobId}) ${status === 'cancelled' ? 'was cancelled' : status}${error ? `: ${error}` : ''}`;
+      pending.reject(Object.assign(new StepFailedError(message, error && { cause: error.toError() }), { jobId }));
     }
     await this.#untilBlocked();
   }
 
-  /** Until the code has ended, or can go no further without one of its calls. */
+  /** Resolves when the workflow's code has ended, or is waiting for one of its calls. */
   async #untilBlocked(): Promise<void> {
     for (;;) {
       await nextTurn();
-      if (this.#ending || this.#awaited.size > 0) return;
+      if (this.#ending || this.#pending.size > 0) return;
       await new Promise<void>((resolve) => {
-        this.#stirred = resolve;
+        this.#wake = resolve;
       });
     }
   }
 
-  /** A mismatch ends the run from outside, so that no `catch` in the code can hide it. */
+  /**
+   * Checks a call against the stored one. A mismatch ends the run directly and is not thrown, so the workflow cannot
+   * catch it.
+   */
   #compare(index: number, stored: string, asked: string | undefined): void {
-    // A sleep's length may be computed from the time, and is fixed when it is first asked for.
+    // Any two sleeps match: the length may be computed from the clock, and the first stored length applies.
     if (stored === asked || (asked !== undefined && isSleep(stored) && isSleep(asked))) return;
     const same = asked !== undefined && describe(asked) === describe(stored);
     const now = asked === undefined ? 'it was not made' : `it was ${same ? 'given another payload' : describe(asked)}`;
@@ -171,36 +177,36 @@ export class Replay {
 
   #end(ending: { value: unknown } | { thrown: unknown }): void {
     this.#ending ??= ending;
-    this.#stirred?.();
+    this.#wake?.();
   }
 
-  #progress(): Progress {
+  #result(): ReplayResult {
     if (this.#ending && 'thrown' in this.#ending) throw this.#ending.thrown;
     const [missing] = this.#expected;
     if (missing) {
       this.#ending = undefined;
       this.#compare(...missing, undefined);
-      return this.#progress();
+      return this.#result();
     }
     const budget = new ChainBudget();
-    for (const call of this.#fresh) budget.spend('job' in call ? call.job : undefined);
+    for (const call of this.#unstored) budget.spend('job' in call ? call.job : undefined);
     // After a manual retry, even a step that is not awaited must be matched with those of earlier rounds.
-    if (!this.#ending || (this.#cursor.round > 1 && this.#fresh.some((call) => 'job' in call))) {
+    if (!this.#ending || (this.#cursor.round > 1 && this.#unstored.some((call) => 'job' in call))) {
       return {
-        kind: 'waits',
-        suspension: { calls: [...this.#fresh], seen: this.#cursor.seen, outstanding: this.#outstanding },
+        kind: 'suspended',
+        suspension: { calls: [...this.#unstored], seen: this.#cursor.seen, outstanding: this.#outstanding },
       };
     }
-    // Steps that it started and did not await still run.
+    // Steps that the workflow started without awaiting still run, as chained jobs.
     return {
       kind: 'returned',
       value: this.#ending.value,
-      chained: this.#fresh.flatMap((call) => ('job' in call ? [call.job] : [])),
+      chained: this.#unstored.flatMap((call) => ('job' in call ? [call.job] : [])),
     };
   }
 }
 
-/** A step's signature is its task and its payload's hash, and a sleep's its length alone. */
+/** A step's signature is its task's name, a space and its payload's hash. A sleep's is only its length. */
 function isSleep(signature: string): boolean {
   return !signature.includes(' ');
 }

@@ -1,43 +1,46 @@
 import type { WorkflowContext } from '../api/workflow.ts';
 import { Context } from './context.ts';
-import { type Progress, Replay } from './replay.ts';
+import { Replay, type ReplayResult } from './replay.ts';
 
 /**
- * A workflow with fewer calls than this is replayed from the top each time. That costs little, and shows code that
- * does not replay while it is being written.
+ * A workflow with fewer calls than this is not cached, and replays from the top each time. That is cheap, and it
+ * exposes non-deterministic code during development.
  */
-const WORTH_KEEPING = 32;
-const MOST_KEPT = 64;
-/** In characters of outcomes. */
-const HEAVIEST_KEPT = 64 * 1024 * 1024;
+const MIN_CALLS_TO_CACHE = 32;
+const MAX_CACHED_RUNS = 64;
+/** The cache's total size, in characters of outcomes. */
+const MAX_CACHE_SIZE = 64 * 1024 * 1024;
 
-/** Runs of long workflows, oldest first. Picking one up where it was keeps a sequence from taking quadratic time. */
-export type KeptRuns = Map<string, Replay>;
+/**
+ * The suspended runs of long workflows by job id, oldest first. Resuming from here keeps a long sequence of steps from
+ * taking quadratic time.
+ */
+export type ReplayCache = Map<string, Replay>;
 
 /** Runs a workflow until it ends or must wait. */
 export async function resumeWorkflow(
   start: (wf: WorkflowContext) => unknown,
   context: Context,
-  kept: KeptRuns,
-): Promise<Progress> {
+  cache: ReplayCache,
+): Promise<ReplayResult> {
   const store = Context.store(context);
-  let replay = kept.get(context.jobId);
-  kept.delete(context.jobId);
-  let progress = await replay?.resume(store);
-  if (!replay || !progress) {
+  let replay = cache.get(context.jobId);
+  cache.delete(context.jobId);
+  let result = await replay?.resume(store);
+  if (!replay || !result) {
     replay = new Replay(start, context);
-    progress = (await replay.resume(store)) as Progress;
+    result = (await replay.resume(store)) as ReplayResult;
   }
-  if (progress.kind === 'waits' && replay.calls >= WORTH_KEEPING) keep(kept.set(context.jobId, replay));
-  return progress;
+  if (result.kind === 'suspended' && replay.calls >= MIN_CALLS_TO_CACHE) evictOldest(cache.set(context.jobId, replay));
+  return result;
 }
 
-function keep(kept: KeptRuns): void {
-  let weight = [...kept.values()].reduce((sum, replay) => sum + replay.weight, 0);
-  for (const [id, replay] of kept) {
-    // The newest stays whatever it weighs: replaying it would take as much memory.
-    if (kept.size === 1 || (kept.size <= MOST_KEPT && weight <= HEAVIEST_KEPT)) return;
-    kept.delete(id);
-    weight -= replay.weight;
+function evictOldest(cache: ReplayCache): void {
+  let totalSize = [...cache.values()].reduce((sum, replay) => sum + replay.outcomeSize, 0);
+  for (const [id, replay] of cache) {
+    // The newest run stays whatever its size, because replaying it would take as much memory.
+    if (cache.size === 1 || (cache.size <= MAX_CACHED_RUNS && totalSize <= MAX_CACHE_SIZE)) return;
+    cache.delete(id);
+    totalSize -= replay.outcomeSize;
   }
 }

@@ -10,11 +10,11 @@ import type { Failure } from '../rules/decide.ts';
 import type { ChainedJob } from '../rules/follow-ups.ts';
 import type { Ending } from '../rules/outcome.ts';
 import { Context } from './context.ts';
-import type { KeptRuns } from './resume.ts';
+import type { ReplayCache } from './resume.ts';
 
 export type AttemptEnding = Exclude<Ending, { kind: 'unstarted' }>;
 
-const MOST_ISSUES = 20;
+const MAX_ISSUES = 20;
 
 let workflows: typeof import('./resume.ts') | undefined;
 
@@ -23,45 +23,45 @@ export async function runAttempt(
   task: CheckedTask,
   payloadText: string,
   context: Context,
-  kept: KeptRuns,
+  replayCache: ReplayCache,
 ): Promise<AttemptEnding> {
   let payload: unknown;
   try {
     payload = parsePayload(payloadText);
   } catch (error) {
-    return unusable('bad-payload', PayloadError.name, messageOf(error));
+    return invalidValue('bad-payload', PayloadError.name, messageOf(error));
   }
 
   try {
-    // A schema that throws has not judged the payload, so that is an ordinary error.
-    const verdict = task.payload && (await task.payload['~standard'].validate(payload));
-    if (verdict?.issues)
-      return unusable(
+    // A schema that throws has not found the payload invalid, so that counts as an ordinary error.
+    const validation = task.payload && (await task.payload['~standard'].validate(payload));
+    if (validation?.issues)
+      return invalidValue(
         'bad-payload',
         PayloadError.name,
-        verdict.issues.slice(0, MOST_ISSUES).map(describeIssue).join('; '),
+        validation.issues.slice(0, MAX_ISSUES).map(describeIssue).join('; '),
       );
-    if (verdict) payload = verdict.value;
+    if (validation) payload = validation.value;
     if (!task.isWorkflow) {
       const result = await task.run(payload, Context.forTask(context));
-      const steps = Context.stepsUnderWay(context);
+      const steps = Context.runningSteps(context);
       if (steps) await steps;
       const chained = Context.close(context);
       return snoozed(context) ?? completed(result, chained);
     }
 
-    // Imported late, so that a child which runs no workflow does not load the hashing that they need.
+    // Imported lazily, so that a child that runs no workflow does not load `node:crypto`.
     workflows ??= await import('./resume.ts');
-    const progress = await workflows.resumeWorkflow(
+    const resumed = await workflows.resumeWorkflow(
       (wf) => task.run(payload, wf as unknown as TaskContext),
       context,
-      kept,
+      replayCache,
     );
-    return progress.kind === 'waits'
-      ? { kind: 'suspended', suspension: progress.suspension }
-      : completed(progress.value, progress.chained);
+    return resumed.kind === 'suspended'
+      ? { kind: 'suspended', suspension: resumed.suspension }
+      : completed(resumed.value, resumed.chained);
   } catch (thrown) {
-    await Context.stepsUnderWay(context);
+    await Context.runningSteps(context);
     Context.close(context);
     return snoozed(context) ?? { kind: 'failed', failure: failureFrom(thrown, task) };
   }
@@ -69,12 +69,12 @@ export async function runAttempt(
 
 export function failureFrom(thrown: unknown, task: Pick<CheckedTask, 'retryOn' | 'noRetryOn'>): Failure {
   const error = captureError(thrown);
-  // A step's result that cannot be stored is as final as the job's own.
+  // A step result that cannot be stored fails the job without a retry, as the job's own result would.
   const isBadStep = orElse(() => thrown instanceof ResultError, false);
   return isBadStep ? { cause: 'bad-result', error } : { cause: 'error', error, match: matchError(thrown, task) };
 }
 
-/** It holds even if the task has caught what `ctx.snooze` threw. */
+/** The job snoozes even if the task caught the error that `ctx.snooze` threw. */
 function snoozed(context: Context): AttemptEnding | undefined {
   const delay = Context.snoozedFor(context);
   return delay === undefined ? undefined : { kind: 'snoozed', delay };
@@ -84,11 +84,11 @@ function completed(value: unknown, chained: ChainedJob[] | undefined): AttemptEn
   try {
     return { kind: 'completed', result: encodeJson(value ?? null, 'result', ResultError), chained };
   } catch (error) {
-    return unusable('bad-result', ResultError.name, captureError(error).message);
+    return invalidValue('bad-result', ResultError.name, captureError(error).message);
   }
 }
 
-function unusable(cause: 'bad-payload' | 'bad-result', type: string, message: string): AttemptEnding {
+function invalidValue(cause: 'bad-payload' | 'bad-result', type: string, message: string): AttemptEnding {
   return { kind: 'failed', failure: { cause, error: describeFailure(type, message) } };
 }
 

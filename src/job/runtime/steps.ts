@@ -6,7 +6,7 @@ import { identifier, refuse } from '../options/check.ts';
 import { ChainBudget, type ChainedJob, chainedJob } from '../rules/follow-ups.ts';
 import type { JobStore } from './host.ts';
 
-/** The jobs that one commit will carry: a step's, or the attempt's own. */
+/** The chained jobs that are stored together: with one step's result, or with the attempt's completion. */
 class Chain {
   readonly jobs: ChainedJob[] = [];
   readonly budget = new ChainBudget();
@@ -25,7 +25,7 @@ export class Steps {
   readonly #store: JobStore;
   readonly #attempt: { mayBeStored: boolean; isOver(): boolean };
   readonly #chain: Chain = new Chain(this);
-  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #running = new Set<Promise<unknown>>();
   readonly #names = new Set<string>();
 
   constructor(store: JobStore, attempt: { mayBeStored: boolean; isOver(): boolean }) {
@@ -33,13 +33,13 @@ export class Steps {
     this.#attempt = attempt;
   }
 
-  /** Those enqueued outside any step. */
+  /** The jobs enqueued outside any step. */
   get chained(): ChainedJob[] {
     return this.#chain.jobs;
   }
 
   async settled(): Promise<void> {
-    while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
+    while (this.#running.size > 0) await Promise.allSettled(this.#running);
   }
 
   readonly enqueue = (task: string, payload?: unknown, options?: unknown): void => {
@@ -56,11 +56,11 @@ export class Steps {
     identifier(name, "A step's name");
     if (typeof fn !== 'function') refuse("A step's second argument", 'a function', fn);
     this.#checkOpen('step');
-    // The second would silently get the first one's result.
+    // A second step with this name would silently get the first one's result.
     if (this.#names.has(name)) throw new UsageError(`Two steps are named "${name}". Give each a name of its own`);
     this.#names.add(name);
     const result = this.#resultOf(name, fn);
-    this.#underWay.add(result);
+    this.#running.add(result);
     try {
       // Decoded even the first time, so that every attempt sees the same value.
       return JSON.parse(await result);
@@ -68,7 +68,7 @@ export class Steps {
       this.#names.delete(name);
       throw error;
     } finally {
-      this.#underWay.delete(result);
+      this.#running.delete(result);
     }
   };
 

@@ -1,4 +1,7 @@
-/** How a job's progress reads. A number is a percentage. An object may have `percent`, or `done` and `total`, and a `message`. */
+/**
+ * Turns a job's stored progress into a percentage and a label, for the CLI and the dashboard. A number is a percentage.
+ * An object may have `percent`, or `done` and `total`, and a `message`.
+ */
 export function progressOf(value: unknown): { percent?: number; text: string } {
   const { percent = value, done, total, message } = Object(value);
   const isCount = typeof done === 'number' && typeof total === 'number' && total > 0;

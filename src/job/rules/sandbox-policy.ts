@@ -5,7 +5,7 @@ import { POLICY_DEFAULTS, type Policy, type PolicyDefaults, type TaskSettings } 
 
 const CEILINGS = ['timeout', 'maxMemory', 'maxAttempts'] as const;
 
-/** The most that a sandboxed task may have. */
+/** The upper limits for a sandboxed task, from its grant and the worker's defaults. */
 export function sandboxLimits(worker: PolicyDefaults, grant: Grant): PolicyDefaults {
   return {
     ...worker,
@@ -16,8 +16,8 @@ export function sandboxLimits(worker: PolicyDefaults, grant: Grant): PolicyDefau
   };
 }
 
-/** A sandboxed task's own options count only where they tighten its limits. Names those that do not. */
-export function confine(limits: PolicyDefaults, own: TaskSettings): { policy: Policy; ignored: string[] } {
+/** Applies a sandboxed task's own options only where they tighten its limits. `ignored` names the others. */
+export function sandboxPolicy(limits: PolicyDefaults, own: TaskSettings): { policy: Policy; ignored: string[] } {
   if (own.isWorkflow) throw new UsageError('A module under untrusted/ cannot be a workflow');
   if (own.cron)
     throw new UsageError('A module under untrusted/ cannot have a schedule. Enqueue it from a task that has');
@@ -25,7 +25,7 @@ export function confine(limits: PolicyDefaults, own: TaskSettings): { policy: Po
     ...CEILINGS.filter((key) => own[key] !== undefined && (own[key] ?? Infinity) > (limits[key] ?? Infinity)),
     ...(own.retryOnTimeout && !limits.retryOnTimeout ? (['retryOnTimeout'] as const) : []),
     ...(own.fresh === false ? (['fresh'] as const) : []),
-    // How long its jobs take up room in the database is not for it to say.
+    // Untrusted code must not choose how long its jobs take up space in the database.
     ...(['ttl', 'errorTtl'] as const).filter((key) => own[key] !== undefined),
   ];
   const kept = Object.entries(own).filter(([key, value]) => value !== undefined && !ignored.includes(key as never));
