@@ -11,15 +11,21 @@ export interface PostgresServer {
   /** Stops it: by default without a checkpoint, as a crash would. */
   crash(mode?: 'fast' | 'immediate'): Promise<void>;
   restart(): Promise<void>;
+  /** Makes a standby a primary, once it has replayed all that it has received. */
+  promote(): Promise<void>;
   remove(): Promise<void>;
 }
 
-/** The folder with `initdb`: on the PATH, or the newest where Debian keeps them. */
+type Run = (program: string, ...args: string[]) => Promise<unknown>;
+
+/** The folder with the server's programs: on the PATH, or the newest where Debian keeps them. */
 export function findPostgres(): string | undefined {
   const debian = '/usr/lib/postgresql';
   const versions = existsSync(debian) ? readdirSync(debian).sort((a, b) => Number(b) - Number(a)) : [];
   const folders = [...(process.env.PATH ?? '').split(delimiter), ...versions.map((name) => join(debian, name, 'bin'))];
-  return folders.find((folder) => ['initdb', 'pg_ctl', 'postgres'].every((name) => existsSync(join(folder, name))));
+  return folders.find((folder) =>
+    ['initdb', 'pg_basebackup', 'pg_ctl', 'postgres'].every((name) => existsSync(join(folder, name))),
+  );
 }
 
 export async function freePort(): Promise<number> {
@@ -40,13 +46,28 @@ export function serviceFolder(): string {
 }
 
 /** A throwaway server on loopback, with Postgres's default settings but for those given. `wrapper` runs its programs. */
-export async function startPostgres(settings: string[] = [], wrapper: string[] = []): Promise<PostgresServer> {
+export function startPostgres(settings: string[] = [], wrapper: string[] = []): Promise<PostgresServer> {
+  const flags = ['--no-sync', '--auth=trust', '--username=postgres', '--encoding=UTF8', '--locale=C'];
+  return startServer((run) => run('initdb', ...flags), settings, wrapper);
+}
+
+/** A throwaway copy of the server at `primaryUrl`, which follows it by asynchronous streaming replication. */
+export function startStandby(primaryUrl: string, settings: string[] = []): Promise<PostgresServer> {
+  const flags = ['--dbname', primaryUrl, '--write-recovery-conf', '--checkpoint=fast', '--no-sync', '--no-manifest'];
+  return startServer((run) => run('pg_basebackup', ...flags), settings, []);
+}
+
+async function startServer(
+  createData: (run: Run) => Promise<unknown>,
+  settings: string[],
+  wrapper: string[],
+): Promise<PostgresServer> {
   const binaries = findPostgres();
   if (!binaries) throw new Error('No Postgres server binaries were found. Install Postgres, or put initdb on the PATH');
   const folder = serviceFolder();
   const data = join(folder, 'data');
   const port = await freePort();
-  const run = (program: string, ...args: string[]) => {
+  const run: Run = (program, ...args) => {
     const [file, ...rest] = [...wrapper, join(binaries, program), '-D', data, ...args];
     return execa(file, rest, { cwd: folder, ...SERVICE_USER });
   };
@@ -57,13 +78,14 @@ export async function startPostgres(settings: string[] = [], wrapper: string[] =
   const crash = async (mode = 'immediate') => {
     await run('pg_ctl', '-w', '-m', mode, 'stop');
   };
-  await run('initdb', '--no-sync', '--auth=trust', '--username=postgres', '--encoding=UTF8', '--locale=C');
+  await createData(run);
   await restart();
   return {
     url: `postgres://postgres@127.0.0.1:${port}/postgres`,
     folder,
     crash,
     restart,
+    promote: async () => void (await run('pg_ctl', '-w', 'promote')),
     remove: () => crash().finally(() => rmSync(folder, { recursive: true, force: true })),
   };
 }

@@ -12,10 +12,11 @@ export interface Link {
 
 /** A loopback proxy to the test server that can cut or silence its connections. */
 export async function proxy(t: Ending, databaseUrl = DATABASE_URL) {
-  const target = new URL(databaseUrl);
   const links = new Set<Link>();
   const control = {
     url: '',
+    /** The URL of the server that new connections go to. */
+    target: databaseUrl,
     links,
     refusing: false,
     /** Sees each reply before it is passed on. */
@@ -26,6 +27,7 @@ export async function proxy(t: Ending, databaseUrl = DATABASE_URL) {
   };
   const server = createServer((client) => {
     if (control.refusing) return void client.destroy();
+    const target = new URL(control.target);
     const upstream = connect(Number(target.port), target.hostname);
     const link: Link = {
       sent: '',
@@ -51,7 +53,7 @@ export async function proxy(t: Ending, databaseUrl = DATABASE_URL) {
     for (const socket of [client, upstream]) socket.setNoDelay().on('error', link.cut).on('close', link.cut);
   });
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  control.url = databaseUrl.replace(`:${target.port}/`, `:${(server.address() as AddressInfo).port}/`);
+  control.url = databaseUrl.replace(`:${new URL(databaseUrl).port}/`, `:${(server.address() as AddressInfo).port}/`);
   t.after(() => {
     server.close();
     control.cutAll();
