@@ -3,22 +3,22 @@ import { join } from 'node:path';
 import type { Host, JobStore, RunningJob } from '../job/runtime/host.ts';
 import { taskLogger } from '../job/runtime/logger.ts';
 import {
-  type Answer,
-  attachmentFrame,
   type ChildArgument,
+  followUpFrame,
   frame,
-  type Question,
   Report,
+  type StoreRequest,
+  type StoreResponse,
   tmpDirName,
 } from './protocol.ts';
 import { report } from './report.ts';
 
-/** Gives an attempt what it needs by way of the worker: a child never talks to the database. */
+/** Serves an attempt's `ctx` by sending frames to the worker. A child never talks to the database. */
 export class ChildHost implements Host {
   readonly sandbox: Host['sandbox'];
   readonly #folder: string;
-  readonly #unanswered = new Map<number, (answer: Answer) => void>();
-  #asked = 0;
+  readonly #pending = new Map<number, (response: StoreResponse) => void>();
+  #lastRequest = 0;
 
   constructor({ folder, sandbox }: ChildArgument) {
     this.sandbox = sandbox;
@@ -38,26 +38,26 @@ export class ChildHost implements Host {
 
   store(): JobStore {
     return {
-      readStep: (name) => this.#ask({ about: 'readStep', name }),
+      readStep: (name) => this.#request({ about: 'readStep', name }),
       saveStep: async (name, result, chained) => {
-        for (const job of chained) report(attachmentFrame({ job }));
-        await this.#ask({ about: 'saveStep', name }, result);
+        for (const job of chained) report(followUpFrame({ job }));
+        await this.#request({ about: 'saveStep', name }, result);
       },
       saveProgress: async (json) => report(`${Report.Progressed}${json}\n`),
-      history: async (cursor) => (await this.#ask({ about: 'history', cursor })) as string,
+      history: async (cursor) => (await this.#request({ about: 'history', cursor })) as string,
     };
   }
 
-  hear(answer: Answer): void {
-    this.#unanswered.get(answer.number)?.(answer);
-    this.#unanswered.delete(answer.number);
+  onResponse(response: StoreResponse): void {
+    this.#pending.get(response.number)?.(response);
+    this.#pending.delete(response.number);
   }
 
-  async #ask(question: Question, text = ''): Promise<string | undefined> {
-    const number = ++this.#asked;
-    report(`${Report.Asked}${JSON.stringify({ number, ...question })}\t${text}\n`);
-    const answer = await new Promise<Answer>((resolve) => this.#unanswered.set(number, resolve));
-    if (answer.error !== undefined) throw new Error(answer.error);
-    return answer.text;
+  async #request(request: StoreRequest, text = ''): Promise<string | undefined> {
+    const number = ++this.#lastRequest;
+    report(`${Report.Request}${JSON.stringify({ number, ...request })}\t${text}\n`);
+    const response = await new Promise<StoreResponse>((resolve) => this.#pending.set(number, resolve));
+    if (response.error !== undefined) throw new Error(response.error);
+    return response.text;
   }
 }

@@ -2,7 +2,8 @@
 const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
 const { Script } = process.getBuiltinModule('node:vm');
 
-// Taken out, so that a task which parses the command line finds it empty. A task's thread or subprocess has none.
+// Popped, so that a task that parses the command line finds it empty. A task's thread or subprocess has no such
+// argument.
 const argument = require.main === module ? JSON.parse(process.argv.pop() as string) : undefined;
 const filename = `${__dirname}/library.js`;
 const cachedData = argument && existsSync(argument.bytecode) ? readFileSync(argument.bytecode) : undefined;

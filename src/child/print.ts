@@ -4,26 +4,26 @@ import type { Origin } from '../job/runtime/logger.ts';
 import { frame, type Printed, Report } from './protocol.ts';
 import { report } from './report.ts';
 
-const PIECE = 65_536;
+const CHUNK_SIZE = 65_536;
 
 /**
- * Sends what JavaScript writes to stdout and stderr as frames. Unlike the real streams, those are in order with the
- * jobs' own frames, name their job, and are never left in a buffer when the process is killed.
+ * Sends what JavaScript writes to stdout and stderr as frames. Unlike the real streams, frames stay in order with the
+ * job's other frames, name their job, and are never lost in a buffer when the process is killed.
  */
-export function capturePrinting(originNow: () => Origin | undefined): void {
+export function capturePrinting(currentOrigin: () => Origin | undefined): void {
   for (const [fd, stream] of [[1, 'stdout'] as const, [2, 'stderr'] as const]) {
     const decoder = new StringDecoder();
     const writable = new Writable({
       autoDestroy: false,
       write(chunk: Buffer, _encoding, done) {
-        for (let start = 0; start < chunk.length; start += PIECE) {
-          const text = decoder.write(chunk.subarray(start, start + PIECE));
-          report(frame(Report.Printed, { origin: originNow(), stream, text } satisfies Printed));
+        for (let start = 0; start < chunk.length; start += CHUNK_SIZE) {
+          const text = decoder.write(chunk.subarray(start, start + CHUNK_SIZE));
+          report(frame(Report.Printed, { origin: currentOrigin(), stream, text } satisfies Printed));
         }
         done();
       },
     });
-    // As with Node's own, ending it must not silence later jobs. `fd` lets a subprocess inherit it.
+    // As with Node's own streams, `end()` must not silence later jobs. `fd` lets a subprocess inherit the stream.
     const end = (...args: unknown[]) => {
       const callback = typeof args.at(-1) === 'function' ? (args.pop() as () => void) : undefined;
       writable.write(args[0] ?? '', callback);

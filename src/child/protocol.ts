@@ -1,5 +1,5 @@
-// The wire between a worker and a child. A frame is one line of text whose first character says what it is. The
-// frames have pipes of their own, so nothing that a task prints or sends can be mistaken for one.
+// The protocol between a worker and a child. A frame is one line of text whose first character is its type. Frames have
+// their own pipes, so nothing that a task prints or sends can be mistaken for one.
 
 import { MAX_VALUE_BYTES } from '../job/json/encode.ts';
 import type { Carrier } from '../job/options/tracing.ts';
@@ -9,14 +9,14 @@ import type { HistoryCursor, Host, RunningJob } from '../job/runtime/host.ts';
 import type { Origin } from '../job/runtime/logger.ts';
 import { fieldsOf } from '../util/fields.ts';
 
-export const ORDERS_FD = 3;
+export const COMMANDS_FD = 3;
 export const REPORTS_FD = 4;
 
 /** In characters. */
 export const MAX_FRAME = MAX_VALUE_BYTES + 65_536;
 
-/** From the worker. */
-export const Order = {
+/** The frames that the worker sends. Each comment says what the frame's body holds. */
+export const Command = {
   /** A `ModuleRef`. Answered by `Described` or `Unloadable`. */
   Describe: 'D',
   /** A `BatchHeader`, followed by that many `Job` frames. */
@@ -24,40 +24,46 @@ export const Order = {
   Job: 'J',
   /** An `ErrorRecord`: the running attempt is about to be killed. */
   Abort: 'A',
-  /** An `Answer`. */
-  Answer: 'R',
+  /** A `StoreResponse`. */
+  Response: 'R',
 } as const;
 
-/** From the child. A batch's jobs are reported in order, so no frame can speak for a job that was not given. */
+/**
+ * The frames that the child sends. A batch's jobs are reported in order and not by id, so a child cannot report on a
+ * job that it was not given.
+ */
 export const Report = {
   Ready: 'r',
   Loading: 'l',
-  /** The bytes by which loading has made the child grow. */
+  /** How many bytes the child's memory grew by while it loaded the module. */
   Loaded: 'o',
   /** A `TaskSettings`. */
   Described: 'd',
   /** An `ErrorRecord`. */
   Unloadable: 'u',
-  /** The next job is about to start. Followed at once by `Idle`, it came too late and did not. */
+  /**
+   * The start mark: the next job is about to start. If `Idle` follows at once, `startBy` had passed and the job did not
+   * run.
+   */
   Started: 's',
   /** The result's JSON. */
   Completed: 'c',
   /** A `Suspension`, without its calls. */
   Suspended: 'w',
-  /** The milliseconds until it is to run again. */
+  /** The milliseconds until the job is to run again. */
   Snoozed: 'z',
   /** The JSON of the running job's progress. */
   Progressed: 'v',
-  /** An `Attachment`, then a tab and its payload. The next `Completed`, `Suspended` or `Asked` commits it. */
-  Attached: 'a',
-  /** A numbered `Question`, then a tab and any text that goes with it. */
-  Asked: 'q',
+  /** A `FollowUp`, then a tab and its payload. The next `Completed`, `Suspended` or `Request` frame commits it. */
+  FollowUp: 'a',
+  /** A numbered `StoreRequest`, then a tab and any text that goes with it. */
+  Request: 'q',
   /** A `Failure`. */
   Failed: 'f',
-  /** The microseconds that the batch took. It is over, and any job not reported has not run. */
+  /** The microseconds that the batch took. The batch is over, and any job that was not reported has not run. */
   Idle: 'i',
-  /** A `Stray`. The child starts nothing more. */
-  Stray: 'x',
+  /** An `UncaughtError`. The child starts no more jobs. */
+  Uncaught: 'x',
   /** A `Printed`. */
   Printed: 'p',
   /** A `Logged`. */
@@ -66,7 +72,7 @@ export const Report = {
   MadeTmpDir: 't',
   /** An `OwnMemory`, before `Ready` and before each job's outcome. Only where there is no /proc. */
   Memory: 'm',
-  /** It has heard `Abort`, so it is not stuck. */
+  /** The child has received `Abort`, so its event loop is not blocked. */
   Aborted: 'b',
 } as const;
 
@@ -75,16 +81,16 @@ export const CHILD_CONDITION = 'pg-runner-child';
 
 /** A child's one argument, as JSON. */
 export interface ChildArgument extends Pick<Host, 'sandbox'> {
-  /** Its own, which goes when it does. */
+  /** The child's private folder, which is removed when the child exits. */
   folder: string;
-  /** Where its own compiled code may be. */
+  /** The path of the cached bytecode for the child's own code. The file may not exist yet. */
   bytecode: string;
   /** Pause in the debugger before each job. */
   debug?: boolean;
 }
 
 export interface ModuleRef {
-  /** The real path of its source. */
+  /** The real path of the module's source file. */
   entry: string;
   /** The folder of its compiled code. Absent for plain JavaScript, which Node loads by itself. */
   build?: string;
@@ -93,11 +99,14 @@ export interface ModuleRef {
 export interface BatchHeader extends ModuleRef {
   task: string;
   count: number;
-  /** For each job, if any has one. */
+  /** The trace headers of each job, in order. Absent if no job has any. */
   traces?: (Carrier | null | undefined)[];
-  /** Its memory cap leaves little room for garbage. */
-  frugal?: boolean;
-  /** No job but the first may start after this time on the shared monotonic clock: the worker may have taken it back. */
+  /** The task's `maxMemory` leaves little room for garbage, so the child should grow its heap slowly. */
+  slowHeapGrowth?: boolean;
+  /**
+   * After this time on the shared monotonic clock, only the batch's first job may start: the worker may have taken the
+   * others back.
+   */
   startBy: number;
 }
 
@@ -108,9 +117,9 @@ export interface OwnMemory {
 }
 
 /** An uncaught exception or unhandled rejection. */
-export interface Stray {
+export interface UncaughtError {
   origin?: Origin;
-  /** It belongs to the attempt that is running, or the module that is loading. */
+  /** Whether the error came from the running attempt, or from the module that is loading. */
   current: boolean;
   failure: Failure;
 }
@@ -122,12 +131,13 @@ export interface Printed {
 }
 
 /** A job to chain, or a workflow's call. */
-export type Attachment = { job: ChainedJob } | Call;
+export type FollowUp = { job: ChainedJob } | Call;
 
-/** For the `JobStore` of the running job. */
-export type Question = { about: 'readStep' | 'saveStep'; name: string } | { about: 'history'; cursor: HistoryCursor };
+/** A call to the running job's `JobStore`, which the worker makes for the child. */
+export type StoreRequest =
+  { about: 'readStep' | 'saveStep'; name: string } | { about: 'history'; cursor: HistoryCursor };
 
-export interface Answer {
+export interface StoreResponse {
   number: number;
   text?: string;
   error?: string;
@@ -137,13 +147,13 @@ export function frame(tag: string, body?: unknown): string {
   return `${tag}${body === undefined ? '' : JSON.stringify(body)}\n`;
 }
 
-export function attachmentFrame(attachment: Attachment): string {
-  const job = 'job' in attachment ? attachment.job : undefined;
-  return `${Report.Attached}${JSON.stringify({ ...attachment, job: job?.source })}\t${job?.payload ?? ''}\n`;
+export function followUpFrame(followUp: FollowUp): string {
+  const job = 'job' in followUp ? followUp.job : undefined;
+  return `${Report.FollowUp}${JSON.stringify({ ...followUp, job: job?.source })}\t${job?.payload ?? ''}\n`;
 }
 
 export function jobFrame(id: string, token: number, attempt: number, maxAttempts: number, payload: string): string {
-  return `${Order.Job}${id}\t${token}\t${attempt}\t${maxAttempts}\t${payload}\n`;
+  return `${Command.Job}${id}\t${token}\t${attempt}\t${maxAttempts}\t${payload}\n`;
 }
 
 export function parseJobFrame(line: string): RunningJob {
@@ -156,7 +166,7 @@ export function tmpDirName({ id, token }: Pick<RunningJob, 'id' | 'token'>): str
   return `job-${id}-${token}`;
 }
 
-/** Cuts a stream of text into frames. */
+/** Splits a stream of text into frames. */
 export class FrameReader {
   readonly #limit: number;
   #partial = '';

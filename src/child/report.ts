@@ -1,12 +1,12 @@
 import fs from 'node:fs';
 import { REPORTS_FD } from './protocol.ts';
 
-// Taken now, before a task can mock it.
+// Captured at import, before a task can mock it.
 const { writeSync } = fs;
 
 /**
- * Blocks until the kernel has the frames. So they reach the worker even if the next instruction is a segfault or an
- * endless loop, which is what makes blame exact.
+ * Writes frames synchronously, so that they reach the worker even if the next instruction is a segfault or an endless
+ * loop. That is how the worker knows exactly which job crashed or hung.
  */
 export function report(frames: string): void {
   if (frames.length < 1024) {

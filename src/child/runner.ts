@@ -8,20 +8,22 @@ import type { ReplayCache } from '../job/runtime/resume.ts';
 import { type AttemptEnding, failureFrom, runAttempt } from '../job/runtime/run-attempt.ts';
 import { nextTurn, now } from '../util/clock.ts';
 import { orElse } from '../util/or-else.ts';
-import { setFrugal } from './heap.ts';
 import { loadedTask, loadTask } from './load.ts';
-import { memoryFrame } from './own-memory.ts';
-import { attachmentFrame, type BatchHeader, frame, type ModuleRef, Report, type Stray } from './protocol.ts';
+import { memoryFrame, setSlowHeapGrowth } from './memory.ts';
+import { type BatchHeader, followUpFrame, frame, type ModuleRef, Report, type UncaughtError } from './protocol.ts';
 import { report } from './report.ts';
 
 const { chdir, cwd } = process;
-const HOME = cwd();
+const INITIAL_CWD = cwd();
 const STARTED = frame(Report.Started);
 
 /** Runs the batches that this child is given, one job at a time. */
 export class BatchRunner {
-  /** Follows an attempt, or a module's loading, into its timers and callbacks, so that what they do is put down to it. */
-  readonly #author = new AsyncLocalStorage<Context | ModuleRef['entry']>();
+  /**
+   * Tracks which attempt, or which module's import, started the current async code, so that its output and errors are
+   * attributed correctly.
+   */
+  readonly #owner = new AsyncLocalStorage<Context | ModuleRef['entry']>();
   readonly #host: Host;
   readonly #debug: boolean;
   readonly #replayCache: ReplayCache = new Map();
@@ -37,7 +39,7 @@ export class BatchRunner {
   async run(header: BatchHeader, jobs: RunningJob[]): Promise<void> {
     const task = loadedTask(header) ?? (await this.load(header));
     this.#entry = header.entry;
-    setFrugal(header.frugal);
+    setSlowHeapGrowth(header.slowHeapGrowth);
     if (!task) return;
     // A job's outcome and the next one's start share a write.
     let unsent = '';
@@ -46,7 +48,7 @@ export class BatchRunner {
       if (this.#halted || isLate(header, i)) break;
       report(unsent + STARTED);
       unsent = '';
-      // Checked after the mark is written: the worker takes back only jobs that had no mark at the start-by time.
+      // Check again after writing the start mark: the worker takes back every job that had no start mark at `startBy`.
       if (isLate(header, i)) break;
       unsent = await inTrace(header.traces?.[i], () => this.#attempt(task, header.task, job));
     }
@@ -59,51 +61,60 @@ export class BatchRunner {
   }
 
   /** Reports an uncaught exception or unhandled rejection. */
-  stray(thrown: unknown): void {
+  reportUncaught(thrown: unknown): void {
     this.#halted = true;
-    const author = this.#author.getStore();
-    const current = this.#isCurrent(author);
-    const origin = current || author instanceof Context ? this.origin() : undefined;
+    const owner = this.#owner.getStore();
+    const current = this.#isCurrent(owner);
+    const origin = current || owner instanceof Context ? this.origin() : undefined;
     report(
-      frame(Report.Stray, { origin, current, failure: failureFrom(thrown, this.#running?.task ?? {}) } satisfies Stray),
+      frame(Report.Uncaught, {
+        origin,
+        current,
+        failure: failureFrom(thrown, this.#running?.task ?? {}),
+      } satisfies UncaughtError),
     );
   }
 
   origin(): Origin | undefined {
-    const author = this.#author.getStore();
-    const context = author instanceof Context ? author : this.#running?.context;
+    const owner = this.#owner.getStore();
+    const context = owner instanceof Context ? owner : this.#running?.context;
     return context && { jobId: context.jobId, task: context.task };
   }
 
   load(module: ModuleRef): Promise<CheckedTask | undefined> {
     this.#entry = module.entry;
-    return this.#author.run(module.entry, loadTask, module);
+    return this.#owner.run(module.entry, loadTask, module);
   }
 
-  /** What has no author is put down to the work in hand, as is what that work's own module has started. */
-  #isCurrent(author: Context | string | undefined): boolean {
-    if (!(author instanceof Context)) return (author ?? this.#entry) === this.#entry;
+  /**
+   * Whether code with this owner belongs to the current work. Code with no owner does, and so does code that the
+   * current module started while it loaded.
+   */
+  #isCurrent(owner: Context | string | undefined): boolean {
+    if (!(owner instanceof Context)) return (owner ?? this.#entry) === this.#entry;
     const running = this.#running;
     // A workflow's code may have begun in an earlier resumption.
-    return running?.task.isWorkflow ? author.jobId === running.context.jobId : author === running?.context;
+    return running?.task.isWorkflow ? owner.jobId === running.context.jobId : owner === running?.context;
   }
 
   async #attempt(task: CheckedTask, name: string, job: RunningJob): Promise<string> {
     const context = new Context(name, job, this.#host);
     this.#running = { task, context };
-    const ending = await this.#author.run(
+    const ending = await this.#owner.run(
       context,
       runAttempt,
-      this.#debug ? pausing(task) : task,
+      this.#debug ? withBreakpoint(task) : task,
       job.payload,
       context,
       this.#replayCache,
     );
-    // Node raises an unhandled rejection only between turns of the event loop. This one's must not miss it.
+    // Node raises unhandled rejections only between turns of the event loop. Wait one, so that they count against this
+    // attempt.
     await nextTurn();
     this.#running = undefined;
-    // The next job must not start in this one's folder, which may be about to be removed.
-    if (orElse(cwd, '') !== HOME) chdir(HOME);
+    // The job may have changed directory, perhaps to its `tmpDir`, which is about to be removed. The next job must not
+    // start there.
+    if (orElse(cwd, '') !== INITIAL_CWD) chdir(INITIAL_CWD);
     return memoryFrame() + framesOf(ending);
   }
 }
@@ -112,7 +123,7 @@ function isLate({ startBy }: BatchHeader, index: number): boolean {
   return index > 0 && now() > startBy;
 }
 
-function pausing(task: CheckedTask): CheckedTask {
+function withBreakpoint(task: CheckedTask): CheckedTask {
   const { run } = task;
   return {
     ...task,
@@ -128,14 +139,14 @@ function pausing(task: CheckedTask): CheckedTask {
 function framesOf(ending: AttemptEnding): string {
   switch (ending.kind) {
     case 'completed':
-      return `${ending.chained?.map((job) => attachmentFrame({ job })).join('') ?? ''}${Report.Completed}${ending.result}\n`;
+      return `${ending.chained?.map((job) => followUpFrame({ job })).join('') ?? ''}${Report.Completed}${ending.result}\n`;
     case 'failed':
       return frame(Report.Failed, ending.failure);
     case 'snoozed':
       return frame(Report.Snoozed, ending.delay);
     case 'suspended': {
       const { calls, ...rest } = ending.suspension;
-      return calls.map(attachmentFrame).join('') + frame(Report.Suspended, rest);
+      return calls.map(followUpFrame).join('') + frame(Report.Suspended, rest);
     }
   }
 }

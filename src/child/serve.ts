@@ -4,51 +4,51 @@ import { TaskException } from '../job/errors/exception.ts';
 import { settingsOf } from '../job/rules/policy.ts';
 import type { RunningJob } from '../job/runtime/host.ts';
 import { ChildHost } from './host.ts';
-import { memoryFrame } from './own-memory.ts';
+import { memoryFrame } from './memory.ts';
 import { capturePrinting } from './print.ts';
 import {
   type BatchHeader,
   type ChildArgument,
+  COMMANDS_FD,
+  Command,
   FrameReader,
   frame,
-  ORDERS_FD,
-  Order,
   parseJobFrame,
   Report,
 } from './protocol.ts';
 import { report } from './report.ts';
 import { BatchRunner } from './runner.ts';
 
-/** Makes this process a child: it obeys the worker's orders until their pipe closes. */
+/** Runs this process as a child: it executes the worker's commands until their pipe closes. */
 export function serve(argument: ChildArgument): void {
   const host = new ChildHost(argument);
   const runner = new BatchRunner(host, argument.debug);
   let batch: { header: BatchHeader; jobs: RunningJob[] };
 
-  // The flags are this process's alone: a task's `fork` would pass them on.
+  // Clear this process's Node flags, or a task's `fork` would pass them on.
   process.execArgv = [];
   capturePrinting(() => runner.origin());
-  process.on('uncaughtException', (thrown) => runner.stray(thrown));
-  process.on('unhandledRejection', (thrown) => runner.stray(thrown));
+  process.on('uncaughtException', (thrown) => runner.reportUncaught(thrown));
+  process.on('unhandledRejection', (thrown) => runner.reportUncaught(thrown));
   leaveSignalsToWorker();
 
-  readOrders((line) => {
+  readCommands((line) => {
     switch (line[0]) {
-      case Order.Job:
+      case Command.Job:
         if (batch.jobs.push(parseJobFrame(line)) === batch.header.count) void runner.run(batch.header, batch.jobs);
         break;
-      case Order.Batch:
+      case Command.Batch:
         batch = { header: JSON.parse(line.slice(1)), jobs: [] };
         break;
-      case Order.Answer:
-        host.hear(JSON.parse(line.slice(1)));
+      case Command.Response:
+        host.onResponse(JSON.parse(line.slice(1)));
         break;
-      case Order.Describe:
+      case Command.Describe:
         void runner
           .load(JSON.parse(line.slice(1)))
           .then((task) => task && report(frame(Report.Described, settingsOf(task))));
         break;
-      case Order.Abort:
+      case Command.Abort:
         report(frame(Report.Aborted));
         runner.abort(new TaskException(JSON.parse(line.slice(1))).toError());
         break;
@@ -60,26 +60,27 @@ export function serve(argument: ChildArgument): void {
 function leaveSignalsToWorker(): void {
   // A supervisor may signal every process at once. The worker decides how long a running task has left.
   for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => {});
-  // SIGINT is how the worker asks where a task is stuck. Node would give that up for any listener that a task adds.
+  // The worker sends SIGINT to get the stack of a stuck task (--trace-sigint). Node would replace that handler as soon
+  // as a task added a SIGINT listener, so Node is not told of such listeners.
   const emitter: NodeJS.EventEmitter = process;
   for (const listener of emitter.listeners('newListener') as ((...args: unknown[]) => void)[]) {
     emitter.off('newListener', listener).on('newListener', (name, added) => name !== 'SIGINT' && listener(name, added));
   }
 }
 
-function readOrders(obey: (line: string) => void): void {
+function readCommands(onCommand: (line: string) => void): void {
   const reader = new FrameReader(Infinity);
   const decoder = new StringDecoder();
-  // `onread` spares each order the stream machinery and an allocation.
+  // `onread` avoids the stream machinery and an allocation for each command.
   const buffer = Buffer.allocUnsafeSlow(65_536);
   const onread = {
     buffer,
     callback(length: number) {
-      for (const line of reader.push(decoder.write(buffer.subarray(0, length)))) obey(line);
+      for (const line of reader.push(decoder.write(buffer.subarray(0, length)))) onCommand(line);
       return true;
     },
   };
-  new Socket({ fd: ORDERS_FD, writable: false, onread } as SocketConstructorOpts)
+  new Socket({ fd: COMMANDS_FD, writable: false, onread } as SocketConstructorOpts)
     .on('error', () => {})
     .on('close', () => process.kill(process.pid, 'SIGKILL'));
 }

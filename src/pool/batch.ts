@@ -1,12 +1,12 @@
-import { type BatchHeader, frame, jobFrame, Order } from '../child/protocol.ts';
+import { type BatchHeader, Command, frame, jobFrame } from '../child/protocol.ts';
 import { MB } from '../job/options/size.ts';
 import { now } from '../util/clock.ts';
 import type { ClaimedJob, TaskModule } from './types.ts';
 
 /** Under a memory cap this low, a reused child is told to collect its garbage sooner. */
-const TIGHT_CAP = 512 * MB;
+const LOW_MEMORY_LIMIT = 512 * MB;
 
-/** The jobs, all of one task, that were sent to a child together. It holds each until the child starts that. */
+/** Jobs of one task that were sent to a child together. The batch tracks each job until the child starts it. */
 export class Batch {
   readonly module: TaskModule;
   /** After this time the child starts no job but the first, so the worker may take the others back. */
@@ -15,17 +15,20 @@ export class Batch {
   readonly size: number;
   /** How many the child has started. */
   started = 0;
-  /** Since when the child has had no job of this batch running. */
+  /**
+   * When the batch was sent, its module began to load, or its previous job ended. The load timeout counts from here.
+   */
   waitingSince = now();
   readonly #jobs: ClaimedJob[];
   #isLoading = false;
-  #mayMarkLate = false;
+  #allowsLateMark = false;
 
   constructor(module: TaskModule, jobs: ClaimedJob[], startBy: number) {
     this.module = module;
     this.size = jobs.length;
     this.#jobs = jobs;
-    // No job may start once an earlier one's deadline can have passed, or the kill meant for that one would hit it.
+    // No job may start after an earlier job's deadline could have passed, or the kill meant for the earlier job would
+    // hit it.
     this.startBy = jobs.reduce(
       (by, { policy }) => Math.min(by, this.waitingSince + (policy.timeout ?? Infinity)),
       startBy,
@@ -34,12 +37,12 @@ export class Batch {
 
   get frames(): string {
     const { name: task, entry, build, policy: own } = this.module;
-    if (this.isDescribing) return frame(Order.Describe, { entry, build });
+    if (this.isDescribing) return frame(Command.Describe, { entry, build });
     const header: BatchHeader = { task, entry, build, count: this.size, startBy: this.startBy };
-    if (!own.fresh && (own.maxMemory ?? Infinity) <= TIGHT_CAP) header.frugal = true;
+    if (!own.fresh && (own.maxMemory ?? Infinity) <= LOW_MEMORY_LIMIT) header.slowHeapGrowth = true;
     if (!this.module.sandbox && this.#jobs.some(({ policy }) => policy.trace))
       header.traces = this.#jobs.map(({ policy }) => policy.trace);
-    let frames = frame(Order.Batch, header);
+    let frames = frame(Command.Batch, header);
     for (const { id, token, attempt, policy, payload } of this.#jobs) {
       frames += jobFrame(id, token, attempt, policy.maxAttempts, payload);
     }
@@ -71,25 +74,28 @@ export class Batch {
   }
 
   /**
-   * Gives the job that a start mark stands for. Gives nothing for a mark that was still being written at `withdraw`:
-   * the child checks the time after writing it, and so does not run that job.
+   * Handles a start mark, and returns the job that it is for. Returns undefined for a mark that raced with `withdraw`:
+   * the child checks the time after writing the mark, so it does not run that job.
    */
   markStarted(): ClaimedJob | undefined {
     const job = this.#jobs[this.started];
-    if (!job && !this.#mayMarkLate) throw new Error('it started a job out of turn');
+    if (!job && !this.#allowsLateMark) throw new Error('it started a job out of turn');
     if (job) this.started++;
-    else this.#mayMarkLate = false;
+    else this.#allowsLateMark = false;
     this.#isLoading = false;
     return job;
   }
 
-  /** Takes back the jobs that the child may no longer start. All that it wrote before `startBy` must have been read. */
+  /**
+   * Takes back the jobs that the child may no longer start. Call it only after reading all that the child wrote before
+   * `startBy`.
+   */
   withdraw(): ClaimedJob[] {
-    this.#mayMarkLate ||= this.canWithdraw;
+    this.#allowsLateMark ||= this.canWithdraw;
     return this.#jobs.splice(Math.max(this.started, 1));
   }
 
-  /** The child is done with this batch. Gives the jobs that it has not started. */
+  /** Ends the batch, and returns the jobs that the child did not start. */
   close(): ClaimedJob[] {
     this.#isLoading = false;
     return this.#jobs.splice(this.started);

@@ -1,4 +1,4 @@
-import { Report, type Stray } from '../child/protocol.ts';
+import { Report, type UncaughtError } from '../child/protocol.ts';
 import type { ErrorRecord } from '../job/errors/capture.ts';
 import type { Failure } from '../job/rules/decide.ts';
 import type { Ending } from '../job/rules/outcome.ts';
@@ -6,7 +6,7 @@ import type { TaskSettings } from '../job/rules/policy.ts';
 import type { JobStore } from '../job/runtime/host.ts';
 import { Alarm, nextTurn, now } from '../util/clock.ts';
 import { Attempt, type AttemptHost } from './attempt/attempt.ts';
-import { Grace } from './attempt/grace.ts';
+import { KillGrace } from './attempt/kill-grace.ts';
 import { Batch } from './batch.ts';
 import * as failures from './failures.ts';
 import { MemoryMonitor } from './memory/monitor.ts';
@@ -17,7 +17,7 @@ import type { Sandbox } from './sandbox/sandbox.ts';
 import type { ChildSetup, ClaimedJob, TaskModule } from './types.ts';
 
 export interface ChildListener {
-  /** It takes a batch from now until `onUnavailable`, or until it is given one. */
+  /** The child can take a batch, until it is given one or `onUnavailable` is called. */
   onIdle(child: Child): void;
   onUnavailable(child: Child): void;
   /** Called exactly once for each job given. */
@@ -25,7 +25,10 @@ export interface ChildListener {
   storeFor(job: ClaimedJob): JobStore;
   /** The mean time that the jobs of a batch took. */
   onTimed(module: TaskModule, milliseconds: number): void;
-  /** A task has written straight to a descriptor, which does not say for which job of a batch. */
+  /**
+   * A task wrote directly to stdout or stderr's file descriptor. Such output cannot be attributed to one job of a
+   * batch.
+   */
   onRawOutput(module: TaskModule): void;
   onUnloadable(module: TaskModule, problem: string): void;
 }
@@ -36,17 +39,21 @@ type State =
   | { kind: 'starting'; readyBy: number }
   | { kind: 'idle' }
   | { kind: 'busy'; batch: Batch }
-  /** `failure` is why it is being killed. It also ends a job whose start mark is read after the kill. */
-  | { kind: 'dying'; batch?: Batch; failure?: Failure; grace?: Grace };
+  /** `failure` is why the child is being killed. It also ends a job whose start mark is read after the kill. */
+  | { kind: 'dying'; batch?: Batch; failure?: Failure; grace?: KillGrace };
 
 const UNSTARTED: Ending = { kind: 'unstarted' };
 
 /**
- * One child as the worker sees it. It sends the child batches, gives each job that starts an `Attempt`, routes frames
- * to those, and decides who is to blame if the child hangs or dies.
+ * One child as the worker sees it. It sends the child batches, creates an `Attempt` for each job that starts, and
+ * routes frames to it. It kills a child that times out or exceeds its memory limit, and decides which job or module is
+ * to blame.
  */
 export class Child {
-  /** Resolves once it is gone and its jobs have ended: to what happened, unless the worker meant it or a job shows it. */
+  /**
+   * Resolves once the process is gone and its jobs have ended. The value describes an unexpected exit, unless a job or
+   * module was already blamed for it.
+   */
   readonly gone: Promise<string | undefined>;
   readonly process: ChildProcess;
   readonly memory: MemoryMonitor;
@@ -55,17 +62,19 @@ export class Child {
   readonly #host: AttemptHost;
   readonly #output: OutputRouter;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
-  /** By job id, oldest first: those that have started, and that the listener has not been told the end of. */
+  /** The started attempts whose ending the listener has not received yet, by job id and oldest first. */
   readonly #attempts = new Map<string, Attempt>();
 
   #state: State;
-  /** The attempt that started last. Frames name no job, so they are its own: a child runs its jobs one at a time. */
+  /**
+   * The most recently started attempt. A child runs one job at a time, so frames that name no job belong to this one.
+   */
   #latest: Attempt | undefined;
   #onDescription: ((description: Description) => void) | undefined;
   #previousJobId: string | undefined;
   #isRetired = false;
-  /** What a finished job or another task's module has thrown. */
-  #strayError: ErrorRecord | undefined;
+  /** The first uncaught error that came from a finished job, or from another task's module. */
+  #uncaughtError: ErrorRecord | undefined;
 
   constructor(setup: ChildSetup, listener: Partial<ChildListener>, sandbox?: Sandbox) {
     const isSandboxed = sandbox !== undefined;
@@ -95,12 +104,12 @@ export class Child {
     return this.#state.kind === 'idle';
   }
 
-  /** It is idle, or will be once it has started. */
+  /** Whether the child is idle, or will be once it has started. */
   get isFree(): boolean {
     return this.idle || this.#state.kind === 'starting';
   }
 
-  /** The jobs that it was given and that have not ended. */
+  /** The jobs that the child was given and that have not ended. */
   get jobs(): ClaimedJob[] {
     return [...Array.from(this.#attempts.values(), ({ job }) => job), ...(this.#batch?.unstarted ?? [])];
   }
@@ -116,25 +125,30 @@ export class Child {
   run(jobs: ClaimedJob[], startBy: number): void {
     const { module } = jobs[0] as ClaimedJob;
     const batch = new Batch(module, jobs, startBy);
-    if (this.#previousJobId && module.policy.maxMemory !== null && this.memory.isOutgrown(module)) {
-      // Earlier jobs have left too little of the cap. The kill hands these back unstarted.
+    if (this.#previousJobId && module.policy.maxMemory !== null && this.memory.hasTooMuchLeftOver(module)) {
+      // Memory left over from earlier jobs takes too much of this task's limit. Killing the child hands these jobs back
+      // unstarted.
       this.#state = { kind: 'busy', batch };
       this.kill();
     } else this.#send(batch);
   }
 
-  /** If it has loaded any code, it is killed as soon as it has no job. */
+  /** If the child has loaded any task code, kills it as soon as it has no job. */
   retire(): void {
     this.#isRetired ||= this.#previousJobId !== undefined || this.memory.hasLoaded || this.#batch !== undefined;
     if (this.#isRetired && this.idle) this.kill();
   }
 
-  /** Kills every process. With a `failure`, the running job ends as that, and has its signal aborted `grace` earlier. */
+  /**
+   * Kills the child and its subprocesses. With a `failure`, the running job ends with it, and `ctx.signal` aborts
+   * `grace` milliseconds before the kill.
+   */
   kill(failure?: Failure, grace = 0): void {
     if (this.#state.kind === 'dying') return;
     const running = this.#running;
     if (failure) running?.stop(failure);
-    const timer = failure && running && grace > 0 ? new Grace(this.process, this.#output, failure, grace) : undefined;
+    const timer =
+      failure && running && grace > 0 ? new KillGrace(this.process, this.#output, failure, grace) : undefined;
     this.#state = { kind: 'dying', batch: this.#batch, failure, grace: timer };
     this.#listener.onUnavailable?.(this);
     if (!timer) this.process.kill();
@@ -151,12 +165,12 @@ export class Child {
   #send(batch: Batch): void {
     this.#state = { kind: 'busy', batch };
     this.process.send(batch.frames);
-    this.#output.forgetStderr();
+    this.#output.clearStderr();
     this.memory.begin(batch.module);
     this.#setAlarm();
   }
 
-  // Frames. One that is out of turn throws, which kills the child.
+  // Handling frames. A frame that is out of order throws, which kills the child.
 
   #onFrame(line: string): void {
     const batch = this.#batch;
@@ -165,17 +179,17 @@ export class Child {
         return this.#output.print(reports.readPrinted(line));
       case Report.Logged:
         return this.#output.log(reports.readLogged(line));
-      case Report.Stray:
-        return this.#onStrayError(this.#output.attribute(reports.readStray(line)));
+      case Report.Uncaught:
+        return this.#onUncaughtError(this.#output.attribute(reports.readUncaught(line)));
       case Report.MadeTmpDir:
         return this.#latest?.markTmpDir();
       case Report.Memory:
-        return this.memory.hear(reports.readOwnMemory(line));
+        return this.memory.onReport(reports.readOwnMemory(line));
       case Report.Aborted:
-        return this.#state.kind === 'dying' ? this.#state.grace?.heard() : undefined;
+        return this.#state.kind === 'dying' ? this.#state.grace?.onAcknowledged() : undefined;
       case Report.Ready:
         if (this.#state.kind !== 'starting') return;
-        this.memory.markBare();
+        this.memory.markBaseline();
         return this.#becomeIdle();
     }
     if (!batch) throw new Error('it reported on a job without having one');
@@ -221,14 +235,16 @@ export class Child {
     const { maxMemory, fresh } = batch.module.policy;
     batch.waitingSince = attempt.endedAt as number;
     if (maxMemory !== null || attempt.reported.kind === 'failed') this.memory.sample();
-    // One that was stopped ends when its process is gone. So does a fresh job, and a lone job waits for its raw output.
+    // A stopped or fresh attempt finishes when its process is gone. The only job of a batch finishes in `#onBatchOver`,
+    // once its raw output has been read.
     if (attempt.stoppedFor) return;
     if (fresh) this.kill();
     else if (batch.size > 1) this.#finish(attempt);
   }
 
   #onBatchOver(batch: Batch, took: number): void {
-    // A start mark that is followed by no ending came too late, and that job has not run. The first is never late.
+    // A start mark with no ending means that the job missed `startBy` and did not run. A batch's first job is never
+    // late.
     const late = this.#running;
     const ended = batch.started - (late ? 1 : 0);
     if (batch.isDescribing || (ended === 0 && this.#host.isSandboxed)) throw new Error('it was idle out of turn');
@@ -239,7 +255,7 @@ export class Child {
     const finish = () => {
       if (this.#state.kind !== 'busy') return;
       for (const attempt of this.#attempts.values()) this.#finish(attempt);
-      this.#isRetired ||= this.memory.isOutgrown(batch.module);
+      this.#isRetired ||= this.memory.hasTooMuchLeftOver(batch.module);
       this.#becomeIdle();
     };
     // Raw output that was written before the outcome has been read after one more round of I/O.
@@ -247,17 +263,17 @@ export class Child {
     else finish();
   }
 
-  // Blame.
+  // Deciding which job or module is to blame.
 
-  #onStrayError({ origin, current, failure }: Stray): void {
+  #onUncaughtError({ origin, current, failure }: UncaughtError): void {
     const batch = this.#batch;
     const { isSandboxed } = this.#host;
     if (this.#running && (current || isSandboxed)) return this.kill(failure);
     if (batch?.isLoading && (current || isSandboxed)) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
-    if (isSandboxed && this.#strayError) return;
+    if (isSandboxed && this.#uncaughtError) return;
     const fields = { ...origin, error: failure.error };
     this.#setup.log.error(fields, 'uncaught error outside any running job; replacing the child');
-    this.#strayError ??= failure.error;
+    this.#uncaughtError ??= failure.error;
     this.#isRetired = true;
     if (!batch) this.kill();
   }
@@ -269,7 +285,7 @@ export class Child {
     // Memory is sampled once more as a job ends, so one that has just reported is to blame too.
     for (const attempt of this.#attempts.values()) attempt.stop(failure);
     if (this.#attempts.size > 0) this.kill(failure);
-    // A trusted module that is too large shows as such in its job.
+    // With no job started, only a sandbox is killed. A trusted module that is too large fails its job once that starts.
     else if (batch && this.#host.isSandboxed) this.#giveUpOn(batch, failures.loadOverran(maxMemory));
     else if (this.#host.isSandboxed) this.kill();
   }
@@ -306,10 +322,10 @@ export class Child {
     const failure = failures.timeoutFailure(
       attempt.job.policy.timeout as number,
       this.#previousJobId,
-      this.#strayError,
+      this.#uncaughtError,
     );
     this.memory.sample();
-    // The grace counts from the deadline, though a worker that has come late to that leaves the task half of it.
+    // The grace period counts from the deadline, but the task gets at least half of it if the worker noticed late.
     this.kill(failure, Math.max(attempt.deadline + killGrace - now(), killGrace / 2));
   }
 
@@ -347,7 +363,7 @@ export class Child {
     return `A child ${exit.how} ${state.kind === 'starting' ? 'while starting' : 'between jobs'}${stderr && `:\n${stderr}`}`;
   }
 
-  // Telling the listener.
+  // Notifying the listener.
 
   #finish(attempt: Attempt): void {
     const { job } = attempt;
@@ -368,7 +384,7 @@ export class Child {
 
   #becomeIdle(): void {
     this.#state = { kind: 'idle' };
-    this.memory.rest();
+    this.memory.pause();
     if (this.#isRetired) this.kill();
     else this.#listener.onIdle?.(this);
   }

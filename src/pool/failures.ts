@@ -18,11 +18,14 @@ function afterJob(previousJobId: string | undefined): string {
   return previousJobId === undefined ? '' : ` (its child ran job ${previousJobId} before)`;
 }
 
-/** `stray` seemed to be another job's, but may have been this one's: a connection's callbacks belong to whoever opened it. */
-export function timeoutFailure(timeout: number, previousJobId?: string, stray?: ErrorRecord): Failure {
+/**
+ * `uncaught` is an error that was attributed to another job. It is listed as a cause because it may be this job's: a
+ * shared connection's callbacks are attributed to the job that opened it.
+ */
+export function timeoutFailure(timeout: number, previousJobId?: string, uncaught?: ErrorRecord): Failure {
   const message = `The task ran past its timeout of ${formatDuration(timeout)} and was killed${afterJob(previousJobId)}`;
   const error = describeFailure(TaskTimeoutError.name, message, { timeout, previousJobId });
-  return { cause: 'timeout', error: { ...error, causedBy: stray ? [stray] : [] } };
+  return { cause: 'timeout', error: { ...error, causedBy: uncaught ? [uncaught] : [] } };
 }
 
 export function memoryFailure(maxMemory: number, previousJobId: string | undefined): Failure {
@@ -34,7 +37,10 @@ export function memoryFailure(maxMemory: number, previousJobId: string | undefin
 const OUT_OF_HEAP =
   /^(FATAL ERROR: .*(out of memory|Allocation failed)|# Fatal (JavaScript|process) (out of memory|OOM|invalid size))/m;
 
-/** `output` is the attempt's, in which the cause may stand further back than the end of stderr does. */
+/**
+ * Searches the attempt's `output` for V8's out-of-memory message, which may be further back than the kept tail of
+ * `stderr`.
+ */
 export function crashFailure(
   { how, ...status }: Exit,
   stderr: string,
@@ -59,14 +65,17 @@ export const CANCELLED: Failure = {
   error: describeFailure(JobCancelledError.name, 'The job was cancelled while it was running'),
 };
 
-/** For a worker that is stopping. A child cannot ignore SIGINT, which a supervisor may have sent to every process. */
+/**
+ * While the worker is stopping, reports a child killed by SIGINT as a shutdown and not a crash. A supervisor may send
+ * SIGINT to every process, and a child cannot ignore it.
+ */
 export function blameSignal(ending: Ending): Ending {
   const wasSignalled =
     ending.kind === 'failed' && ending.failure.cause === 'crash' && ending.failure.error.args.signal === 'SIGINT';
   return wasSignalled ? { ...ending, failure: SHUTDOWN } : ending;
 }
 
-// Why a module did not load, in its several ways.
+// Messages for the ways in which a module can fail to load.
 
 export function loadThrew(error: ErrorRecord): string {
   const place = error.stack

@@ -13,11 +13,11 @@ export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor'
 }
 
 const FIRST_BACKOFF = 100;
-const LONGEST_BACKOFF = 10_000;
+const MAX_BACKOFF = 10_000;
 
 /** A fixed number of slots, each kept filled with a warm child. It knows nothing of the database. */
 export class Pool {
-  /** A job that runs there leaves a warm child idle, so that no more jobs run than there are slots. */
+  /** Runs fresh and sandboxed jobs. Each one keeps a warm child idle, so that no more jobs run than there are slots. */
   readonly singleUse: SingleUsePool;
   readonly size: number;
   /** How many children have been replaced. */
@@ -27,9 +27,9 @@ export class Pool {
   readonly #setup: ChildSetup;
   readonly #listener: PoolListener;
   readonly #children = new Set<Child>();
-  /** The last to become idle is the first to be used, since it has its modules loaded and its caches warm. */
+  /** A stack: the child that became idle last is used first, because its modules are loaded and its caches are warm. */
   readonly #idle: Child[] = [];
-  /** Starting many at once would make each slow enough to be taken for hung. */
+  /** Limits concurrent starts. Too many at once would make each so slow that it would hit the load timeout. */
   readonly #spawning = new PQueue({ concurrency: availableParallelism() * 4 });
   readonly #rawWriters = new WeakSet<TaskModule>();
   readonly #closing = new AbortController();
@@ -70,12 +70,18 @@ export class Pool {
     );
   }
 
-  /** False where the worker could not tell which job of a batch has used memory, or has written what. */
+  /**
+   * Whether a child may get several of this task's jobs at once. Not if each needs its own process, or if the worker
+   * could not tell which job used the memory or wrote the raw output.
+   */
   takesBatches(module: TaskModule): boolean {
     return !module.policy.fresh && module.policy.maxMemory === null && !this.#rawWriters.has(module);
   }
 
-  /** Gives jobs of one task to an idle child. Any but the first that has not started by `startBy` ends unstarted. */
+  /**
+   * Gives jobs of one task to an idle child. Except for the first, a job that has not started by `startBy` ends
+   * unstarted.
+   */
   run(jobs: ClaimedJob[], startBy: number): void {
     const first = jobs[0] as ClaimedJob;
     if (first.policy.fresh) this.singleUse.run(first);
@@ -93,7 +99,9 @@ export class Pool {
     this.singleUse.interrupt(matches, failure, grace);
   }
 
-  /** Like `interrupt`, but it spares a child that has other jobs too, which may have moved on to one of those. */
+  /**
+   * Like `interrupt`, but spares a child that also holds other jobs, because it may already be running one of those.
+   */
   interruptAlone(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
     for (const child of this.#children)
       if (child.jobs.length === 1 && child.jobs.some(matches)) child.kill(failure, grace);
@@ -109,41 +117,41 @@ export class Pool {
   async #keepFilled(): Promise<void> {
     const { signal } = this.#closing;
     for (let backoff = 0; !signal.aborted; ) {
-      const { child, bornAt, started } = await this.#spawning.add(() => this.#spawn());
-      const trouble = await child?.gone;
+      const { child, spawnedAt, started } = await this.#spawning.add(() => this.#spawn());
+      const problem = await child?.gone;
       if (child) this.#children.delete(child);
       this.restarts++;
-      if (trouble === undefined || now() - bornAt > LONGEST_BACKOFF) backoff = 0;
-      if (trouble === undefined) continue;
-      if (!started) this.startProblem = trouble;
-      this.#setup.log[started ? 'warn' : 'error']({ retryIn: backoff }, '%s', trouble);
-      // Not on the signal, which would gather a listener for each slot.
+      if (problem === undefined || now() - spawnedAt > MAX_BACKOFF) backoff = 0;
+      if (problem === undefined) continue;
+      if (!started) this.startProblem = problem;
+      this.#setup.log[started ? 'warn' : 'error']({ retryIn: backoff }, '%s', problem);
+      // Polls the signal, because waiting on it would add one listener for each slot.
       for (const until = now() + backoff; now() < until && !signal.aborted; ) await sleep(FIRST_BACKOFF);
-      backoff = Math.min(Math.max(backoff * 2, FIRST_BACKOFF), LONGEST_BACKOFF);
+      backoff = Math.min(Math.max(backoff * 2, FIRST_BACKOFF), MAX_BACKOFF);
     }
   }
 
   /** Resolves once the child is ready or gone. */
-  async #spawn(): Promise<{ child?: Child; bornAt: number; started?: boolean }> {
+  async #spawn(): Promise<{ child?: Child; spawnedAt: number; started?: boolean }> {
     await turnToSpawn();
-    const bornAt = now();
+    const spawnedAt = now();
     return new Promise((resolve) => {
-      if (this.#closing.signal.aborted) return resolve({ bornAt });
-      let settle: ((started: boolean) => void) | undefined = (started) => {
-        settle = undefined;
+      if (this.#closing.signal.aborted) return resolve({ spawnedAt });
+      let finish: ((started: boolean) => void) | undefined = (started) => {
+        finish = undefined;
         if (started) this.startProblem = undefined;
-        resolve({ child, bornAt, started });
+        resolve({ child, spawnedAt, started });
       };
       const child = new Child(this.#setup, {
         ...this.#listener,
         onRawOutput: (module) => this.#rawWriters.add(module),
         onIdle: () => {
-          settle?.(true);
+          finish?.(true);
           this.#idle.push(child);
           this.#listener.onIdle();
         },
         onUnavailable: () => {
-          settle?.(false);
+          finish?.(false);
           if (this.#idle.includes(child)) this.#idle.splice(this.#idle.indexOf(child), 1);
         },
       });

@@ -1,5 +1,5 @@
-// A child runs users' code, so its frames are input. Each reader here throws on a frame of the wrong shape.
-import type { Attachment, OwnMemory, Printed, Stray } from '../child/protocol.ts';
+// A child runs users' code, so its frames are untrusted input. Each reader here throws on a frame of the wrong shape.
+import type { FollowUp, OwnMemory, Printed, UncaughtError } from '../child/protocol.ts';
 import { LOG_LEVELS } from '../job/api/task.ts';
 import type { ErrorRecord } from '../job/errors/capture.ts';
 import { MATCHES } from '../job/errors/match.ts';
@@ -30,10 +30,10 @@ import type { HistoryCursor } from '../job/runtime/host.ts';
 import type { Logged, Origin } from '../job/runtime/logger.ts';
 import { MAX_PROGRESS_LENGTH } from '../job/runtime/progress.ts';
 import { fieldsOf } from '../util/fields.ts';
-import type { Asked } from './attempt/requests.ts';
+import type { ReceivedRequest } from './attempt/requests.ts';
 
-/** In characters. Well above what the child's own bounds let through. */
-const LONGEST_RECORD = 4 * 1024 * 1024;
+/** In characters. Well above the largest record that a well-behaved child sends. */
+const MAX_RECORD_LENGTH = 4 * 1024 * 1024;
 
 const errorRecord: Check<ErrorRecord> = shape<ErrorRecord>({
   type: string,
@@ -56,7 +56,7 @@ const origin = shape<Origin>({ jobId: string, task: string });
 
 function reader<T>(check: Check<T>): (frame: string) => T {
   return (frame) => {
-    if (frame.length > LONGEST_RECORD) throw new RangeError('a report is over the size limit');
+    if (frame.length > MAX_RECORD_LENGTH) throw new RangeError('a report is over the size limit');
     return check(JSON.parse(frame.slice(1)), 'a report');
   };
 }
@@ -64,7 +64,9 @@ function reader<T>(check: Check<T>): (frame: string) => T {
 export const readError = reader(errorRecord);
 export const readFailure = reader(failure);
 const readObject = reader(object);
-export const readStray = reader(shape<Stray>({ origin: optional(origin, undefined), current: boolean, failure }));
+export const readUncaught = reader(
+  shape<UncaughtError>({ origin: optional(origin, undefined), current: boolean, failure }),
+);
 
 export const readPrinted = reader(
   shape<Printed>({ origin: optional(origin, undefined), stream: oneOf(['stdout', 'stderr']), text: string }),
@@ -111,14 +113,17 @@ const settings = shape<Omit<TaskSettings, 'workflow' | 'key' | 'trace'>>({
   matches: shape({ timeout: match, crash: match, memory: match, shutdown: match }),
 });
 
-/** Through JSON again, which drops the options that are unset. */
+/** Reads a task's options. The round trip through JSON drops those that are unset. */
 export const readSettings = reader<TaskSettings>((given, name) => JSON.parse(JSON.stringify(settings(given, name))));
 
 const bytes = between(0, Number.MAX_SAFE_INTEGER);
 export const readGrowth = reader(bytes);
 export const readOwnMemory = reader(shape<OwnMemory>({ size: bytes, peak: bytes }));
 
-/** A value stays unparsed text. It need only be text that Postgres takes, or it would sink its whole batch. */
+/**
+ * Checks a JSON value without parsing it. It only has to be text that Postgres accepts, or it would fail every outcome
+ * settled with it.
+ */
 function value(text: string): string {
   if (text === '' || text.includes('\0')) throw new SyntaxError('a value is not JSON');
   return text;
@@ -147,7 +152,7 @@ function splitAtTab(frame: string): [Record<string, unknown>, string] {
   return [readObject(head), text];
 }
 
-export function readAsked(frame: string): Asked {
+export function readRequest(frame: string): ReceivedRequest {
   const [head, text] = splitAtTab(frame);
   const number = integer(0, Number.MAX_SAFE_INTEGER)(head.number, 'number');
   const about = oneOf(['readStep', 'saveStep', 'history'])(head.about, 'about');
@@ -155,7 +160,7 @@ export function readAsked(frame: string): Asked {
   return { number, about, text: about === 'saveStep' ? value(text) : text, name: identifier(head.name, 'name') };
 }
 
-export function readAttachment(frame: string): Attachment {
+export function readFollowUp(frame: string): FollowUp {
   const [head, payload] = splitAtTab(frame);
   const call = () => ({ index: count(head.index, 'index'), signature: signature(head.signature, 'signature') });
   if (head.job === undefined)
@@ -166,7 +171,7 @@ export function readAttachment(frame: string): Attachment {
   return head.index === undefined ? { job } : { ...call(), job };
 }
 
-/** In milliseconds, and never zero. */
+/** Reads how long a batch took, in milliseconds. Never zero. */
 export function readDuration(frame: string): number {
   const microseconds = Number(frame.slice(1));
   if (!Number.isSafeInteger(microseconds)) throw new SyntaxError('a duration is not a number');

@@ -15,7 +15,7 @@ export interface TaskModule extends ModuleRef {
   sandbox?: Sandbox;
 }
 
-/** A claimed job, with all that running and judging it takes. */
+/** A claimed job, with all that is needed to run it and to decide on a retry. */
 export interface ClaimedJob extends Claim {
   module: TaskModule;
   queue?: string;
@@ -35,11 +35,14 @@ export interface ChildSetup {
   env?: Record<string, string>;
   /** The port on which a child waits for a debugger. */
   inspect?: number;
-  /** The cap of the one task that the child is for. */
+  /** The memory limit of a single-use child's task, which sizes that child's heap. */
   maxMemory?: number | null;
 }
 
-/** For a child that only loads modules: what they print there, they print again where they run. */
+/**
+ * Silences a child that only loads modules. Whatever a module prints on import is printed again by the child that runs
+ * it.
+ */
 export function silenced(setup: ChildSetup): ChildSetup {
   return { ...setup, log: setup.log.child({}, { level: 'silent' }) };
 }

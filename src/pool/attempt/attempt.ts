@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { frame, Order, Report, tmpDirName } from '../../child/protocol.ts';
+import { Command, frame, Report, tmpDirName } from '../../child/protocol.ts';
 import { withFrames } from '../../job/errors/capture.ts';
 import type { Failure } from '../../job/rules/decide.ts';
 import type { Ending } from '../../job/rules/outcome.ts';
 import type { JobStore } from '../../job/runtime/host.ts';
 import type { Origin } from '../../job/runtime/logger.ts';
 import { now } from '../../util/clock.ts';
-import { Transcript } from '../output/transcript.ts';
+import { OutputTail } from '../output/output-tail.ts';
 import type { ChildProcess } from '../process/child-process.ts';
 import { removeFolder } from '../process/remove-folder.ts';
 import * as reports from '../read-frames.ts';
@@ -26,27 +26,27 @@ export interface AttemptHost {
 
 /**
  * The worker's side of one run of one job, from the child's start mark until its ending is reported. It owns the job's
- * deadline, its output, what it asks through `ctx`, and its usage. It knows nothing of the child's other attempts.
+ * deadline, output, `ctx` requests and resource usage. It knows nothing of the child's other attempts.
  *
- * Most jobs use none of `ctx`, so each part is made on first use.
+ * Most jobs use none of `ctx`, so each part is created on first use.
  */
 export class Attempt {
   readonly job: ClaimedJob;
   readonly startedAt = now();
-  /** When it times out, on the monotonic clock. */
+  /** When the attempt times out, on the monotonic clock. */
   readonly deadline: number;
   /** When the child reported its end, or the worker decided to stop it. */
   endedAt: number | undefined;
   /** The ending that the child has reported, if it has. */
   reported: Ending | undefined;
-  /** Why the worker has stopped it. It ends so, even if the task returns during the grace. */
+  /** Why the worker stopped the attempt. This is its ending even if the task returns during the kill grace. */
   stoppedFor: Failure | undefined;
   readonly #host: AttemptHost;
   #isFinished = false;
   #hasTmpDir = false;
-  #output: Transcript | undefined;
+  #output: OutputTail | undefined;
   #progress: ProgressWriter | undefined;
-  #attachments: FollowUps | undefined;
+  #followUps: FollowUps | undefined;
   #requests: Requests | undefined;
 
   constructor(job: ClaimedJob, host: AttemptHost) {
@@ -59,18 +59,18 @@ export class Attempt {
     return this.reported === undefined && !this.#isFinished;
   }
 
-  /** Names it in the log. */
+  /** The fields that identify this attempt's job in the log. */
   get origin(): Origin {
     return { jobId: this.job.id, task: this.job.task };
   }
 
-  /** The end of what it has printed and logged so far. */
+  /** The tail of what the attempt has printed and logged so far. */
   get output(): string {
     return this.#output?.text ?? '';
   }
 
   addOutput(text: string): void {
-    this.#output ??= new Transcript();
+    this.#output ??= new OutputTail();
     this.#output.add(text);
   }
 
@@ -85,41 +85,41 @@ export class Attempt {
         return this.#end({
           kind: 'completed',
           result: reports.readResult(line),
-          chained: this.#attachments?.takeJobs(),
+          chained: this.#followUps?.takeJobs(),
         });
       case Report.Failed:
         return this.#end({ kind: 'failed', failure: reports.readFailure(line) });
       case Report.Snoozed:
         return this.#end({ kind: 'snoozed', delay: reports.readSnooze(line) });
       case Report.Suspended: {
-        const calls = this.#attachments?.takeCalls() ?? [];
+        const calls = this.#followUps?.takeCalls() ?? [];
         return this.#end({ kind: 'suspended', suspension: { ...reports.readSuspension(line), calls } });
       }
       case Report.Progressed:
         this.#progress ??= new ProgressWriter(this.#store());
         return this.#progress.set(reports.readProgress(line));
-      case Report.Attached:
-        this.#attachments ??= new FollowUps();
-        return this.#attachments.add(reports.readAttachment(line));
-      case Report.Asked:
-        return this.#answer(line);
+      case Report.FollowUp:
+        this.#followUps ??= new FollowUps();
+        return this.#followUps.add(reports.readFollowUp(line));
+      case Report.Request:
+        return this.#handleRequest(line);
       default:
         throw new Error('it sent an unknown frame');
     }
   }
 
-  /** Records that the worker is stopping it. Aborting its signal and killing its process are the child's to do. */
+  /** Records why the worker is stopping the attempt. `Child` aborts `ctx.signal` and kills the process. */
   stop(failure: Failure): void {
     this.stoppedFor ??= failure;
     this.endedAt ??= now();
   }
 
-  /** Adds the frames in which a task that was stopped was stuck. */
+  /** Adds the stack at which the task was stuck to the error of a stopped attempt. */
   addStack(frames: string): void {
     if (this.stoppedFor) this.stoppedFor = { ...this.stoppedFor, error: withFrames(this.stoppedFor.error, frames) };
   }
 
-  /** Gives how it ended, with its output, progress and usage. Call it once it has been reported or stopped. */
+  /** Returns the ending, with its output, progress and usage. Call it once the attempt has been reported or stopped. */
   finish(): Ending {
     const ending: Ending = this.stoppedFor ? { kind: 'failed', failure: this.stoppedFor } : (this.reported as Ending);
     this.#isFinished = true;
@@ -136,17 +136,17 @@ export class Attempt {
     this.endedAt ??= now();
   }
 
-  #answer(line: string): void {
-    const chained = this.#attachments?.takeJobs() ?? [];
+  #handleRequest(line: string): void {
+    const chained = this.#followUps?.takeJobs() ?? [];
     this.#requests ??= new Requests(this.#store(), this.#host.isSandboxed, () => this.isRunning);
     void this.#requests
-      .answer(reports.readAsked(line), chained)
-      .then((reply) => reply && this.#host.process.send(frame(Order.Answer, reply)));
+      .respond(reports.readRequest(line), chained)
+      .then((reply) => reply && this.#host.process.send(frame(Command.Response, reply)));
   }
 
   #store(): JobStore {
     const store = this.#host.storeFor?.(this.job);
-    if (!store) throw new Error('it spoke on behalf of no job');
+    if (!store) throw new Error('it made a request for a job that has no store');
     return store;
   }
 }

@@ -1,31 +1,31 @@
-import type { Attachment } from '../../child/protocol.ts';
+import type { FollowUp } from '../../child/protocol.ts';
 import { type Call, ChainBudget, type ChainedJob } from '../../job/rules/follow-ups.ts';
 
-/** The jobs and calls that a child has sent ahead of the frame that commits them. */
+/** Buffers the chained jobs and workflow calls that a child sends, until the frame that commits them arrives. */
 export class FollowUps {
-  #items: Attachment[] = [];
+  #items: FollowUp[] = [];
   #budget = new ChainBudget();
 
-  add(attachment: Attachment): void {
-    this.#budget.spend('job' in attachment ? attachment.job : undefined);
-    this.#items.push(attachment);
+  add(followUp: FollowUp): void {
+    this.#budget.spend('job' in followUp ? followUp.job : undefined);
+    this.#items.push(followUp);
   }
 
   takeJobs(): ChainedJob[] | undefined {
     if (this.#items.length === 0) return undefined;
-    return this.#take().map((item) => ('job' in item ? item.job : outOfTurn()));
+    return this.#take().map((item) => ('job' in item ? item.job : throwMixed()));
   }
 
   takeCalls(): Call[] {
-    return this.#take().map((item) => ('index' in item ? item : outOfTurn()));
+    return this.#take().map((item) => ('index' in item ? item : throwMixed()));
   }
 
-  #take(): Attachment[] {
+  #take(): FollowUp[] {
     this.#budget = new ChainBudget();
     return this.#items.splice(0);
   }
 }
 
-function outOfTurn(): never {
+function throwMixed(): never {
   throw new Error('it mixed chained jobs with the calls of a workflow');
 }

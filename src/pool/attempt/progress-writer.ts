@@ -4,10 +4,13 @@ import { RateLimitedValue } from '../../job/runtime/progress.ts';
 /** In milliseconds, between writes for one job. */
 const INTERVAL = 100;
 
-/** Stores one attempt's progress as it comes, one write at a time. The last value goes with its outcome. */
+/**
+ * Stores one attempt's progress as it arrives, one write at a time. The last value is stored with the attempt's
+ * outcome.
+ */
 export class ProgressWriter {
   readonly #store: JobStore;
-  readonly #trickle = new RateLimitedValue((value) => void this.#write(value), INTERVAL, 1);
+  readonly #rateLimited = new RateLimitedValue((value) => void this.#write(value), INTERVAL, 1);
   #latest: string | undefined;
   #writing = false;
 
@@ -17,13 +20,13 @@ export class ProgressWriter {
 
   set(value: string): void {
     this.#latest = value;
-    if (!this.#writing) this.#trickle.set(value);
+    if (!this.#writing) this.#rateLimited.set(value);
   }
 
   close(): string | undefined {
     const latest = this.#latest;
     this.#latest = undefined;
-    this.#trickle.stop();
+    this.#rateLimited.stop();
     return latest;
   }
 
@@ -34,6 +37,6 @@ export class ProgressWriter {
       () => undefined,
     );
     this.#writing = false;
-    if (this.#latest !== undefined && this.#latest !== stored) this.#trickle.set(this.#latest);
+    if (this.#latest !== undefined && this.#latest !== stored) this.#rateLimited.set(this.#latest);
   }
 }

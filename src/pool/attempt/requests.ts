@@ -1,18 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Answer, Question } from '../../child/protocol.ts';
+import type { StoreRequest, StoreResponse } from '../../child/protocol.ts';
 import { DatabaseError, messageOf } from '../../job/errors/classes.ts';
 import { MB } from '../../job/options/size.ts';
 import type { ChainedJob } from '../../job/rules/follow-ups.ts';
 import type { JobStore } from '../../job/runtime/host.ts';
 
 const RETRY_DELAY = 100;
-/** How many questions a sandboxed attempt may ask, and how many characters may pass either way. */
-const SANDBOX_QUOTA = { questions: 2000, text: 32 * MB };
+/**
+ * How many requests a sandboxed attempt may make, and how many characters they and their responses may hold together.
+ */
+const SANDBOX_QUOTA = { requests: 2000, text: 32 * MB };
 const OVER_QUOTA = 'a sandboxed attempt may have 1,000 steps, with 32 MB of results';
 
-export type Asked = Question & { number: number; text: string };
+export type ReceivedRequest = StoreRequest & { number: number; text: string };
 
-/** Takes one attempt's questions to the database. */
+/** Runs one attempt's `JobStore` requests against the database. */
 export class Requests {
   readonly #store: JobStore;
   readonly #quota: typeof SANDBOX_QUOTA | undefined;
@@ -25,29 +27,32 @@ export class Requests {
     this.#isRunning = isRunning;
   }
 
-  /** Gives nothing once the attempt has stopped running. Throws if it may not ask. */
-  answer(asked: Asked, chained: ChainedJob[]): Promise<Answer | undefined> {
+  /**
+   * Resolves to undefined once the attempt has stopped running. Throws if a sandboxed attempt exceeds its quota or asks
+   * for workflow history.
+   */
+  respond(request: ReceivedRequest, chained: ChainedJob[]): Promise<StoreResponse | undefined> {
     const quota = this.#quota;
-    if (!quota) return this.#queryUntilAnswered(asked, chained);
-    quota.text -= asked.text.length;
-    if (asked.about === 'history' || --quota.questions < 0 || quota.text < 0) throw new RangeError(OVER_QUOTA);
-    // One at a time, so that a sandbox cannot take every connection, or have many large answers on their way.
-    const answer = this.#last.then(async () => {
-      if (quota.text < 0) return { number: asked.number, error: OVER_QUOTA };
-      const reply = await this.#queryUntilAnswered(asked, chained);
+    if (!quota) return this.#queryUntilAnswered(request, chained);
+    quota.text -= request.text.length;
+    if (request.about === 'history' || --quota.requests < 0 || quota.text < 0) throw new RangeError(OVER_QUOTA);
+    // Run one at a time, so that a sandbox cannot take every connection, or have many large responses in flight.
+    const response = this.#last.then(async () => {
+      if (quota.text < 0) return { number: request.number, error: OVER_QUOTA };
+      const reply = await this.#queryUntilAnswered(request, chained);
       quota.text -= reply?.text?.length ?? 0;
       return reply;
     });
-    this.#last = answer;
-    return answer;
+    this.#last = response;
+    return response;
   }
 
-  /** A database outage only makes the task wait. */
-  async #queryUntilAnswered(asked: Asked, chained: ChainedJob[]): Promise<Answer | undefined> {
-    const { number } = asked;
+  /** Retries on a database error, so that an outage only makes the task wait. */
+  async #queryUntilAnswered(request: ReceivedRequest, chained: ChainedJob[]): Promise<StoreResponse | undefined> {
+    const { number } = request;
     while (this.#isRunning()) {
       try {
-        return { number, text: await this.#query(asked, chained) };
+        return { number, text: await this.#query(request, chained) };
       } catch (error) {
         if (!(error instanceof DatabaseError)) return { number, error: messageOf(error) };
         await sleep(RETRY_DELAY);
@@ -56,14 +61,14 @@ export class Requests {
     return undefined;
   }
 
-  #query(asked: Asked, chained: ChainedJob[]): Promise<string | undefined> {
-    switch (asked.about) {
+  #query(request: ReceivedRequest, chained: ChainedJob[]): Promise<string | undefined> {
+    switch (request.about) {
       case 'readStep':
-        return this.#store.readStep(asked.name);
+        return this.#store.readStep(request.name);
       case 'saveStep':
-        return this.#store.saveStep(asked.name, asked.text, chained).then(() => undefined);
+        return this.#store.saveStep(request.name, request.text, chained).then(() => undefined);
       case 'history':
-        return this.#store.history(asked.cursor);
+        return this.#store.history(request.cursor);
     }
   }
 }

@@ -1,4 +1,4 @@
-import { READS_PROC } from '../../child/own-memory.ts';
+import { READS_PROC } from '../../child/memory.ts';
 import type { OwnMemory } from '../../child/protocol.ts';
 import { MB } from '../../job/options/size.ts';
 import { Alarm, now } from '../../util/clock.ts';
@@ -7,33 +7,36 @@ import { sizesOf, writeProc } from '../process/proc.ts';
 import type { TaskModule } from '../types.ts';
 import { PortableMemory, type Reading } from './portable.ts';
 
-/** What a child without a limit may gain, beyond its modules, before it is replaced. */
-const MOST_GROWTH = 256 * MB;
+/** How much a child with no memory limit may grow, beyond its loaded modules, before it is replaced. */
+const MAX_GROWTH = 256 * MB;
 
-// In milliseconds. The first of each pair is with a limit, and the second without.
+// In milliseconds. In each pair, the first value is for a task with `maxMemory`, and the second for one without.
 
-/** Between samples of a running job: at first, and at most. */
+/** The shortest and the longest time between samples of a running job. */
 const INTERVALS = [10, 50];
-const LONGEST_INTERVALS = [100, 1000];
-/** A reading this young stands for a new one, so that quick jobs do not each pay for one. */
-const STILL_GOOD = [2, 25];
-/** Of the worker's time, for one child. */
-const SHARE = 0.05;
+const MAX_INTERVALS = [100, 1000];
+/** A reading younger than this is reused, so that quick jobs do not each pay for a new one. */
+const MAX_READING_AGES = [2, 25];
+/** The fraction of the worker's time that sampling one child may take. */
+const MAX_TIME_SHARE = 0.05;
 /** Between samples without /proc, where each one starts `ps` twice. */
 const PORTABLE_INTERVAL = 100;
 
-/** Follows the memory of one child and its subprocesses, and tells a job's own from what earlier ones left there. */
+/**
+ * Tracks the memory of one child and its subprocesses, and separates a job's own use from what earlier jobs left
+ * behind.
+ */
 export class MemoryMonitor {
-  /** Since `begin`. Zero where memory cannot be read. */
+  /** The highest use since `begin`, in bytes. Zero where memory cannot be read. */
   peak = 0;
   readonly #process: ChildProcess;
   readonly #onOverrun: (maxMemory: number) => void;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
   readonly #portable = READS_PROC ? undefined : new PortableMemory();
-  /** By module, what loading it took. */
-  readonly #loads = new Map<string, number>();
+  /** How many bytes loading each module took, by its path. */
+  readonly #moduleSizes = new Map<string, number>();
   #last: Reading = { at: -Infinity, own: 0, ownPeak: 0, total: 0 };
-  #bare = 0;
+  #baseline = 0;
   #maxMemory: number | null = null;
   #limit = Infinity;
   #beganAt = 0;
@@ -46,36 +49,38 @@ export class MemoryMonitor {
   }
 
   get hasLoaded(): boolean {
-    return this.#loads.size > 0;
+    return this.#moduleSizes.size > 0;
   }
 
-  /** The child has started, and has loaded nothing. */
-  markBare(): void {
-    this.#bare = this.#read(0).own;
+  /** Records the size of a child that has started and has loaded no module. */
+  markBaseline(): void {
+    this.#baseline = this.#read(0).own;
   }
 
-  hear(reported: OwnMemory): void {
-    this.#portable?.hear(reported);
+  onReport(reported: OwnMemory): void {
+    this.#portable?.onReport(reported);
   }
 
   markLoaded({ entry }: TaskModule, growth: number): void {
-    this.#loads.set(entry, growth);
+    this.#moduleSizes.set(entry, growth);
   }
 
-  /** Whether earlier jobs have left too much for it to run this task again, or now. */
-  isOutgrown(module: TaskModule): boolean {
+  /**
+   * Whether earlier jobs have left so much memory behind that the child should be replaced rather than run this task.
+   */
+  hasTooMuchLeftOver(module: TaskModule): boolean {
     const { maxMemory } = module.policy;
-    const { own, ownPeak } = this.#read(pick(STILL_GOOD, maxMemory));
+    const { own, ownPeak } = this.#read(pick(MAX_READING_AGES, maxMemory));
     if (!this.#portable && ownPeak > own + MB) this.#resetKernelPeak();
-    if (maxMemory !== null) return this.#inherited(module) > (maxMemory - this.#clean(module)) / 2;
-    return own - this.#bare - [...this.#loads.values()].reduce((sum, growth) => sum + growth, 0) > MOST_GROWTH;
+    if (maxMemory !== null) return this.#leftOver(module) > (maxMemory - this.#cleanSize(module)) / 2;
+    return own - this.#baseline - [...this.#moduleSizes.values()].reduce((sum, growth) => sum + growth, 0) > MAX_GROWTH;
   }
 
-  /** Starts on a batch. The limit is raised by what others have left in the child. */
+  /** Starts monitoring a batch. The limit is raised by the memory that earlier jobs left in the child. */
   begin(module: TaskModule): void {
     const { maxMemory } = module.policy;
     this.#maxMemory = maxMemory;
-    this.#limit = (maxMemory ?? Infinity) + (this.#bare > 0 ? this.#inherited(module) : 0);
+    this.#limit = (maxMemory ?? Infinity) + (this.#baseline > 0 ? this.#leftOver(module) : 0);
     this.#peakBefore = this.#last.ownPeak;
     this.peak = this.#last.total;
     this.#beganAt = now();
@@ -85,18 +90,18 @@ export class MemoryMonitor {
   }
 
   sample(): void {
-    const { total, ownPeak } = this.#read(pick(STILL_GOOD, this.#maxMemory));
+    const { total, ownPeak } = this.#read(pick(MAX_READING_AGES, this.#maxMemory));
     this.peak = Math.max(this.peak, total, ownPeak > this.#peakBefore ? ownPeak : 0);
     if (this.#maxMemory !== null && this.peak > this.#limit) this.#onOverrun(this.#maxMemory);
   }
 
-  /** Takes no more samples by itself until the next batch. */
-  rest(): void {
+  /** Stops periodic sampling until the next batch. */
+  pause(): void {
     this.#dueAt = Infinity;
   }
 
   stop(): void {
-    this.rest();
+    this.pause();
     this.#alarm.stop();
   }
 
@@ -105,10 +110,10 @@ export class MemoryMonitor {
     if (asOf >= this.#dueAt) {
       const began = now();
       this.sample();
-      // With no limit to enforce, the longer a job runs the less often it is looked at.
+      // With no limit to enforce, the longer a job runs the less often it is sampled.
       const byAge = this.#maxMemory === null ? (began - this.#beganAt) / 10 : 0;
-      const interval = Math.max(pick(INTERVALS, this.#maxMemory), (now() - began) / SHARE, byAge);
-      this.#dueAt = now() + Math.min(interval, pick(LONGEST_INTERVALS, this.#maxMemory));
+      const interval = Math.max(pick(INTERVALS, this.#maxMemory), (now() - began) / MAX_TIME_SHARE, byAge);
+      this.#dueAt = now() + Math.min(interval, pick(MAX_INTERVALS, this.#maxMemory));
     }
     this.#alarm.ringBy(this.#dueAt);
   }
@@ -124,12 +129,12 @@ export class MemoryMonitor {
     this.#alarm.ringBy(this.#dueAt);
   }
 
-  #clean({ entry }: TaskModule): number {
-    return this.#bare + (this.#loads.get(entry) ?? 0);
+  #cleanSize({ entry }: TaskModule): number {
+    return this.#baseline + (this.#moduleSizes.get(entry) ?? 0);
   }
 
-  #inherited(module: TaskModule): number {
-    return Math.max(this.#last.total - this.#clean(module), 0);
+  #leftOver(module: TaskModule): number {
+    return Math.max(this.#last.total - this.#cleanSize(module), 0);
   }
 
   #resetKernelPeak(): void {
@@ -145,9 +150,13 @@ export class MemoryMonitor {
     const own = status('VmRSS') + status('VmSwap');
     const others = this.#process.otherPids(maxAge * 2);
     let total = others.reduce((sum, other) => sum + privateSize(sizesOf(other, 'status')), own);
-    // A fork shows all its parent's pages as its own, and a vfork does so however they are counted, for a moment.
+    // A forked process counts all its parent's pages as its own, so a high total is checked against proportional sizes.
+    // Those are read twice, because a vfork briefly inflates them too.
     if (others.length > 0 && total > Math.min(this.#limit, Math.max(this.peak, own) * 1.25)) {
-      total = Math.min(total, status('RssFile') + Math.min(sharesOf([pid, ...others]), sharesOf([pid, ...others])));
+      total = Math.min(
+        total,
+        status('RssFile') + Math.min(proportionalSize([pid, ...others]), proportionalSize([pid, ...others])),
+      );
     }
     this.#last = { at: now(), own, ownPeak: status('VmHWM'), total };
     return this.#last;
@@ -158,13 +167,19 @@ function pick([limited, unlimited]: number[], maxMemory: number | null): number 
   return (maxMemory === null ? unlimited : limited) as number;
 }
 
-/** The pages of programs and libraries are the machine's, and count only once, for Node. */
+/**
+ * A subprocess's memory without its file-backed pages. Programs and libraries are shared by the whole machine, so only
+ * Node's are counted.
+ */
 function privateSize(status: (name: string) => number): number {
   return status('RssAnon') + status('RssShmem') + status('VmSwap');
 }
 
-/** Exact, with shared pages split among those that share them, but slow. A process may refuse to tell. */
-function sharesOf(pids: number[]): number {
+/**
+ * Sums the proportional set sizes (PSS), which split shared pages among their users. Exact but slow. A process whose
+ * PSS is unreadable counts with its private size.
+ */
+function proportionalSize(pids: number[]): number {
   return pids.reduce((sum, pid) => {
     const rollup = sizesOf(pid, 'smaps_rollup');
     return sum + (rollup('Pss_Anon') + rollup('Pss_Shmem') + rollup('SwapPss') || privateSize(sizesOf(pid, 'status')));

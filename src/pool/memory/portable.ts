@@ -1,11 +1,14 @@
 import type { OwnMemory } from '../../child/protocol.ts';
 import { now } from '../../util/clock.ts';
 
-/** All in bytes. */
+/**
+ * One measurement, taken `at` a time. Sizes are in bytes: `own` is the child alone, and `total` includes its
+ * subprocesses.
+ */
 export interface Reading {
   at: number;
   own: number;
-  /** The kernel's own record, which misses no spike. */
+  /** The child's peak as the kernel records it, which misses no spike between samples. */
   ownPeak: number;
   total: number;
 }
@@ -16,7 +19,7 @@ export class PortableMemory {
   /** What the subprocesses of earlier jobs held when this job was first sampled. */
   #leftOver: number | undefined;
 
-  hear({ size, peak }: OwnMemory): void {
+  onReport({ size, peak }: OwnMemory): void {
     this.latest = { at: now(), own: size, ownPeak: peak, total: size };
     this.#leftOver = undefined;
   }

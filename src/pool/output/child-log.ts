@@ -2,10 +2,10 @@ import type { Logger } from 'pino';
 import type { Printed } from '../../child/protocol.ts';
 import type { Logged, Origin } from '../../job/runtime/logger.ts';
 import { now } from '../../util/clock.ts';
-import { CUT } from './transcript.ts';
+import { CUT } from './output-tail.ts';
 
-const LONGEST_LINE = 16_384;
-/** More would let one task's printing hold up the deadlines of the others. */
+const MAX_LINE_LENGTH = 16_384;
+/** Without this cap, one task's output could keep the worker from enforcing the deadlines of other jobs. */
 const LINES_PER_SECOND = 10_000;
 const LINE_OVERHEAD = 100;
 
@@ -20,15 +20,15 @@ export class ChildLog {
   #linesLeft = 0;
   #textLeft: number;
 
-  /** `mostLogged` is the characters that the worker's log takes from it in all. */
-  constructor(log: Logger, mostLogged = Infinity) {
+  /** `maxLogged` caps the total characters that this child can add to the worker's log. */
+  constructor(log: Logger, maxLogged = Infinity) {
     this.#log = log;
-    this.#textLeft = mostLogged;
+    this.#textLeft = maxLogged;
   }
 
-  /** Raw output is read in no fixed order with the rest, so neither finishes a line of the other. */
-  print({ origin, stream, text }: Printed, way: 'frame' | 'raw'): void {
-    const source = way + stream;
+  /** Raw output and frames are read in no fixed order, so each keeps its own partial line. */
+  print({ origin, stream, text }: Printed, via: 'frame' | 'raw'): void {
+    const source = via + stream;
     let line = this.#unfinished.get(source);
     this.#unfinished.delete(source);
     if (line && line.origin?.jobId !== origin?.jobId) {
@@ -38,7 +38,7 @@ export class ChildLog {
     for (let start = 0; start < text.length; line = undefined) {
       const end = text.indexOf('\n', start);
       line ??= { origin, stream, text: '' };
-      if (line.text.length <= LONGEST_LINE) line.text += text.slice(start, end < 0 ? undefined : end);
+      if (line.text.length <= MAX_LINE_LENGTH) line.text += text.slice(start, end < 0 ? undefined : end);
       if (end < 0) break;
       if (!this.#write(line)) return;
       start = end + 1;
@@ -65,7 +65,7 @@ export class ChildLog {
   }
 
   #write({ origin, stream, text }: Printed): boolean {
-    if (!this.#admit(origin, Math.min(text.length, LONGEST_LINE))) return false;
+    if (!this.#admit(origin, Math.min(text.length, MAX_LINE_LENGTH))) return false;
     this.#log[stream === 'stderr' ? 'warn' : 'info']({ ...origin, stream }, '%s', cut(text));
     return true;
   }
@@ -87,12 +87,12 @@ export class ChildLog {
   }
 }
 
-/** A line of `ctx.log` as it stands in a job's stored output. */
+/** Formats a `ctx.log` line for the job's stored output. */
 export function textOf({ level, message, fields, error }: Logged): string {
   const details = error?.stack ?? (Object.keys(fields).length > 0 ? JSON.stringify(fields) : '');
   return `[${level}] ${message}${details && `${error?.stack ? '\n' : ' '}${details}`}\n`;
 }
 
 function cut(text: string): string {
-  return text.length > LONGEST_LINE ? text.slice(0, LONGEST_LINE) + CUT : text;
+  return text.length > MAX_LINE_LENGTH ? text.slice(0, MAX_LINE_LENGTH) + CUT : text;
 }

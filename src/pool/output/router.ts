@@ -9,13 +9,13 @@ import { ChildLog, textOf } from './child-log.ts';
 import { splitStuckStack } from './stuck-stack.ts';
 
 // In characters.
-const MOST_LOGGED_BY_SANDBOX = MB;
-const STDERR_KEPT = 4096;
-const LONGEST_STACK_DUMP = 65_536;
+const MAX_LOGGED_BY_SANDBOX = MB;
+const STDERR_TAIL_LENGTH = 4096;
+const MAX_STACK_DUMP = 65_536;
 
 /** Sends what one child prints and logs to the worker's log, and to the attempt that it belongs to. */
 export class OutputRouter {
-  /** The end of what has gone to stderr since `forgetStderr`. */
+  /** The tail of what the child has written to stderr since `clearStderr`. */
   stderr = '';
   readonly #log: ChildLog;
   readonly #isSandboxed: boolean;
@@ -32,22 +32,22 @@ export class OutputRouter {
     attempts: ReadonlyMap<string, Attempt>,
     latest: () => Attempt | undefined,
   ) {
-    this.#log = new ChildLog(log, isSandboxed ? MOST_LOGGED_BY_SANDBOX : Infinity);
+    this.#log = new ChildLog(log, isSandboxed ? MAX_LOGGED_BY_SANDBOX : Infinity);
     this.#isSandboxed = isSandboxed;
     this.#attempts = attempts;
     this.#latest = latest;
   }
 
-  /** A sandbox cannot speak for another job, so the origin that it gives is replaced. */
+  /** A sandboxed child could name another job as the origin, so the origin that it sends is replaced. */
   attribute<Line extends { origin?: Origin }>(line: Line): Line {
     return this.#isSandboxed ? { ...line, origin: this.#latest()?.origin } : line;
   }
 
-  print(printed: Printed, way: 'frame' | 'raw' = 'frame'): void {
+  print(printed: Printed, via: 'frame' | 'raw' = 'frame'): void {
     const line = this.attribute(printed);
     this.#attemptOf(line)?.addOutput(line.text);
-    if (line.stream === 'stderr') this.stderr = (this.stderr + line.text).slice(-STDERR_KEPT);
-    this.#log.print(line, way);
+    if (line.stream === 'stderr') this.stderr = (this.stderr + line.text).slice(-STDERR_TAIL_LENGTH);
+    this.#log.print(line, via);
   }
 
   log(logged: Logged): void {
@@ -57,20 +57,23 @@ export class OutputRouter {
     this.#log.log(line, text);
   }
 
-  /** Raw output has pipes of its own, and may be read before the start mark of its job. So it waits for a turn. */
+  /**
+   * Takes output written directly to a file descriptor. It has its own pipes and may be read before its job's start
+   * mark, so it is routed one turn of the event loop later.
+   */
   takeRaw(stream: Printed['stream'], text: string): void {
     if (this.#stackDump !== undefined && stream === 'stderr')
-      this.#stackDump = (this.#stackDump + text).slice(-LONGEST_STACK_DUMP);
+      this.#stackDump = (this.#stackDump + text).slice(-MAX_STACK_DUMP);
     else if (this.#raw.push({ stream, text }) === 1) void nextTurn().then(() => this.#routeRaw());
   }
 
-  /** Passes on all that is held back, lines with no newline yet included. */
+  /** Writes all buffered output, including lines that have no newline yet. */
   flush(): void {
     this.#routeRaw();
     this.#log.flush();
   }
 
-  forgetStderr(): void {
+  clearStderr(): void {
     this.stderr = '';
   }
 
@@ -79,7 +82,7 @@ export class OutputRouter {
     this.#stackDump = '';
   }
 
-  /** Call it once the child is gone. Gives the frames in which `module` was stuck, if Node has printed any. */
+  /** Call it once the child is gone. Returns the stack frames at which `module` was stuck, if Node printed any. */
   close(module: TaskModule | undefined): string | undefined {
     this.#routeRaw();
     if (this.#stackDump === undefined || !module) return undefined;

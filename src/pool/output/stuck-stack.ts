@@ -7,25 +7,25 @@ import { orElse } from '../../util/or-else.ts';
 import type { TaskModule } from '../types.ts';
 
 const TRACE = /KEYBOARD_INTERRUPT: [^\n]*\n((?: +at [^\n]{1,2000}\n){0,10})\n?/;
-const PLACE = /(?<=at |\()((?:file:\/\/)?\/[^\n]*):(\d+):(\d+)(?=\)?$)/gm;
+const LOCATION = /(?<=at |\()((?:file:\/\/)?\/[^\n]*):(\d+):(\d+)(?=\)?$)/gm;
 const INLINE_MAP = '//# sourceMappingURL=data:application/json;base64,';
 
 /** Splits what went to stderr after the signal into the stack's frames and the rest. */
 export function splitStuckStack(stderr: string, { build, folder }: TaskModule): { frames: string; rest: string } {
   const frames = (TRACE.exec(stderr)?.[1] ?? '').trimEnd();
-  // The stack comes from the child, so no file is read but the builds of its module.
+  // The child controls the paths in the stack, so source maps are read only from its module's builds.
   const modules = frames && build && folder ? orElse(() => readModules(folder), {}) : {};
   return {
     frames: frames.replace(
-      PLACE,
-      (place, file: string, line: string, column: string) =>
-        orElse(() => sourcePlace(modules, file, Number(line), Number(column)), undefined) ?? place,
+      LOCATION,
+      (location, file: string, line: string, column: string) =>
+        orElse(() => sourceLocation(modules, file, Number(line), Number(column)), undefined) ?? location,
     ),
     rest: stderr.replace(TRACE, ''),
   };
 }
 
-function sourcePlace(modules: Build['modules'], where: string, line: number, column: number): string | undefined {
+function sourceLocation(modules: Build['modules'], where: string, line: number, column: number): string | undefined {
   const file = where.startsWith('file:') ? fileURLToPath(where) : where;
   const code = modules[file] && codeOf(modules[file]);
   if (!code) return undefined;

@@ -6,13 +6,13 @@ import type { Duplex, Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import { FrameReader, ORDERS_FD, type Printed, REPORTS_FD } from '../../child/protocol.ts';
+import { COMMANDS_FD, FrameReader, type Printed, REPORTS_FD } from '../../child/protocol.ts';
 import { messageOf } from '../../job/errors/classes.ts';
 import { nextTurn, now } from '../../util/clock.ts';
 import { orElse } from '../../util/or-else.ts';
+import { checkSandboxFrame } from '../sandbox/check-frame.ts';
 import { findSwappedMount, sandboxLaunch } from '../sandbox/launch.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
-import { screenFrame } from '../sandbox/screen.ts';
 import { Throttle } from '../sandbox/throttle.ts';
 import type { ChildSetup } from '../types.ts';
 import { trustedLaunch } from './launch.ts';
@@ -20,10 +20,10 @@ import { writeProc } from './proc.ts';
 import { removeFolder } from './remove-folder.ts';
 import { type Member, type ProcessTrees, type Tree, treeOf } from './trees.ts';
 
-/** How long to read on after the exit, from a pipe that some escaped process holds open. */
-const LAST_WORDS_TIMEOUT = 250;
-/** Far above any real limit on resident size. */
-const LEAST_MARK = 2 ** 52;
+/** How long to keep reading after the child exits, if an escaped subprocess holds one of its pipes open. */
+const PIPE_DRAIN_TIMEOUT = 250;
+/** The smallest tag. A tag is also set as the child's RSS limit, so it must be far above any real limit. */
+const MIN_TAG = 2 ** 52;
 const SIGNALS = Object.entries(constants.signals);
 
 export interface Exit {
@@ -43,21 +43,24 @@ export interface ProcessListener {
 /** One child process and whatever it starts. */
 export class ChildProcess {
   readonly folder: string;
-  /** Resolves when every process of it is dead, everything it wrote has been read, and its folder is removed. */
+  /**
+   * Resolves when the child and its subprocesses are dead, all their output has been read, and the child's folder is
+   * removed.
+   */
   readonly gone: Promise<Exit>;
-  readonly #forest: ProcessTrees;
+  readonly #processTrees: ProcessTrees;
   readonly #sandboxed: boolean;
-  readonly #orders: Duplex | undefined;
+  readonly #commands: Duplex | undefined;
   readonly #tree: Tree | undefined;
   #pid: number | undefined;
   #killed: Promise<unknown> | undefined;
-  #offence: string | undefined;
+  #protocolError: string | undefined;
 
   constructor(setup: ChildSetup, sandbox: Sandbox | undefined, listener: ProcessListener) {
     const { reaper } = setup;
-    const mark = `${LEAST_MARK + randomInt(2 ** 47)}`;
-    this.folder = join(reaper.scratch, mark);
-    this.#forest = reaper.forest;
+    const tag = `${MIN_TAG + randomInt(2 ** 47)}`;
+    this.folder = join(reaper.scratch, tag);
+    this.#processTrees = reaper.processTrees;
     this.#sandboxed = sandbox !== undefined;
     const swapped = sandbox && findSwappedMount(sandbox);
     if (swapped) {
@@ -66,8 +69,9 @@ export class ChildProcess {
     }
     const { command, cwd, env, inputs } = sandbox
       ? sandboxLaunch(setup, sandbox)
-      : trustedLaunch(setup, mark, this.folder);
-    // Its own session keeps a terminal's Ctrl-C from it, and gathers what it starts.
+      : trustedLaunch(setup, tag, this.folder);
+    // `detached` gives the child its own session, which shields it from a terminal's Ctrl-C and groups its
+    // subprocesses.
     const subprocess = execa(command[0] as string, command.slice(1), {
       cwd,
       env,
@@ -82,12 +86,12 @@ export class ChildProcess {
       this.gone = subprocess.then(({ originalMessage }) => ({ how: `could not be started: ${originalMessage}` }));
       return;
     }
-    const tree = treeOf(subprocess.pid, mark);
+    const tree = treeOf(subprocess.pid, tag);
     const pipes = subprocess.stdio as unknown as Duplex[];
     const outputs = [pipes[REPORTS_FD] as Duplex, subprocess.stdout, subprocess.stderr] as const;
     const throttle = sandbox && new Throttle(outputs);
     this.#tree = tree;
-    this.#orders = pipes[ORDERS_FD]?.on('error', () => {});
+    this.#commands = pipes[COMMANDS_FD]?.on('error', () => {});
     reaper.watch(tree);
     for (const [i, bytes] of inputs.entries()) pipes[REPORTS_FD + 1 + i]?.on('error', () => {}).end(bytes);
     // When the machine runs out of memory, the kernel must pick a child and not the worker.
@@ -106,35 +110,35 @@ export class ChildProcess {
     });
   }
 
-  /** Node's own, from the first frame on. */
+  /** The pid of the child's Node process. It is known from the first frame on. */
   get pid(): number | undefined {
     return this.#pid;
   }
 
-  /** Of every process but Node's own, as of at most `maxAge` ago. */
+  /** The pids of the tree's other processes, from a scan at most `maxAge` milliseconds old. */
   otherPids(maxAge: number): number[] {
-    return this.#tree ? this.#forest.pidsOf(this.#tree, maxAge).filter((pid) => pid !== this.#pid) : [];
+    return this.#tree ? this.#processTrees.pidsOf(this.#tree, maxAge).filter((pid) => pid !== this.#pid) : [];
   }
 
   /** Every process that is alive, oldest first. */
   get members(): Member[] {
-    return this.#tree ? this.#forest.membersOf(this.#tree) : [];
+    return this.#tree ? this.#processTrees.membersOf(this.#tree) : [];
   }
 
   send(frames: string): void {
-    this.#orders?.write(frames);
+    this.#commands?.write(frames);
   }
 
-  /** Makes Node print where its JavaScript is, and die. */
+  /** Sends SIGINT, which makes Node print its JavaScript stack and exit. */
   interrupt(): void {
     const pid = this.#pid;
-    // Listing them is also what keeps track of its subprocesses once it is gone.
+    // Listing the members also records the child's subprocesses, so that they can be found after it has exited.
     const isAlive = process.platform !== 'linux' || this.members.some((member) => member.pid === pid);
     if (pid !== undefined && isAlive) orElse(() => process.kill(pid, 'SIGINT'), false);
   }
 
   kill(): void {
-    if (this.#tree) this.#killed ??= this.#forest.kill(this.#tree);
+    if (this.#tree) this.#killed ??= this.#processTrees.kill(this.#tree);
   }
 
   #read(
@@ -150,15 +154,15 @@ export class ChildProcess {
         throttle?.charge(since);
       });
     read(reports, (chunk) => {
-      if (this.#offence) return;
+      if (this.#protocolError) return;
       this.#pid ??= this.#findNode();
       try {
         for (const frame of reader.push(chunk)) {
-          if (this.#sandboxed) screenFrame(frame);
+          if (this.#sandboxed) checkSandboxFrame(frame);
           listener.onFrame(frame);
         }
       } catch (error) {
-        this.#offence = messageOf(error).slice(0, 200);
+        this.#protocolError = messageOf(error).slice(0, 200);
         this.kill();
       }
     });
@@ -166,7 +170,7 @@ export class ChildProcess {
     read(stderr, (text) => listener.onRawOutput('stderr', text));
   }
 
-  /** In a sandbox it is below bubblewrap, and below the first process there. */
+  /** Finds the pid of Node. In a sandbox it is bubblewrap's grandchild, below the sandbox's init process. */
   #findNode(): number | undefined {
     if (!this.#sandboxed) return this.#tree?.pid;
     const { members } = this;
@@ -175,7 +179,7 @@ export class ChildProcess {
   }
 
   #exitOf(exitCode: number, killedBy: string | null): Exit {
-    if (this.#offence) return { how: `broke the protocol (${this.#offence}) and was killed` };
+    if (this.#protocolError) return { how: `broke the protocol (${this.#protocolError}) and was killed` };
     // bubblewrap reports a signal as a shell does.
     const signal =
       killedBy ?? (this.#sandboxed ? SIGNALS.find(([, number]) => number === exitCode - 128)?.[0] : undefined);
@@ -184,15 +188,18 @@ export class ChildProcess {
 
   async #cleanUp(outputs: readonly Readable[]): Promise<void> {
     const read = Promise.allSettled(outputs.map((output) => finished(output, { writable: false })));
-    await Promise.race([read, sleep(LAST_WORDS_TIMEOUT, undefined, { ref: false }).then(nextTurn)]);
-    for (const pipe of [...outputs, this.#orders]) pipe?.destroy();
+    await Promise.race([read, sleep(PIPE_DRAIN_TIMEOUT, undefined, { ref: false }).then(nextTurn)]);
+    for (const pipe of [...outputs, this.#commands]) pipe?.destroy();
     if (existsSync(this.folder)) await removeFolder(this.folder);
   }
 }
 
 let lastTurn = Promise.resolve();
 
-/** Starting a process blocks the worker until that gets a core. So spawns take turns, with deadlines checked between. */
+/**
+ * Spawning blocks the worker until the new process gets a core. So spawns wait their turn, and timers can fire between
+ * them.
+ */
 export function turnToSpawn(): Promise<void> {
   lastTurn = lastTurn.then(nextTurn).then(nextTurn);
   return lastTurn;

@@ -5,20 +5,20 @@ import { MB } from '../../job/options/size.ts';
 import type { ChildSetup } from '../types.ts';
 import { readProc } from './proc.ts';
 import { ownFile, workingFolder } from './release.ts';
-import { MARK_VARIABLE } from './trees.ts';
+import { TAG_VARIABLE } from './trees.ts';
 
 const PRLIMIT = /^Max resident set +\w+ +unlimited/m.test(readProc('self', 'limits')) && findProgram('prlimit');
 
 /** In megabytes. */
-const BARE_NODE = 60;
-const LEAST_OLD_SPACE = 16;
+const NODE_BASELINE = 60;
+const MIN_OLD_SPACE = 16;
 
 /** How to start a child. */
 export interface Launch {
   command: string[];
   cwd?: string;
   env: NodeJS.ProcessEnv;
-  /** What the command reads from the descriptors after the protocol's two. */
+  /** Data for the command to read from extra file descriptors, numbered after the protocol's two. */
   inputs: Uint8Array[];
 }
 
@@ -36,26 +36,29 @@ export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildA
   ];
 }
 
-/** So that V8 collects garbage before that takes the child over its cap. The young generation is three semi-spaces. */
+/**
+ * Sizes the heap so that V8 collects garbage before the child exceeds its memory limit. The young generation is three
+ * semi-spaces.
+ */
 function heapFlags(megabytes: number): string[] {
   const semiSpace = Math.min(Math.ceil(megabytes / 32), 64);
-  const oldSpace = Math.max(Math.floor(megabytes - BARE_NODE - semiSpace * 3), LEAST_OLD_SPACE);
+  const oldSpace = Math.max(Math.floor(megabytes - NODE_BASELINE - semiSpace * 3), MIN_OLD_SPACE);
   return [`--max-semi-space-size=${semiSpace}`, `--max-old-space-size=${oldSpace}`];
 }
 
-export function bytecodeOf({ reaper }: ChildSetup): string {
+export function bytecodePath({ reaper }: ChildSetup): string {
   return join(reaper.scratch, 'bytecode');
 }
 
-export function trustedLaunch(setup: ChildSetup, mark: string, folder: string): Launch {
+export function trustedLaunch(setup: ChildSetup, tag: string, folder: string): Launch {
   return {
     command: [
-      ...(PRLIMIT ? [PRLIMIT, `--rss=${mark}:`] : []),
-      ...nodeCommand(setup, { folder, bytecode: bytecodeOf(setup) }),
+      ...(PRLIMIT ? [PRLIMIT, `--rss=${tag}:`] : []),
+      ...nodeCommand(setup, { folder, bytecode: bytecodePath(setup) }),
     ],
     cwd: workingFolder(),
     // A worker that a task starts must not give its children that task's builds.
-    env: { ...process.env, ...setup.env, PG_RUNNER_BUILDS: undefined, [MARK_VARIABLE]: mark },
+    env: { ...process.env, ...setup.env, PG_RUNNER_BUILDS: undefined, [TAG_VARIABLE]: tag },
     inputs: [],
   };
 }

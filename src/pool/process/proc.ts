@@ -1,4 +1,4 @@
-// What Linux's /proc says of a process. Each reader gives nothing for one that is gone, and on other systems.
+// Readers for Linux's /proc. Each returns an empty value for a process that is gone, and on other systems.
 import { closeSync, openSync, readdirSync, readSync, writeFileSync } from 'node:fs';
 import { orElse } from '../../util/or-else.ts';
 
@@ -8,7 +8,7 @@ export interface ProcessStat {
   session: number;
   /** In the kernel's ticks since boot, a hundred to the second. */
   startedAt: number;
-  /** In ticks, with those of the subprocesses that it has waited for. */
+  /** CPU time in ticks, including that of the subprocesses it has waited for. */
   cpu: number;
 }
 
@@ -52,7 +52,7 @@ export function statOf(pid: number): ProcessStat | undefined {
   };
 }
 
-/** Reads the lines such as "VmRSS: 12 kB" of a file, in bytes. */
+/** Reads a file of lines such as "VmRSS: 12 kB", and returns a function that looks up one size in bytes. */
 export function sizesOf(pid: number, file: 'status' | 'smaps_rollup'): (name: string) => number {
   let text = readProc(pid, file);
   if (!text.includes(' kB')) text = readProc(`${pid}/task/${listPids(pid).at(-1)}`, file);

@@ -1,12 +1,13 @@
-// Outlives a worker by a moment, to kill its children and remove its scratch folder. A child cannot do that itself
-// from a busy loop, and a worker cannot after SIGKILL. Its stdin says which children exist, and ends with the worker.
+// The reaper process. When the worker exits, it kills the worker's children and removes its scratch folder. A child in
+// a busy loop cannot do that itself, and neither can a worker after SIGKILL. The worker lists its children on the
+// reaper's stdin, which closes when the worker dies.
 import { createInterface } from 'node:readline';
 import { removeFolder } from './remove-folder.ts';
 import { ProcessTrees, type Tree } from './trees.ts';
 
 const scratch = process.argv.at(-1) as string;
-const forest = new ProcessTrees();
-const { trees } = forest;
+const processTrees = new ProcessTrees();
+const { trees } = processTrees;
 
 process.title = 'pg-runner reaper';
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => {});
@@ -19,6 +20,6 @@ createInterface({ input: process.stdin })
     else trees.set(change.pid, change);
   })
   .on('close', async () => {
-    await Promise.all([...trees.values()].map((tree) => forest.kill(tree)));
+    await Promise.all([...trees.values()].map((tree) => processTrees.kill(tree)));
     await removeFolder(scratch);
   });

@@ -6,16 +6,18 @@ import { removeFolder } from './remove-folder.ts';
 import { makeScratch } from './scratch.ts';
 import { ProcessTrees, type Tree } from './trees.ts';
 
-/** One script with no imports, given as text. So it needs no module loader, and no file that a deploy could delete. */
+/**
+ * The reaper's code, bundled and passed with --eval. It needs no module loader, and no file that a deploy could delete.
+ */
 const SCRIPT = readFileSync(new URL('reaper-bundle.cjs', import.meta.url), 'utf8');
 const FIRST_BACKOFF = 200;
-const LONGEST_BACKOFF = 10_000;
+const MAX_BACKOFF = 10_000;
 
-/** Owns a scratch folder, and a process that cleans up after this one however it ends. */
+/** Owns the worker's scratch folder and the reaper process, which cleans up however the worker exits. */
 export class Reaper {
   readonly scratch = makeScratch();
-  readonly forest = new ProcessTrees();
-  /** Why that process cannot run, for as long as it cannot. */
+  readonly processTrees = new ProcessTrees();
+  /** Why the reaper process cannot start. Undefined while it runs. */
   problem: string | undefined;
   readonly #log: Logger | undefined;
   #process: { stdin: Writable; kill(signal: 'SIGKILL'): void; exited: Promise<void> };
@@ -29,12 +31,12 @@ export class Reaper {
   }
 
   watch(tree: Tree): void {
-    this.forest.trees.set(tree.pid, tree);
+    this.processTrees.trees.set(tree.pid, tree);
     this.#process.stdin.write(`${JSON.stringify(tree)}\n`);
   }
 
   forget(tree: Tree): void {
-    this.forest.trees.delete(tree.pid);
+    this.processTrees.trees.delete(tree.pid);
     this.#process.stdin.write(`${tree.pid}\n`);
   }
 
@@ -63,7 +65,7 @@ export class Reaper {
         this.#onFailedStart(stderr.trim().slice(-1000) || originalMessage || `It ended with ${signal ?? exitCode}`);
       this.#restart = setTimeout(() => {
         this.#process = this.#spawn();
-        for (const tree of this.forest.trees.values()) this.watch(tree);
+        for (const tree of this.processTrees.trees.values()) this.watch(tree);
       }, this.#backoff);
     });
     return { stdin: subprocess.stdin.on('error', () => {}), kill: subprocess.kill, exited };
@@ -79,6 +81,6 @@ export class Reaper {
     if (reason !== this.problem)
       this.#log?.error('The reaper cannot run, so children would outlive this worker if it were killed. %s', reason);
     this.problem = reason;
-    this.#backoff = Math.min(this.#backoff * 2, LONGEST_BACKOFF);
+    this.#backoff = Math.min(this.#backoff * 2, MAX_BACKOFF);
   }
 }

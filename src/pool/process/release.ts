@@ -27,7 +27,10 @@ export function throughLink(path: string): string {
   return RELEASE && isWithin(RELEASE.real, path) ? join(RELEASE.link, relative(RELEASE.real, path)) : path;
 }
 
-/** Where children start. Absent if no link is in the way: they then share this process's folder. */
+/**
+ * The working directory for children, through the release link. Undefined if there is no such link: they then inherit
+ * the worker's.
+ */
 export function workingFolder(): string | undefined {
   const folder = throughLink(STARTED_IN);
   return folder === STARTED_IN ? undefined : folder;

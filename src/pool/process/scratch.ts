@@ -4,7 +4,10 @@ import { join } from 'node:path';
 import { UsageError } from '../../job/errors/classes.ts';
 import { orElse } from '../../util/or-else.ts';
 
-/** A new folder that only this user can enter. In a container whose disk is read-only, that is in memory. */
+/**
+ * Creates a temporary folder that only this user can enter. Falls back to /dev/shm, for containers with a read-only
+ * disk.
+ */
 export function makeScratch(): string {
   for (const parent of [tmpdir(), '/dev/shm']) {
     const folder = orElse(() => mkdtempSync(join(parent, 'pg-runner-')), undefined);

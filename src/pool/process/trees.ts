@@ -3,19 +3,22 @@ import { now } from '../../util/clock.ts';
 import { orElse } from '../../util/or-else.ts';
 import { listPids, type ProcessStat, readProc, statOf } from './proc.ts';
 
-/** Holds a child's mark, as does its limit on resident size, which Linux ignores and which no `env -i` clears. */
-export const MARK_VARIABLE = 'PG_RUNNER_CHILD';
+/**
+ * The environment variable that holds a child's tag. The tag is also set as the child's RSS limit, which Linux ignores
+ * and `env -i` does not clear.
+ */
+export const TAG_VARIABLE = 'PG_RUNNER_CHILD';
 
-const PATIENCE = 5000;
-/** A pid that is listed twice within this time is taken for one process. */
+const KILL_TIMEOUT = 5000;
+/** A pid seen in two scans within this many milliseconds is assumed not to have been reused. */
 const SAME_PROCESS_WITHIN = 1000;
 
-/** A child that leads its own session. */
+/** A child, which leads its own session, as the root of a process tree. */
 export interface Tree {
   pid: number;
-  /** Inherited by whatever it starts. It is how an orphan that has left the session is recognised. */
-  mark: string;
-  /** No older process can be below it. */
+  /** A random number that the child's subprocesses inherit. It identifies an orphan that has left the session. */
+  tag: string;
+  /** When the child started. An older process cannot be its descendant. */
   startedAt: number;
 }
 
@@ -23,17 +26,20 @@ export interface Member extends ProcessStat {
   pid: number;
 }
 
-export function treeOf(pid: number, mark: string): Tree {
-  return { pid, mark, startedAt: statOf(pid)?.startedAt ?? 0 };
+export function treeOf(pid: number, tag: string): Tree {
+  return { pid, tag, startedAt: statOf(pid)?.startedAt ?? 0 };
 }
 
-/** Knows which processes are below which child. Each is read once, so a busy machine costs little more than a listing. */
+/**
+ * Tracks which processes descend from which child. Each process is read once, so a scan of a busy machine costs little
+ * more than listing /proc.
+ */
 export class ProcessTrees {
   readonly trees = new Map<number, Tree>();
   #seen = new Map<number, { startedAt: number; tree: Tree | undefined }>();
   #scannedAt = -Infinity;
 
-  /** The pids below a child, its own included, as of at most `maxAge` ago. */
+  /** The pids of a child and its descendants, from a scan at most `maxAge` milliseconds old. */
   pidsOf(tree: Tree, maxAge = 0): number[] {
     if (now() - this.#scannedAt >= maxAge) this.#scan();
     const pids = [];
@@ -41,7 +47,7 @@ export class ProcessTrees {
     return pids;
   }
 
-  /** Those that are alive now, oldest first. */
+  /** The tree's live processes, oldest first. */
   membersOf(tree: Tree): Member[] {
     return this.pidsOf(tree)
       .flatMap((pid) => {
@@ -52,15 +58,15 @@ export class ProcessTrees {
   }
 
   /**
-   * Sends SIGKILL to a child and everything below it, and resolves when they are gone, or when some will not die, such
-   * as another user's. Without /proc, it reaches the child's process group only.
+   * Sends SIGKILL to a child and all its descendants. Resolves when they are gone, or after `KILL_TIMEOUT` if some
+   * cannot be killed, such as another user's. Without /proc, it kills only the child's process group.
    */
   async kill(tree: Tree): Promise<void> {
-    const giveUpAt = now() + PATIENCE;
+    const giveUpAt = now() + KILL_TIMEOUT;
     // Windows has no process groups.
     const group = process.platform === 'win32' ? tree.pid : -tree.pid;
     for (let pause = 2; ; pause = Math.min(pause * 1.5, 50)) {
-      // Looked for before the kill, which cuts the links to their parents.
+      // List the descendants first, because the kill breaks the links to their parents.
       const alive = this.membersOf(tree).map(({ pid }) => pid);
       for (const pid of [group, ...alive]) orElse(() => process.kill(pid, 'SIGKILL'), false);
       if (alive.length === 0 || now() > giveUpAt) return;
@@ -71,41 +77,48 @@ export class ProcessTrees {
   #scan(): void {
     const before = this.#seen;
     const trustsPids = now() - this.#scannedAt < SAME_PROCESS_WITHIN;
-    const unplaced = new Map<number, ProcessStat>();
+    const unassigned = new Map<number, ProcessStat>();
     this.#scannedAt = now();
     this.#seen = new Map();
     for (const pid of listPids()) {
       const known = before.get(pid);
-      const stat = known && trustsPids && !this.#isUnnoticedRoot(pid, known.tree) ? undefined : statOf(pid);
+      const stat = known && trustsPids && !this.#isNewRoot(pid, known.tree) ? undefined : statOf(pid);
       if (known && (!stat || stat.startedAt === known.startedAt)) this.#seen.set(pid, known);
-      else if (stat) unplaced.set(pid, stat);
+      else if (stat) unassigned.set(pid, stat);
     }
-    const place = (pid: number): Tree | undefined => {
-      const stat = unplaced.get(pid);
+    const assign = (pid: number): Tree | undefined => {
+      const stat = unassigned.get(pid);
       if (!stat) return this.#seen.get(pid)?.tree;
-      unplaced.delete(pid);
+      unassigned.delete(pid);
       const { startedAt, parent, session } = stat;
-      const tree = this.#ledBy(pid, stat) ?? place(parent) ?? this.#ledBy(session, stat) ?? this.#markedOn(pid, stat);
-      // If its parent has just died, the next scan may know better.
+      const tree =
+        this.#findByLeader(pid, stat) ??
+        assign(parent) ??
+        this.#findByLeader(session, stat) ??
+        this.#findByTag(pid, stat);
+      // A process whose parent died during the scan is not recorded, so that the next scan tries again to find its
+      // tree.
       if (tree || parent === 0 || this.#seen.has(parent) || !trustsPids) this.#seen.set(pid, { startedAt, tree });
       return tree;
     };
-    for (const pid of unplaced.keys()) place(pid);
+    for (const pid of unassigned.keys()) assign(pid);
   }
 
-  #isUnnoticedRoot(pid: number, seenIn: Tree | undefined): boolean {
+  #isNewRoot(pid: number, seenIn: Tree | undefined): boolean {
     return (this.trees.get(pid) ?? seenIn) !== seenIn;
   }
 
-  #ledBy(leader: number, { startedAt }: ProcessStat): Tree | undefined {
+  #findByLeader(leader: number, { startedAt }: ProcessStat): Tree | undefined {
     const tree = this.trees.get(leader);
     return tree && startedAt >= tree.startedAt ? tree : undefined;
   }
 
-  #markedOn(pid: number, { startedAt }: ProcessStat): Tree | undefined {
+  #findByTag(pid: number, { startedAt }: ProcessStat): Tree | undefined {
     const older = [...this.trees.values()].filter((tree) => tree.startedAt <= startedAt);
     if (older.length === 0) return undefined;
-    const traces = readProc(pid, 'limits') + readProc(pid, 'environ');
-    return older.find(({ mark }) => traces.includes(` ${mark} `) || traces.includes(`${MARK_VARIABLE}=${mark}\0`));
+    const limitsAndEnv = readProc(pid, 'limits') + readProc(pid, 'environ');
+    return older.find(
+      ({ tag }) => limitsAndEnv.includes(` ${tag} `) || limitsAndEnv.includes(`${TAG_VARIABLE}=${tag}\0`),
+    );
   }
 }

@@ -12,7 +12,7 @@ import { isWithin, realPath } from '../../util/paths.ts';
 import { EMBEDDED_FOLDER } from '../../util/project-files.ts';
 import type { ClaimedJob } from '../types.ts';
 
-const MOST_ENTRIES = 10_000;
+const MAX_ENTRIES = 10_000;
 const { O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY } = constants;
 
 export interface JobFolders {
@@ -20,7 +20,10 @@ export interface JobFolders {
   output?: string;
 }
 
-/** Throws if the payload does not name them, or the input is not there. */
+/**
+ * Resolves a job's input and output folders. Throws if the payload does not name them, or the input folder does not
+ * exist.
+ */
 export function chooseFolders(job: ClaimedJob): JobFolders {
   const { root = '', input, output } = job.module.sandbox ?? {};
   const chosen = { input: input && choose(input, root, job), output: output && choose(output.to, root, job) };
@@ -31,7 +34,10 @@ export function chooseFolders(job: ClaimedJob): JobFolders {
   throw new PayloadError(`The input folder ${chosen.input} would show the whole project. Grant one within it`);
 }
 
-/** Gives a real path. Whoever fills the folders that the operator has named may have left a link in them. */
+/**
+ * Returns a real path. Rejects a symbolic link below the template's fixed part, since whoever fills that folder could
+ * have planted it.
+ */
 function choose(template: string, root: string, job: ClaimedJob): string {
   const fixed = fixedPartOf(template);
   let path = realPath(resolve(root, fixed));
@@ -44,10 +50,10 @@ function choose(template: string, root: string, job: ClaimedJob): string {
 }
 
 /**
- * Copies what a task has left at `from`, once all its processes are gone. Only plain files and folders leave a sandbox,
- * so that no link, pipe or set-user-id bit lies in wait for whoever reads them. Sparse files count in full.
+ * Copies a task's output from `from`, once all its processes are gone. Only plain files and folders leave a sandbox, so
+ * that no link, pipe or set-user-id bit can harm whoever reads them. Sparse files count at their full size.
  */
-export async function keepOutput(from: string, to: string, most: number): Promise<void> {
+export async function copyOutput(from: string, to: string, maxBytes: number): Promise<void> {
   const entries: { path: string; isFolder: boolean }[] = [];
   let size = 0;
   const list = async (folder: string): Promise<void> => {
@@ -59,8 +65,8 @@ export async function keepOutput(from: string, to: string, most: number): Promis
       if (!stat.isFile() && !stat.isDirectory())
         throw new ResultError(`The output ${path} is not a plain file or folder`);
       size += stat.isFile() ? stat.size : 0;
-      if (size > most) throw new ResultError(`The output is larger than the limit of ${formatSize(most)}`);
-      if (entries.push({ path, isFolder: stat.isDirectory() }) > MOST_ENTRIES)
+      if (size > maxBytes) throw new ResultError(`The output is larger than the limit of ${formatSize(maxBytes)}`);
+      if (entries.push({ path, isFolder: stat.isDirectory() }) > MAX_ENTRIES)
         throw new ResultError('The output has over 10,000 files and folders');
       if (stat.isDirectory()) await list(path);
     }
@@ -75,14 +81,17 @@ export async function keepOutput(from: string, to: string, most: number): Promis
   }
 }
 
-/** Unlike `copyFile`, it leaves the mode behind. The job is not stored as completed before its files are. */
+/**
+ * Unlike `copyFile`, this does not copy the mode. It flushes, so that the file is on disk before the job is stored as
+ * completed.
+ */
 async function copy(from: string, to: string): Promise<void> {
   await chmod(from, 0o600);
   const target = await open(to, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
   await pipeline(createReadStream(from, { highWaterMark: 1024 * 1024 }), target.createWriteStream({ flush: true }));
 }
 
-/** A bad payload or output is final. What the machine refuses may pass. */
+/** A bad payload or output fails the job for good. A file system error may be transient, so it is retried. */
 export function folderFailure(error: unknown): Failure {
   const record = describeFailure(error instanceof RunnerError ? error.name : 'Error', messageOf(error));
   if (error instanceof PayloadError) return { cause: 'bad-payload', error: record };

@@ -3,22 +3,25 @@ import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { REPORTS_FD } from '../../child/protocol.ts';
 import { orElse } from '../../util/or-else.ts';
-import { bytecodeOf, type Launch, nodeCommand } from '../process/launch.ts';
+import { bytecodePath, type Launch, nodeCommand } from '../process/launch.ts';
 import type { ChildSetup } from '../types.ts';
 import { INPUT, type Mount, type Sandbox, SCRATCH } from './sandbox.ts';
 import { NETWORK_SETTINGS, SANDBOX_PATH } from './system.ts';
 
 /**
- * A supervisor's signal to every process must not end bubblewrap, which would take the task with it. The score is set
- * before anything forks, and cannot be lowered inside.
+ * A shell prelude. It ignores signals, because one that a supervisor sends to every process would end bubblewrap and
+ * the task with it. It also sets the OOM score before anything forks; the sandbox cannot lower it.
  */
 const PRELUDE = `trap '' TERM INT HUP; echo 1000 >/proc/self/oom_score_adj; exec "$@"`;
-/** User ids that neither accounts nor containers are given. */
-const SPARE_IDS = [0x7000_0000, 0x7f00_0000] as const;
-const MOST_OPEN_FILES = 1024;
+/** A range of user ids that neither accounts nor containers are given. */
+const UNUSED_IDS = [0x7000_0000, 0x7f00_0000] as const;
+const MAX_OPEN_FILES = 1024;
 const BYTECODE = '/.bytecode';
 
-/** bubblewrap would follow a link that has taken the place of a module since it was found. */
+/**
+ * Finds a mount source that has vanished or been replaced by a symbolic link since discovery. bubblewrap would follow
+ * the link.
+ */
 export function findSwappedMount({ mounts }: Sandbox): string | undefined {
   return mounts
     .flatMap((mount) => ('from' in mount ? mount.from : []))
@@ -34,17 +37,17 @@ export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
     ...['--unshare-uts', '--hostname', 'sandbox', '--seccomp', `${REPORTS_FD + 2}`],
     ...(sandbox.network ? [] : ['--unshare-net']),
     ...identity.options,
-    ...['--ro-bind-try', bytecodeOf(setup), BYTECODE],
+    ...['--ro-bind-try', bytecodePath(setup), BYTECODE],
     ...filesystemOf(sandbox),
     ...['--chdir', SCRATCH, '--clearenv'],
     ...Object.entries(env).flatMap((variable) => ['--setenv', ...variable]),
   ];
   return {
     command: [
-      // Through a pipe, since anyone may read a command line.
+      // The options go through a pipe, since any user can read a command line.
       ...['/bin/sh', '-c', PRELUDE, 'sh', system.bwrap, '--args', `${REPORTS_FD + 1}`, '--'],
       ...identity.command,
-      ...[system.prlimit, `--nproc=${maxProcesses}`, `--nofile=${MOST_OPEN_FILES}`, '--core=0'],
+      ...[system.prlimit, `--nproc=${maxProcesses}`, `--nofile=${MAX_OPEN_FILES}`, '--core=0'],
       ...nodeCommand(setup, {
         folder: SCRATCH,
         bytecode: BYTECODE,
@@ -58,12 +61,12 @@ export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
 }
 
 /**
- * A user namespace would leave root's sandbox running as the machine's root, which owns the devices and has no limit on
- * processes. So there it becomes a user of its own instead.
+ * Chooses the sandbox's user. If the worker is root, a user namespace would leave the sandbox as the machine's root,
+ * which owns the devices and has no process limit. It then runs as a random unused user instead.
  */
 function identityOf({ system, actsAsOwner, mounts }: Sandbox): { options: string[]; command: string[] } {
   if (!system.setpriv) return { options: ['--unshare-user', '--cap-drop', 'ALL'], command: [] };
-  const id = randomInt(...SPARE_IDS);
+  const id = randomInt(...UNUSED_IDS);
   const needed = ['SETUID', 'SETGID', 'SETPCAP', 'DAC_OVERRIDE', 'FOWNER'];
   // What earlier attempts have written belongs to other users.
   const writes = mounts.some(({ kind }) => kind === 'write');
@@ -90,11 +93,11 @@ function filesystemOf({ system, mounts, network, tmpSize, input, output }: Sandb
     ...['--proc', '/proc', '--dev', '/dev'],
     ...capped(SCRATCH),
     ...(usesTmp ? [] : ['--symlink', SCRATCH, '/tmp']),
-    // Outer ones first, or they would cover those within them.
+    // Mount outer folders first, or they would cover the mounts inside them.
     ...mounts.toSorted((a, b) => a.at.length - b.at.length).flatMap(optionsOf),
     ...(input ? optionsOf({ kind: 'read', from: input, at: INPUT }) : []),
     ...(output ? capped(output.at) : []),
-    // Each of these is otherwise writable, and but for /proc holds files in memory with no cap.
+    // These would otherwise be writable, and all except /proc hold files in memory with no size limit.
     ...['/', '/dev', '/proc', ...hidden].flatMap((path) => ['--remount-ro', path]),
   ];
 }

@@ -5,7 +5,7 @@ export const SCRATCH = '/scratch';
 export const INPUT = '/input';
 export const OUTPUT = '/output';
 
-/** Laid over the system's programs. `from` is a real path. */
+/** A mount on top of the system's programs. `from` is a real path. */
 export type Mount =
   | { kind: 'read' | 'write'; from: string; at: string }
   /** An empty folder, over whatever is there. */
@@ -15,17 +15,20 @@ export type Mount =
 export interface Sandbox {
   system: System;
   mounts: Mount[];
-  /** It must reach what is mounted as the worker could, whatever the files' modes. */
+  /** The sandbox needs the worker's access to the mounted files, whatever their modes. */
   actsAsOwner: boolean;
   network: boolean;
   env: Record<string, string>;
   maxProcesses: number;
-  /** In bytes, for its scratch folder and again for its output. */
+  /** The size in bytes of the scratch folder, and separately of the output folder. */
   tmpSize: number;
   /** The project's folder, at which a relative template starts. */
   root: string;
-  /** The folder to show at `INPUT`: its template, until a job has filled that in. */
+  /** The folder to mount at `INPUT`. This is the grant's template until a job fills it in. */
   input?: string;
-  /** The files `at` this place go `to` the folder of that template, once the attempt has completed. */
+  /**
+   * When the attempt completes, the files under `at` in the sandbox are copied to the folder that the template `to`
+   * names.
+   */
   output?: { at: string; to: string };
 }

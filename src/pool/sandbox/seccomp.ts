@@ -3,7 +3,7 @@
 /** Each call's number on x64, and on arm64. */
 type Numbers = readonly [x64: number, arm64: number];
 
-/** Reported as absent, since libraries then do without. */
+/** These calls fail with ENOSYS, so that libraries fall back as they would on an older kernel. */
 const ABSENT: Record<string, Numbers> = {
   // These hold memory that no process's size shows.
   memfd_create: [319, 279],
@@ -51,7 +51,7 @@ const SET_ID = 0o6000;
 const CLONE_NEWUSER = 0x1000_0000;
 /** Unix, IPv4, IPv6 and netlink. Some others, such as vsock, ignore network namespaces. */
 const FAMILIES = [1, 2, 10, 16];
-/** Marks a call in x64's other numbering. */
+/** The bit that marks a call of the x32 ABI, which has its own numbers. */
 const X32 = 0x4000_0000;
 
 const ARCHITECTURES: Record<string, { audit: number; column: 0 | 1 }> = {
@@ -63,42 +63,42 @@ const ARCHITECTURES: Record<string, { audit: number; column: 0 | 1 }> = {
 const FIELDS = { number: 0, architecture: 4, firstArgument: 16, secondArgument: 24, thirdArgument: 32 };
 const TESTS = { equals: 0x15, atLeast: 0x35, hasBits: 0x45 };
 const ERRNO = 0x5_0000;
-const VERDICTS = { allow: 0x7fff_0000, absent: ERRNO | 38, forbidden: ERRNO | 1, noSuchFamily: ERRNO | 97 };
+const ACTIONS = { allow: 0x7fff_0000, absent: ERRNO | 38, forbidden: ERRNO | 1, noSuchFamily: ERRNO | 97 };
 
 type Instruction = [code: number, skipIfTrue: number, skipIfFalse: number, operand: number];
 
 const load = (field: keyof typeof FIELDS): Instruction[] => [[0x20, 0, 0, FIELDS[field]]];
-const verdict = (name: keyof typeof VERDICTS): Instruction[] => [[0x06, 0, 0, VERDICTS[name]]];
+const action = (name: keyof typeof ACTIONS): Instruction[] => [[0x06, 0, 0, ACTIONS[name]]];
 
-/** `body` must end in a verdict. */
+/** Runs `body` if the test passes, and skips it otherwise. `body` must end with an action. */
 function when(test: keyof typeof TESTS, operand: number, ...body: Instruction[][]): Instruction[] {
   return [[TESTS[test], 0, body.flat().length, operand], ...body.flat()];
 }
 
-/** Nothing for a processor whose numbers are not known here. */
+/** Builds the filter. Returns undefined for an architecture whose system call numbers are not listed here. */
 export function seccompFilter(arch: string): Uint8Array | undefined {
   const architecture = ARCHITECTURES[arch];
   if (!architecture) return undefined;
   const { audit, column } = architecture;
-  const families = FAMILIES.map((family) => when('equals', family, verdict('allow')));
+  const families = FAMILIES.map((family) => when('equals', family, action('allow')));
   const forbidding = (call: Numbers, argument: keyof typeof FIELDS, bits: number) =>
-    when('equals', call[column], load(argument), when('hasBits', bits, verdict('forbidden')), verdict('allow'));
+    when('equals', call[column], load(argument), when('hasBits', bits, action('forbidden')), action('allow'));
   const program = [
     when(
       'equals',
       audit,
       load('number'),
-      when('atLeast', X32, verdict('absent')),
-      ...Object.values(ABSENT).map((call) => when('equals', call[column], verdict('absent'))),
+      when('atLeast', X32, action('absent')),
+      ...Object.values(ABSENT).map((call) => when('equals', call[column], action('absent'))),
       ...[SOCKET, SOCKET_PAIR].map((call) =>
-        when('equals', call[column], load('firstArgument'), ...families, verdict('noSuchFamily')),
+        when('equals', call[column], load('firstArgument'), ...families, action('noSuchFamily')),
       ),
       forbidding(CLONE, 'firstArgument', CLONE_NEWUSER),
       ...SET_MODE.secondArgument.map((call) => forbidding(call, 'secondArgument', SET_ID)),
       ...SET_MODE.thirdArgument.map((call) => forbidding(call, 'thirdArgument', SET_ID)),
-      verdict('allow'),
+      action('allow'),
     ),
-    verdict('absent'),
+    action('absent'),
   ];
   const words = [load('architecture'), ...program]
     .flat()

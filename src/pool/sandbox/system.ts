@@ -26,14 +26,17 @@ export interface System {
   bwrap: string;
   filter: Uint8Array;
   prlimit: string;
-  /** Only for a worker that is the machine's root, and not a container's. */
+  /** Set only if the worker is the machine's root, as opposed to root in a user namespace. */
   setpriv?: string;
-  /** Of Node, and of the system's programs and fonts. */
+  /** The paths of Node, and of the system's programs and fonts. */
   paths: string[];
   links: { at: string; to: string }[];
 }
 
-/** Throws, with what to install, where there can be no sandbox. */
+/**
+ * Finds the programs and paths that a sandbox needs. If the machine cannot run one, throws an error that says what to
+ * install.
+ */
 export function findSystem(): System {
   const unavailable = (why: string): never => {
     throw new UsageError(`Modules under untrusted/ only run in a sandbox, which needs ${why}`);

@@ -1,16 +1,16 @@
 import type { Readable } from 'node:stream';
 import { now } from '../../util/clock.ts';
 
-/** Of the worker's time. */
-const SHARE = 0.1;
-/** In milliseconds: what a burst may take before the share applies. */
+/** The fraction of the worker's time that reading from one sandbox may take. */
+const MAX_TIME_SHARE = 0.1;
+/** How many milliseconds of reading are allowed in a burst, before that fraction applies. */
 const BURST = 100;
 
-/** Stops reading from a child that talks so much that the worker would do little else. */
+/** Pauses reading from a child that writes so much that the worker would do little else. */
 export class Throttle {
   readonly #streams: readonly Readable[];
-  /** When the time spent so far will have been earned. */
-  #earnedAt = 0;
+  /** When the time spent so far will be back within the allowed fraction. */
+  #refilledAt = 0;
   #timer: NodeJS.Timeout | undefined;
   #released = false;
 
@@ -20,15 +20,15 @@ export class Throttle {
 
   /** Counts the time from `since` until now. */
   charge(since: number): void {
-    this.#earnedAt = Math.max(this.#earnedAt, since) + (now() - since) / SHARE;
-    const wait = this.#earnedAt - now() - BURST / SHARE;
+    this.#refilledAt = Math.max(this.#refilledAt, since) + (now() - since) / MAX_TIME_SHARE;
+    const wait = this.#refilledAt - now() - BURST / MAX_TIME_SHARE;
     if (wait <= 0 || this.#released) return;
     for (const stream of this.#streams) stream.pause();
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#resume(), wait);
   }
 
-  /** For good, once the child is dead and its pipes hold all that there will be. */
+  /** Stops throttling for good. Call it once the child is dead, when its pipes can receive no more. */
   release(): void {
     this.#released = true;
     clearTimeout(this.#timer);

@@ -4,15 +4,15 @@ import type { Ending } from '../../job/rules/outcome.ts';
 import { NO_TASK, type Policy } from '../../job/rules/policy.ts';
 import type { JobStore } from '../../job/runtime/host.ts';
 import { Child, type Description } from '../child.ts';
-import { folderFailure, keepOutput } from '../sandbox/job-folders.ts';
+import { copyOutput, folderFailure } from '../sandbox/job-folders.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { ChildSetup, ClaimedJob, TaskModule } from '../types.ts';
 
-const IDLE_CHECK = 250;
+const IDLE_CHECK_INTERVAL = 250;
 /** In the kernel's ticks: the processor time that a sandbox may use while it waits for its job. */
-const MOST_IDLE_CPU = 100;
+const MAX_IDLE_CPU = 100;
 
-/** With a problem, the job has not started and the module is to blame. */
+/** If `problem` is set, the job did not start and the module is to blame. */
 export type SingleEnding = { ending: Ending; problem?: string };
 
 /** A child that loads one module, runs at most one job, and is gone before that job ends. */
@@ -49,7 +49,7 @@ export class SingleUseChild {
     return this.#child.process.pid;
   }
 
-  /** It has loaded its module, and waits. */
+  /** Whether the child has loaded its module and is waiting for its job. */
   get ready(): boolean {
     return this.#child.idle;
   }
@@ -58,21 +58,21 @@ export class SingleUseChild {
   async run(job: ClaimedJob, store: JobStore | undefined, outputTo?: string): Promise<SingleEnding> {
     this.#store = store;
     this.#taken = true;
-    // One that is ready starts in this very turn.
+    // Skip the `await` for a ready child, so that its job starts synchronously.
     const description = this.ready ? undefined : await this.described;
     const { sandbox } = this.module;
     let output: number | undefined;
     clearInterval(this.#idleCheck);
     try {
-      // Held open, the folder outlives its sandbox.
+      // An open descriptor keeps the output folder readable after the sandbox is gone.
       if (this.ready && outputTo) output = openSync(`/proc/${this.pid}/root${sandbox?.output?.at}`, 'r');
       if (this.ready) this.#child.run([job], Infinity);
-      const trouble = await this.gone;
+      const exitProblem = await this.gone;
       const ending = this.#ending;
       if (ending.kind === 'completed' && outputTo && sandbox)
-        await keepOutput(`/proc/self/fd/${output}/`, outputTo, sandbox.tmpSize);
+        await copyOutput(`/proc/self/fd/${output}/`, outputTo, sandbox.tmpSize);
       if (ending.kind !== 'unstarted' || this.#killed) return { ending };
-      const problem = description && 'problem' in description ? description.problem : trouble;
+      const problem = description && 'problem' in description ? description.problem : exitProblem;
       return { ending, problem: problem ?? 'Its process did not start the job that it was given' };
     } catch (error) {
       this.kill();
@@ -83,25 +83,30 @@ export class SingleUseChild {
     }
   }
 
-  kill(verdict?: Failure, grace?: number): void {
+  kill(failure?: Failure, grace?: number): void {
     this.#killed = true;
-    this.#child.kill(verdict, grace);
+    this.#child.kill(failure, grace);
   }
 
-  /** Its module's code may be at work, with no job whose timeout would end that. */
+  /**
+   * Limits the CPU and memory of a waiting sandbox. Its module's code may be running, and no job's timeout would stop
+   * it.
+   */
   #watchWhileIdle(): void {
     if (!this.ready || this.#taken) return;
     let allowed: number | undefined;
     this.#idleCheck = setInterval(() => {
       const used = this.#child.process.members.reduce((sum, { cpu }) => sum + cpu, 0);
-      allowed ??= used + MOST_IDLE_CPU;
+      allowed ??= used + MAX_IDLE_CPU;
       this.#child.memory.sample();
       if (used > allowed) this.#child.kill();
-    }, IDLE_CHECK);
+    }, IDLE_CHECK_INTERVAL);
   }
 }
 
-/** A job of one of this package's own modules, for a `SingleUseChild`. No database knows of it. */
+/**
+ * Builds a job that runs one of this package's own modules in a `SingleUseChild`. It is never stored in the database.
+ */
 export function internalJob(entry: string, payload: unknown, limits: Partial<Policy>, sandbox?: Sandbox): ClaimedJob {
   const policy = { ...NO_TASK, ...limits, fresh: true };
   const module = { name: 'internal', entry, policy, sandbox };

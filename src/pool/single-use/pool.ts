@@ -2,26 +2,32 @@ import type { Failure } from '../../job/rules/decide.ts';
 import type { Ending } from '../../job/rules/outcome.ts';
 import type { ChildListener } from '../child.ts';
 import { turnToSpawn } from '../process/child-process.ts';
-import { bytecodeOf } from '../process/launch.ts';
+import { bytecodePath } from '../process/launch.ts';
 import { ownFile } from '../process/release.ts';
 import { chooseFolders, folderFailure, type JobFolders } from '../sandbox/job-folders.ts';
 import type { ChildSetup, ClaimedJob, TaskModule } from '../types.ts';
 import { internalJob, SingleUseChild } from './child.ts';
 
-/** Starting a process holds up the worker, so the job that has just begun goes first. */
+/** Spawning blocks the worker, so a replacement spare waits this many milliseconds to let the job start first. */
 const SPARE_DELAY = 10;
-const LEAST_ROOM = 8;
+const MIN_SPARE_CAPACITY = 8;
 
 export type SingleUseListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'>;
 
-/** Runs the jobs that each need a process of their own, and keeps some started ahead with their modules loaded. */
+/**
+ * Runs the jobs that each need their own process. It keeps spares: children started in advance, with their module
+ * loaded.
+ */
 export class SingleUsePool {
   readonly #slots: number;
-  readonly #room: number;
+  readonly #maxSpares: number;
   readonly #setup: ChildSetup;
   readonly #listener: SingleUseListener;
   readonly #children = new Set<SingleUseChild>();
-  /** Oldest first. One that dies is not replaced before the next job, or a bad module would be started without end. */
+  /**
+   * Oldest first. A spare that dies is not replaced until the next job, or a broken module would be restarted
+   * endlessly.
+   */
   readonly #spares = new Set<SingleUseChild>();
   readonly #running = new Map<ClaimedJob, SingleUseChild | undefined>();
   readonly #runs = new Set<Promise<void>>();
@@ -30,7 +36,7 @@ export class SingleUsePool {
 
   constructor(slots: number, setup: ChildSetup, listener: SingleUseListener) {
     this.#slots = slots;
-    this.#room = Math.max(slots, LEAST_ROOM);
+    this.#maxSpares = Math.max(slots, MIN_SPARE_CAPACITY);
     this.#setup = setup;
     this.#listener = listener;
   }
@@ -47,18 +53,22 @@ export class SingleUsePool {
     return [...this.#running].map(([job, child]) => ({ pid: child?.pid, job }));
   }
 
-  /** Resolves when the spares that there are now have loaded, or have failed to. */
+  /** Resolves when the current spares have loaded their modules, or have failed to. */
   async warm(): Promise<void> {
     await Promise.all([...this.#spares].map(({ described }) => described));
   }
 
-  /** Sets the modules to keep spares of. A sandbox's input is mounted as it starts, so such a one cannot be a spare. */
+  /**
+   * Sets the modules to keep spares for. A sandbox with an input folder has none, because each job's folder is mounted
+   * when the sandbox starts.
+   */
   keep(modules: TaskModule[]): void {
     const before = this.#modules;
     if (modules.some(({ policy }) => policy.fresh)) this.#makeBytecode();
     this.#modules = new Set(modules.filter(({ policy, sandbox }) => policy.fresh && !sandbox?.input));
     for (const spare of this.#spares) if (!this.#modules.has(spare.module)) this.#discard(spare);
-    for (const module of this.#modules) if (!before.has(module) && this.#spares.size < this.#room) this.#add(module);
+    for (const module of this.#modules)
+      if (!before.has(module) && this.#spares.size < this.#maxSpares) this.#add(module);
   }
 
   run(job: ClaimedJob): void {
@@ -91,7 +101,7 @@ export class SingleUsePool {
     }
     const spares = this.#sparesOf(module);
     const child = spares.find(({ ready }) => ready) ?? spares[0] ?? this.#start(module, folders.input);
-    // A job that has had to wait shows that this module needs a larger stock.
+    // If the job has to wait for its child, this module needs one more spare.
     const wanted = child.ready ? 1 : 2;
     this.#spares.delete(child);
     this.#running.set(job, child);
@@ -107,8 +117,9 @@ export class SingleUsePool {
       await turnToSpawn();
       const own = this.#sparesOf(module).length;
       if (own >= this.#slots || !this.#modules.has(module)) return;
-      if (this.#spares.size >= this.#room) {
-        // A module with none takes the oldest one's place. Otherwise only a larger stock gives way.
+      if (this.#spares.size >= this.#maxSpares) {
+        // A module with no spare evicts the oldest spare. Otherwise it evicts only from a module that has at least two
+        // more than it has.
         const other = [...this.#spares].find((spare) => own === 0 || this.#sparesOf(spare.module).length > own + 1);
         if (!other) return;
         this.#discard(other);
@@ -117,10 +128,10 @@ export class SingleUsePool {
     }
   }
 
-  /** Children do without it until it is there. */
+  /** Creates the bytecode cache in the background. Children start without it until it exists. */
   #makeBytecode(): void {
     if (this.#hasBytecode) return;
-    const job = internalJob(ownFile('child/bytecode-task.js'), bytecodeOf(this.#setup), {
+    const job = internalJob(ownFile('child/bytecode-task.js'), bytecodePath(this.#setup), {
       timeout: this.#setup.loadTimeout,
     });
     this.#hasBytecode = true;

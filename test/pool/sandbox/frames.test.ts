@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { screenFrame } from '../../../dist/pool/sandbox/screen.js';
+import { checkSandboxFrame } from '../../../dist/pool/sandbox/check-frame.js';
 import { needsProgram } from '../../support/needs.ts';
 import { project } from '../../support/project.ts';
 import { anyJson, holds } from '../../support/property.ts';
@@ -75,13 +75,13 @@ test('frames that a sandboxed task forges', needsProgram('bwrap'), async (t) => 
   assert.deepEqual((await app.finished(bystander)).errors, []);
 });
 
-test('the screen passes every honest result, and no result that does not parse', () => {
-  holds(fc.property(anyJson, (value) => screenFrame(`c${JSON.stringify(value)}`)));
+test("the check of a sandbox's frames passes every valid result, and no result that does not parse", () => {
+  holds(fc.property(anyJson, (value) => checkSandboxFrame(`c${JSON.stringify(value)}`)));
   holds(
     fc.property(fc.json(), fc.nat(), (json, cut) => {
       const text = json.slice(0, 1 + (cut % json.length));
       assert.equal(
-        throws(() => screenFrame(`c${text}`)),
+        throws(() => checkSandboxFrame(`c${text}`)),
         throws(() => JSON.parse(text)),
       );
     }),

@@ -76,7 +76,7 @@ test('a fresh module that stops loading costs its jobs nothing', async (t) => {
   assert.deepEqual([status, attempt], ['completed', 1]);
 });
 
-test('the stock stays small however many fresh tasks there are, and goes with the worker', needsLinux, async (t) => {
+test('spares stay few however many fresh tasks there are, and exit with the worker', needsLinux, async (t) => {
   const app = project(t);
   for (let i = 0; i < 14; i++) app.write(`runners/own${i}.js`, fresh('() => 1'));
   const worker = await app.workerProcess();
