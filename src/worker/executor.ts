@@ -3,7 +3,7 @@ import type { Catalog } from '../catalog/catalog.ts';
 import { isTracing } from '../job/options/tracing.ts';
 import { among, type Ending, outcomeOf } from '../job/rules/outcome.ts';
 import { jobPolicy, NO_TASK } from '../job/rules/policy.ts';
-import type { ClaimedJob } from '../pool/types.ts';
+import type { ClaimedJob, TaskModule } from '../pool/types.ts';
 import type { Session } from '../store/connection/session.ts';
 import { jobsHeldBy } from '../store/queries/claims/lost-jobs.ts';
 import type { ClaimReply } from '../store/queries/claims/settle-and-claim.ts';
@@ -36,6 +36,12 @@ export interface ExecutorParts {
   log: Logger;
   giveUp: GiveUp;
   onNotice(notice: Notice): void;
+}
+
+/** The jobs of one task that one statement has claimed. */
+interface Claimed {
+  forSlots: ClaimedJob[];
+  prefetched: ClaimedJob[];
 }
 
 /**
@@ -92,22 +98,28 @@ export class Executor {
     if (replies.length < plans.length) return pause(REFUSED_CLAIM_DELAY);
     // The reply may have been long on its way, and the jobs reclaimed since.
     const mayRun = this.isClaiming && lease.held && lease.registration === registration;
+    // One task's jobs can share a child whatever their lanes, which saves waking a child for each lane.
+    const byModule = new Map<TaskModule, Claimed>();
     for (const [i, plan] of plans.entries()) {
       const reply = replies[i] as ClaimReply;
       backlog.update(plan, reply);
-      this.#run(plan, claimedJobs(plan, reply), mayRun);
+      const claimed = byModule.get(plan.module) ?? { forSlots: [], prefetched: [] };
+      for (const [rank, job] of claimedJobs(plan, reply).entries())
+        (rank < plan.slots ? claimed.forSlots : claimed.prefetched).push(job);
+      byModule.set(plan.module, claimed);
     }
+    for (const [module, claimed] of byModule) this.#run(module, claimed, mayRun);
     dispatcher.dispatch();
   }
 
   /** 3. Run them. The dispatcher gives them to children, where each becomes an `Attempt`. */
-  #run({ module, slots }: PlannedClaim, jobs: ClaimedJob[], mayRun: boolean): void {
+  #run(module: TaskModule, { forSlots, prefetched }: Claimed, mayRun: boolean): void {
     const { catalog, dispatcher } = this.#parts;
     // The module may have been reloaded, or have broken, since the claim was planned.
-    if (!mayRun || catalog.get(module.name) !== module) return this.settler.release(jobs);
-    if (isTracing()) jobs.forEach(beginSpan);
-    dispatcher.start(module, jobs.slice(0, slots));
-    dispatcher.prefetch(module, jobs.slice(slots));
+    if (!mayRun || catalog.get(module.name) !== module) return this.settler.release([...forSlots, ...prefetched]);
+    if (isTracing()) [...forSlots, ...prefetched].forEach(beginSpan);
+    dispatcher.start(module, forSlots);
+    dispatcher.prefetch(module, prefetched);
   }
 
   /** 4. Judge how each has ended, by its retry policy. 5. Settle it, with the next statement. */

@@ -27,7 +27,7 @@ const CPU_BOUND_DURATION = 0.1;
 /** The weight of the latest batch in a task's mean duration. */
 const LATEST_WEIGHT = 0.2;
 
-/** The prefetched jobs that one claim has taken from one lane. */
+/** The prefetched jobs that one claim has taken of one task. */
 interface Prefetched {
   module: TaskModule;
   jobs: ClaimedJob[];
@@ -46,7 +46,8 @@ export class Dispatcher {
   readonly #prefetched: Prefetched[] = [];
   /** The jobs that were claimed for a slot and have not ended. Each keeps its slot, whichever child runs it. */
   readonly #inSlots = new Set<ClaimedJob>();
-  /** Those of them that are expected to end within `GATHER`. */
+  readonly #slotsByQueue = new Map<ClaimedJob['queue'], number>();
+  /** The jobs in slots that are expected to end within `GATHER`. */
   readonly #quick = new Set<ClaimedJob>();
   /** By its last job: each running batch of CPU-bound jobs, and when it is taken to have met a slow one. */
   readonly #cpuBoundBatches = new Map<ClaimedJob, number>();
@@ -75,7 +76,7 @@ export class Dispatcher {
     const idle = this.#prefetched.length > 0 ? 0 : this.#pool.idle;
     return {
       slots: Math.max(Math.min(idle, this.#concurrency - this.#inSlots.size - reservedSlots), 0),
-      slotsHeldBy: (queue) => [...this.#inSlots].filter((job) => job.queue === queue).length,
+      slotsHeldBy: (queue) => this.#slotsByQueue.get(queue) ?? 0,
       quickJobs: (module) => this.#quickJobs(module),
       prefetchRoom: (module) =>
         this.#mayPrefetch(module) ? Math.max(Math.min(timeLeft / this.#durationOf(module), jobsLeft), 0) : undefined,
@@ -102,6 +103,7 @@ export class Dispatcher {
     if (quickJobs > 0) this.#gatherUntil = time + GATHER;
     for (const job of jobs) {
       this.#inSlots.add(job);
+      this.#countSlots(job, 1);
       if (quickJobs > 0) this.#quick.add(job);
     }
     while (jobs.length > 0 && this.#pool.idle > 0) this.#pool.run(jobs.splice(0, size), time + QUICK_START_WITHIN);
@@ -117,7 +119,9 @@ export class Dispatcher {
   freeSlot(job: ClaimedJob): boolean {
     this.#quick.delete(job);
     this.#cpuBoundBatches.delete(job);
-    return this.#inSlots.delete(job);
+    const hadSlot = this.#inSlots.delete(job);
+    if (hadSlot) this.#countSlots(job, -1);
+    return hadSlot;
   }
 
   /** Gives prefetched jobs to idle children, and hands back those that have waited too long. */
@@ -148,11 +152,17 @@ export class Dispatcher {
     for (const { jobs } of this.#prefetched.splice(0)) for (const job of jobs) this.#handBack(job);
   }
 
-  /** A worker's death leaves all that it holds in doubt, so only a task that is safe to rerun is, and only a quick one. */
+  /** A worker's death leaves all that it holds in doubt, so only quick tasks that are safe to rerun are prefetched. */
   #mayPrefetch(module: TaskModule): boolean {
     const { retryOnCrash, matches } = module.policy;
     const isSafeToRerun = retryOnCrash && matches.crash !== 'noRetry';
     return isSafeToRerun && !limitsOf(module.policy) && this.#durationOf(module) <= PREFETCH_BATCH;
+  }
+
+  #countSlots({ queue }: ClaimedJob, change: number): void {
+    const count = (this.#slotsByQueue.get(queue) ?? 0) + change;
+    if (count > 0) this.#slotsByQueue.set(queue, count);
+    else this.#slotsByQueue.delete(queue);
   }
 
   #quickJobs(module: TaskModule): number {

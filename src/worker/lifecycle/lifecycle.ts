@@ -131,7 +131,7 @@ export class Lifecycle {
     await maintenance.failUnknownJobs();
     // Where workers only ever run briefly, nobody else would stay long enough to reclaim these.
     if (await hasLostJobs(connections.main)) return pause(lease.interval).then(() => false);
-    return executor.isQuiet && events.isQuiet && executor.statements === statements && backlog.dueQueues().length === 0;
+    return executor.isQuiet && events.isQuiet && executor.statements === statements && !backlog.hasDueJobs;
   }
 
   async #close(): Promise<void> {

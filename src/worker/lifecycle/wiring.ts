@@ -58,6 +58,7 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
   const catalog: Catalog = new Catalog(settings, setup, {
     onChange() {
       pool.singleUse.keep(catalog.modules);
+      backlog.freeAll();
       maintenance.hurry('Scheduling');
       executor.wake();
     },

@@ -15,7 +15,10 @@ function lane(
 
 function claimsFor(queues, slots, held = {}) {
   return planClaims(
-    Object.entries(queues).map(([name, lanes]) => ({ name, lanes })),
+    Object.entries(queues).map(([name, lanes]) => ({
+      name,
+      lanes: lanes.toSorted((a, b) => a.head.runAt - b.head.runAt),
+    })),
     {
       slots,
       slotsHeldBy: (name) => held[name] ?? 0,
@@ -101,4 +104,22 @@ test('any plan uses every idle child once, stays within the room, and leaves its
       assert.deepEqual(queues, before);
     }),
   );
+});
+
+test('among very many queues, the first that hold no slot get one each, or several for very quick jobs', () => {
+  const crowd = (options) => Object.fromEntries(Array.from({ length: 100 }, (_, i) => [`q${i}`, [lane(i, options)]]));
+  assert.deepEqual(plan(crowd(), 3, { q1: 1 }), { 0: [1, 0], 2: [1, 0], 3: [1, 0] });
+  assert.deepEqual(plan(crowd({ quick: 50, expectedJobs: 8 }), 10), { 0: [8, 0], 1: [2, 0] });
+  assert.deepEqual(plan(crowd({ room: 64 }), 0), { 0: [0, 32], 1: [0, 32] });
+});
+
+test('a plan reads only the first of endless queues and lanes', () => {
+  function* endless(make) {
+    for (let i = 0; i < 100; i++) yield make(i);
+    assert.fail('It has read too far');
+  }
+  const capacity = { slots: 8, slotsHeldBy: () => 0, quickJobs: () => 0, prefetchRoom: () => 4096 };
+  const queue = (name) => ({ name, lanes: endless(lane) });
+  for (const queues of [endless(queue), [queue('only')]])
+    assert.equal(planClaims(queues, capacity).filter(({ slots }) => slots === 1).length, 8);
 });
