@@ -1,9 +1,10 @@
 // `npm run bench [-- PATTERN]` measures every row whose title matches, and prints Markdown tables.
-import type { Measurement } from './cases/index.ts';
+import type { Figures, Measurement } from './cases/index.ts';
 import { median, now } from './cases/notes.ts';
 import { COMPARISONS } from './comparisons.ts';
 import { startRig } from './rig.ts';
-import { comparisonTable, show, targetTable } from './tables.ts';
+import { STORE_TARGETS } from './store-targets.ts';
+import { comparisonTable, targetTable } from './tables.ts';
 import { TARGETS } from './targets.ts';
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
@@ -12,15 +13,20 @@ const LONG = 10_000;
 
 const isChosen = ({ title }: { title: string }) => new RegExp(process.argv[2] ?? '', 'i').test(title);
 const comparisons = Object.values(COMPARISONS).filter(isChosen);
-const targets = TARGETS.filter(isChosen);
+const targets = [...TARGETS, ...STORE_TARGETS].filter(isChosen);
 const keyOf = ({ case: name, contender, jobs, load }: Measurement) =>
   JSON.stringify({ case: name, contender, jobs, load });
 const measurements = [
   ...comparisons.flatMap(({ cells }) => Object.values(cells)),
   ...targets.flatMap(({ ours, against }) => (against ? [ours, against] : [ours])),
 ];
-const figures = new Map(measurements.map((measurement) => [keyOf(measurement), [] as number[]]));
-const figureOf = (measurement: Measurement) => median(figures.get(keyOf(measurement)) as number[]);
+const figures = new Map(measurements.map((measurement) => [keyOf(measurement), [] as Figures[]]));
+const figureOf = (measurement: Measurement) =>
+  median(
+    (figures.get(keyOf(measurement)) as Figures[]).map((round) =>
+      typeof round === 'number' ? round : (round[measurement.figure as string] as number),
+    ),
+  );
 const repeated = new Set(figures.keys());
 
 const rig = await startRig();
@@ -31,10 +37,10 @@ try {
     for (const key of repeated) {
       const measurement: Measurement = JSON.parse(key);
       const began = now();
-      const figure = await rig.measure(measurement);
-      figures.get(key)?.push(figure);
+      const measured = await rig.measure(measurement);
+      figures.get(key)?.push(measured);
       if (now() - began > LONG) repeated.delete(key);
-      console.error(`round ${round}, ${Math.round((now() - began) / 1000)} s, ${key}: ${show(measurement, figure)}`);
+      console.error(`round ${round}, ${Math.round((now() - began) / 1000)} s, ${key}: ${JSON.stringify(measured)}`);
     }
   }
   console.log(

@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import pg from 'pg';
 import { freePort, startPostgres } from '../test/support/postgres.ts';
-import type { Measurement } from './cases/index.ts';
+import type { Figures, Measurement } from './cases/index.ts';
 import { SPIN } from './cases/worker-process.ts';
 import type { Setup } from './contenders/contender.ts';
 import { delayed } from './delay.ts';
+import { buildRelease } from './release.ts';
 
 /** Starts the servers that every contender uses. */
 export async function startRig() {
@@ -31,8 +32,11 @@ export async function startRig() {
   const trial = await execa(process.execPath, [SPIN, '1000'], { env: { BENCH_STEPS: '10000' } });
   const steps = (1000 * 10_000) / Number(trial.stdout);
 
-  async function measure(measurement: Measurement): Promise<number> {
+  let release: string | undefined;
+
+  async function measure(measurement: Measurement): Promise<Figures> {
     const { load, jobs } = measurement;
+    if (measurement.contender.startsWith('pg-runner 0.1.0')) release ??= await buildRelease(scratch);
     await admin.query('drop database if exists bench with (force)');
     await admin.query('create database bench');
     if (measurement.case === 'idle statements')
@@ -40,7 +44,7 @@ export async function startRig() {
     await execa('redis-cli', ['-p', `${redisPort}`, 'flushall']);
     const ports = load?.distant ? far : near;
     const databaseUrl = `postgres://postgres@127.0.0.1:${ports.postgres}/bench`;
-    const setup: Setup = { ...load, jobs, databaseUrl, redisPort: ports.redis };
+    const setup: Setup = { ...load, jobs, databaseUrl, redisPort: ports.redis, release };
     const folder = mkdtempSync(join(scratch, 'notes-'));
     // It makes the folder a project, with an embedded database of its own.
     writeFileSync(join(folder, 'package.json'), '{}');
@@ -51,7 +55,7 @@ export async function startRig() {
       stdout: 'ignore',
       stderr: 'inherit',
     });
-    return Number(readFileSync(join(folder, 'figure'), 'utf8'));
+    return JSON.parse(readFileSync(join(folder, 'figures'), 'utf8'));
   }
 
   return {

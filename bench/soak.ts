@@ -7,6 +7,7 @@ import { Queue } from '../dist/index.js';
 import { sizesOf } from '../dist/pool/process/proc.js';
 import { startPostgres } from '../test/support/postgres.ts';
 import { withWorkerProcess } from './cases/worker-process.ts';
+import { COUNT_JUST_FINISHED } from './sql.ts';
 
 const MINUTES = Number(process.argv[2] ?? 20);
 const RUNNERS = fileURLToPath(new URL('soak-tasks', import.meta.url));
@@ -35,7 +36,7 @@ async function produce(until: number): Promise<void> {
 async function sample(pid: number): Promise<void> {
   const { rows } = await admin.query(`select
     (select sum(pg_total_relation_size(relid)) from pg_stat_user_tables) as bytes,
-    (select count(*) from runner.jobs where finished_at > now() - interval '20 seconds') as finished`);
+    (${COUNT_JUST_FINISHED}) as finished`);
   samples.push({
     'worker MB': sizesOf(pid, 'status')('VmRSS') / MB,
     'open files': readdirSync(`/proc/${pid}/fd`).length,

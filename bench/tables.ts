@@ -1,5 +1,5 @@
 // The results as Markdown.
-import { CASES, type Measurement } from './cases/index.ts';
+import { type Measurement, unitOf } from './cases/index.ts';
 import { COLUMNS, type Comparison } from './comparisons.ts';
 import type { Target } from './targets.ts';
 
@@ -12,8 +12,8 @@ function number(figure: number): string {
   return figure.toLocaleString('en', { maximumSignificantDigits: 3 });
 }
 
-export function show(measurement: Measurement, figure: number): string {
-  return `${number(figure)} ${CASES[measurement.case].unit}`;
+function show(measurement: Measurement, figure: number): string {
+  return `${number(figure)} ${unitOf(measurement)}`;
 }
 
 function table(header: string[], rows: string[][]): string {
@@ -24,7 +24,7 @@ export function comparisonTable(comparisons: Comparison[], figureOf: FigureOf): 
   const rows = comparisons.map(({ title, cells, byOverhead }) => {
     const ours = (cells['pg-runner'] ?? cells['pg-runner, retryOnCrash']) as Measurement;
     const theirs = cells['BullMQ sandboxed, Postgres'];
-    const { unit } = CASES[ours.case];
+    const unit = unitOf(ours);
     const lead = theirs && (figureOf(ours) / figureOf(theirs)) ** (unit === 'jobs/s' ? 1 : -1);
     const figures = COLUMNS.map((column) => cells[column]).map((cell) => (cell ? number(figureOf(cell)) : ''));
     const verdict = lead === undefined ? '' : `${lead.toFixed(2)}x${byOverhead && lead < LEAD ? ', missed' : ''}`;

@@ -15,7 +15,7 @@ const cell = ({ cells }: Comparison, column: keyof Comparison['cells']) => cells
 const plain = cell(noOp, 'pg-runner');
 const rerunnable = cell(noOp, 'pg-runner, retryOnCrash');
 const own = (name: Measurement['case'], jobs: number): Measurement => ({ case: name, contender: 'pg-runner', jobs });
-const keyed: Measurement = { case: 'drain', contender: 'pg-runner, by key', jobs: 30_000 };
+export const keyed: Measurement = { case: 'drain', contender: 'pg-runner, by key', jobs: 30_000 };
 const forkStart = { ...own('fork start', 50), title: 'forking a bare Node' };
 const forkRate = { ...own('fork rate', 500), title: 'forking bare Nodes, 8 at a time' };
 const bareNode = { ...own('bare node', 20), title: '`node -e 0`' };
@@ -122,13 +122,7 @@ export const TARGETS: Target[] = [
     atLeast: 2,
   },
   {
-    title: 'The same, behind 100,000 jobs of a busy key',
-    ours: { ...keyed, case: 'drain behind a busy key' },
-    against: { ...keyed, title: 'with none' },
-    atLeast: 0.8,
-  },
-  {
-    title: 'Plain jobs, beside that busy key',
+    title: 'Plain jobs, beside 100,000 jobs of a busy key',
     ours: { ...plain, case: 'drain behind a busy key' },
     against: { ...plain, title: 'with none' },
     atLeast: 0.8,

@@ -7,7 +7,7 @@ import { checkEachRanOnce, lastJobHasStarted, now, until } from './notes.ts';
 import { withOtherWorkers } from './worker-process.ts';
 
 /** In milliseconds. Past our default lease, before which a worker does not look for lost jobs. */
-const SETTLE = 16_000;
+export const SETTLE = 16_000;
 
 /** Milliseconds from starting a worker's process until a job that was waiting starts. */
 export async function startUp(contender: Contender): Promise<number> {

@@ -20,6 +20,12 @@ import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
 import { recovery } from './recovery.ts';
 import { drainBeforeTomorrow, drainBehindBusyKey } from './scheduling.ts';
 import { coresAlone, drain, drainFront, latency, roundTrip, through, waitBesideSlow } from './speed.ts';
+import { boundedDrain } from './store/bounded-drain.ts';
+import { cost } from './store/cost.ts';
+import { fleet } from './store/fleet.ts';
+import { amongHistory } from './store/history.ts';
+import { producers } from './store/producers.ts';
+import { size } from './store/size.ts';
 
 export const CASES = {
   drain: { run: drain, unit: 'jobs/s' },
@@ -75,6 +81,19 @@ export const CASES = {
   'fork rate': { run: forkRate, unit: 'jobs/s' },
   'crunch in a task': { run: crunchInTask, unit: 'ms' },
   'crunch in a script': { run: crunchInScript, unit: 'ms' },
+  cost: { run: cost, unit: { CPU: 'µs', WAL: 'B' } },
+  'bounded drain': {
+    run: boundedDrain,
+    unit: { rate: 'jobs/s', 'first tenth': 'jobs/s', 'last tenth': 'jobs/s', jobs: 'jobs' },
+  },
+  'among history': { run: amongHistory, unit: 'ms' },
+  producers: { run: producers('notifying'), unit: 'jobs/s' },
+  'silent producers': { run: producers('silent'), unit: 'jobs/s' },
+  fleet: {
+    run: fleet,
+    unit: { peak: 'connections', idle: 'connections', 'for each job': 'statements', 'when idle': '/s' },
+  },
+  size: { run: size, unit: 'B' },
 };
 
 export interface Measurement {
@@ -82,4 +101,13 @@ export interface Measurement {
   contender: ContenderName;
   jobs: number;
   load?: Load;
+  /** Which one, of a case that gives several. They all come from one run. */
+  figure?: string;
+}
+
+export type Figures = number | Record<string, number>;
+
+export function unitOf({ case: name, figure }: Measurement): string {
+  const { unit }: { unit: string | Record<string, string> } = CASES[name];
+  return typeof unit === 'string' ? unit : (unit[figure as string] as string);
 }

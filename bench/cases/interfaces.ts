@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa, execaSync } from 'execa';
 import type { Contender, Setup } from '../contenders/contender.ts';
+import { fillFinished } from '../sql.ts';
 import { median, now } from './notes.ts';
-import { fillFinished } from './own.ts';
 import { drain } from './speed.ts';
 import { CLI } from './worker-process.ts';
 

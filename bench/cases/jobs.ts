@@ -23,11 +23,17 @@ function rowsOf(bytes: number): unknown[] {
 }
 
 /** Gives the payload of each of `count` jobs, by its number. */
-export function payloadsOf(count: number, { spin, wait, logs, bytes, trouble }: Load = {}): (n: number) => Payload {
-  const shared = JSON.parse(JSON.stringify({ spin, wait, logs, rows: bytes && rowsOf(bytes) }));
+export function payloadsOf(
+  count: number,
+  { spin, wait, logs, bytes, ballast, timedEvery, trouble }: Load = {},
+): (n: number) => Payload {
+  const shared = JSON.parse(
+    JSON.stringify({ spin, wait, logs, rows: bytes && rowsOf(bytes), ballast: ballast && rowsOf(ballast) }),
+  );
   return (n) => {
     const payload: Payload = { n, ...shared };
     if (trouble && n % trouble.every === 0) payload.ends = trouble.ends;
+    if (timedEvery && n % timedEvery === 0) payload.timed = true;
     if (n === count - 1) payload.last = true;
     return payload;
   };

@@ -31,17 +31,26 @@ export function lastJobHasStarted(): boolean {
   return existsSync(join(folder, 'last'));
 }
 
+/** Each run of a job so far. `time` is its own if it is `timed`, and otherwise the last that its process had noted. */
+export function* readNotes(): Generator<{ n: number; time: number; timed: boolean }> {
+  for (const file of readdirSync(folder).filter((name) => name.endsWith('.notes'))) {
+    let time = 0;
+    for (const note of readFileSync(join(folder, file), 'utf8').split('\n').slice(0, -1)) {
+      const [n = -1, own] = note.split(' ').map(Number);
+      if (own) time = own / 1e6;
+      yield { n, time, timed: own !== undefined };
+    }
+  }
+}
+
 /** Throws unless each of the jobs 0 to `count` − 1 ran exactly once. Returns the start times that were noted. */
 export async function checkEachRanOnce(count: number): Promise<Map<number, number>> {
   await sleep(200);
   const runs = new Uint8Array(count);
   const starts = new Map<number, number>();
-  for (const file of readdirSync(folder).filter((name) => name.endsWith('.notes'))) {
-    for (const note of readFileSync(join(folder, file), 'utf8').trimEnd().split('\n')) {
-      const [n = -1, time] = note.split(' ').map(Number);
-      runs[n] = (runs[n] ?? 0) + 1;
-      if (time) starts.set(n, time / 1e6);
-    }
+  for (const { n, time, timed } of readNotes()) {
+    runs[n] = (runs[n] ?? 0) + 1;
+    if (timed) starts.set(n, time);
   }
   const wrong = runs.findIndex((times) => times !== 1);
   if (wrong >= 0) throw new Error(`Job ${wrong} ran ${runs[wrong]} times`);

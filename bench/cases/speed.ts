@@ -14,7 +14,7 @@ const STRAGGLERS = 1500;
 /** Each burst has one slow job, and it comes first. Times are in milliseconds. */
 const BURST = { jobs: 100, apart: 150, slowWait: 400, toWarmUp: 5 };
 
-async function prepare(contender: Contender, count: number, setup: Setup): Promise<void> {
+export async function prepare(contender: Contender, count: number, setup: Setup): Promise<void> {
   await fill(contender, count, setup);
   const admin = new pg.Pool({ connectionString: setup.databaseUrl });
   await admin.query('analyze; checkpoint');

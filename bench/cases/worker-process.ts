@@ -7,12 +7,12 @@ export const SPIN = fileURLToPath(new URL('../spin.js', import.meta.url));
 const WORK = fileURLToPath(new URL('../work.ts', import.meta.url));
 
 /** Measures while `runner start` is running. */
-export async function withWorkerProcess(
-  { databaseUrl }: Setup,
+export async function withWorkerProcess<T>(
+  { databaseUrl }: Pick<Setup, 'databaseUrl'>,
   runners: string,
   flags: string[],
-  measure: (pid: number) => Promise<number>,
-): Promise<number> {
+  measure: (pid: number) => Promise<T>,
+): Promise<T> {
   const options = ['--database-url', databaseUrl, '--runners', runners, '--concurrency', `${CONCURRENCY}`, ...flags];
   const worker = execa(process.execPath, [CLI, 'start', ...options], { stdout: 'ignore', stderr: 'inherit' });
   try {

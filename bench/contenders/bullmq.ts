@@ -7,7 +7,7 @@ import { CONCURRENCY, type Contender, type Payload, RETRY_DELAY, type Setup, tas
 const PROCESSOR = fileURLToPath(new URL('../tasks/_bullmq.js', import.meta.url));
 const RETRIED = { attempts: 20, backoff: RETRY_DELAY };
 
-export async function bullmq(setup: Setup, store: 'postgres' | 'redis'): Promise<Contender> {
+export async function bullmq(setup: Setup, store: 'postgres' | 'redis', limit?: number): Promise<Contender> {
   const { databaseUrl, redisPort, concurrency = CONCURRENCY } = setup;
   const backend = store === 'postgres' ? createPostgresBackend : undefined;
   const connection = backend
@@ -20,6 +20,7 @@ export async function bullmq(setup: Setup, store: 'postgres' | 'redis'): Promise
   let worker: Worker | undefined;
   let events: QueueEvents | undefined;
   await queue.waitUntilReady();
+  if (limit) await queue.setGlobalConcurrency(limit);
   return {
     add,
     addMany: (payloads) => queue.addBulk(payloads.map(jobOf)),

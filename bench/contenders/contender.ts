@@ -3,6 +3,9 @@ export const CONCURRENCY = 8;
 /** Its jobs never finish, and are left out of every count. */
 export const BUSY_KEY = 'busy';
 
+/** How many jobs of the limited task may run at once, across all workers. */
+export const LIMIT = 4;
+
 /** In milliseconds. Long enough that each failed job is seen to fail once. */
 export const RETRY_DELAY = 3_600_000;
 
@@ -26,6 +29,8 @@ export interface Payload {
   logs?: boolean;
   /** Comes back as the result. */
   rows?: unknown[];
+  /** Does not come back. */
+  ballast?: unknown[];
   ends?: 'error' | 'crash';
 }
 
@@ -47,11 +52,23 @@ export interface Contender {
 export interface Load extends Pick<Payload, 'spin' | 'wait' | 'logs'> {
   /** Of each payload and result. */
   bytes?: number;
+  /** The bytes of each payload, where the result is empty. */
+  ballast?: number;
+  /** Every so many jobs, one notes when it started. */
+  timedEvery?: number;
   /** Every so many jobs, one ends so. */
   trouble?: { every: number; ends: Payload['ends'] };
   /** How many more jobs wait behind those that are timed. */
   behind?: number;
   tasks?: number;
+  /** The jobs go round so many queues. */
+  queues?: number;
+  /** Each job has a random one of so many. */
+  priorities?: number;
+  /** A run is cut short after so long. */
+  seconds?: number;
+  /** Another connection holds a snapshot from before the first job ran. */
+  snapshot?: boolean;
   workers?: number;
   concurrency?: number;
   distant?: boolean;
@@ -61,4 +78,6 @@ export interface Setup extends Load {
   databaseUrl: string;
   redisPort: number;
   jobs: number;
+  /** The folder with the build of 0.1.0, for the contenders that use it. */
+  release?: string;
 }

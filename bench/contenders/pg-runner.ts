@@ -1,24 +1,13 @@
+import { randomInt } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { Queue, Worker } from 'pg-runner';
-import {
-  BUSY_KEY,
-  CONCURRENCY,
-  type Contender,
-  type Payload,
-  RETRY_DELAY,
-  type Setup,
-  taskNames,
-} from './contender.ts';
+import { UNSETTLED } from '../sql.ts';
+import { CONCURRENCY, type Contender, type Payload, RETRY_DELAY, type Setup, taskNames } from './contender.ts';
 
 const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
-const UNSETTLED = `
-  (select from runner.jobs where status = 'running' and payload <> '{}' order by worker_id limit 1)
-  union all select from runner.find_lanes() as head where head.due_in <= 0
-    and (select runner.key_of(options) from runner.jobs where id = head.id) is distinct from '${BUSY_KEY}'
-  limit 1`;
 
 interface Variant {
   keyOf?(payload: Payload): string;
@@ -38,7 +27,7 @@ function copies(task: string, names: string[]): string {
 }
 
 export async function pgRunner(setup: Setup, task: string, { keyOf, embedded }: Variant = {}): Promise<Contender> {
-  const { databaseUrl, concurrency = CONCURRENCY, tasks, logs } = setup;
+  const { databaseUrl, concurrency = CONCURRENCY, tasks, queues, priorities, logs } = setup;
   const connection = embedded ? { embedded } : { databaseUrl };
   const names = tasks ? taskNames(setup) : [task];
   const runners = tasks ? copies(task, names) : RUNNERS;
@@ -49,6 +38,8 @@ export async function pgRunner(setup: Setup, task: string, { keyOf, embedded }: 
     task: names[payload.n % names.length] as string,
     payload,
     ...(keyOf && { key: keyOf(payload) }),
+    ...(queues && { queue: `queue-${payload.n % queues}` }),
+    ...(priorities && { priority: randomInt(priorities) }),
     ...(payload.ends && { retryDelay: `${RETRY_DELAY}ms` as const }),
   });
   await queue.stats();
