@@ -3,8 +3,10 @@ import { test } from 'node:test';
 import { needsLinux, needsServer } from '../support/needs.ts';
 import { SEED } from '../support/property.ts';
 import { check } from './checker.ts';
+import { compareServers } from './failover.ts';
 import { FAULTS } from './faults.ts';
 import { runChaos } from './harness.ts';
+import { BREAK_RECLAIMING, BREAK_THE_FENCE } from './sql.ts';
 
 const needs = { skip: needsLinux.skip || needsServer.skip };
 
@@ -17,59 +19,56 @@ test('through every kind of fault, each guarantee holds', needs, async (t) => {
 });
 
 test('with the fence broken, the checker sees a finished job change', needs, async (t) => {
-  const sabotage = `do $$ begin
-    execute regexp_replace(pg_get_functiondef('runner.complete_jobs'::regproc), 'and [^ ]*live_token[^;]*', '');
-  end $$`;
   const { violations } = await runChaos(t, {
     seed: SEED,
     jobs: 500,
     faults: ['stop a worker past its lease'],
-    sabotage,
+    sabotage: BREAK_THE_FENCE,
   });
   assert.match(violations.join('\n'), /changed after it had finished/);
 });
 
 test('with reclaiming broken, the checker sees a job that never finishes', needs, async (t) => {
-  const sabotage = `create function runner.skip() returns trigger language plpgsql as $$ begin return null; end $$;
-    create trigger skip before update on runner.workers for each row when (new.epoch is null) execute function runner.skip()`;
   const { violations } = await runChaos(t, {
     seed: SEED,
     jobs: 500,
     faults: ['kill a worker'],
-    sabotage,
+    sabotage: BREAK_RECLAIMING,
     patience: 6000,
   });
   assert.match(violations.join('\n'), /never finished/);
 });
 
+const job = {
+  id: '1',
+  task: 'plain',
+  key: 'k',
+  payload: { kind: 'quick', serial: 0 },
+  status: 'completed',
+  attempt: 1,
+  round: 1,
+  result: '7/8/1/0',
+  parentId: null,
+  workerId: 1,
+  errors: [],
+};
+const run = (name, id = '1') => [
+  ['start', id, name],
+  ['end', id, name],
+];
+const sound = {
+  jobs: [job],
+  trace: run('7/8/1/0'),
+  acknowledged: new Map([['1', 0]]),
+  changed: [],
+  cancelled: new Set(),
+  stops: [],
+  failovers: [],
+  concurrency: 1,
+  leftovers: [],
+};
+
 test('the checker notices each kind of violation', () => {
-  const job = {
-    id: '1',
-    task: 'plain',
-    key: 'k',
-    payload: { kind: 'quick', serial: 0 },
-    status: 'completed',
-    attempt: 1,
-    round: 1,
-    result: '7/8/1/0',
-    parentId: null,
-    workerId: 1,
-    errors: [],
-  };
-  const run = (name, id = '1') => [
-    ['start', id, name],
-    ['end', id, name],
-  ];
-  const sound = {
-    jobs: [job],
-    trace: run('7/8/1/0'),
-    acknowledged: new Map([['1', 0]]),
-    changed: [],
-    cancelled: new Set(),
-    stops: [],
-    concurrency: 1,
-    leftovers: [],
-  };
   const lost = [{ round: 1, attempt: 1, cause: 'lost' }];
   const second = { ...job, attempt: 2, result: '9/9/2/0', errors: lost };
   const [start, end] = run('7/8/1/0');
@@ -95,4 +94,24 @@ test('the checker notices each kind of violation', () => {
   ]) {
     assert.ok(check({ ...sound, ...change }).includes(violation), violation);
   }
+});
+
+test('after a failover, the checker allows for the commits that the standby lacked and for no others', () => {
+  const state = (status, attempt) => ({ id: '1', status, attempt, startedAt: attempt ? 'then' : null });
+  const [pending, running, completed] = [state('pending', 0), state('running', 1), state('completed', 1)];
+  const after = (old, promoted, change) =>
+    check({ ...sound, failovers: [compareServers(old, promoted, 5n)], ...change });
+  const twice = { jobs: [{ ...job, result: '9/9/1/6' }], trace: [...run('7/8/1/0'), ...run('9/9/1/6')] };
+  const thrice = { ...twice, trace: [...twice.trace, ...run('9/9/1/7')] };
+  const tooOften = ['job 1 ran more often than its attempts say'];
+
+  assert.deepEqual(after([completed], [], { jobs: [] }), []);
+  assert.deepEqual(after([completed], [pending], { jobs: [] }), ['job 1 was lost', 'job 1 ran, but is not stored']);
+  assert.deepEqual(after([completed], [], {}), ['the id 1 was issued twice']);
+  assert.deepEqual(after([completed], [pending], twice), []);
+  assert.deepEqual(after([completed], [running], twice), []);
+  assert.deepEqual(after([completed], [pending], thrice), tooOften);
+  assert.deepEqual(after([running], [running], twice), tooOften);
+  assert.deepEqual(after([completed], [completed], twice), tooOften);
+  assert.deepEqual(after([completed], [running], { jobs: [{ ...job, status: 'running' }] }), ['job 1 never finished']);
 });

@@ -1,4 +1,5 @@
 // Compares what the tasks have traced with what the database says.
+import type { Failover } from './failover.ts';
 import { MAX_ATTEMPTS, STEPS } from './tasks.ts';
 
 export interface StoredJob {
@@ -26,6 +27,7 @@ export interface Evidence {
   cancelled: Set<string>;
   /** When each worker was stopped and resumed, on the clock of the runs' names. */
   stops: { pid: number; from: bigint; to: bigint }[];
+  failovers: Failover[];
   concurrency: number;
   leftovers: string[];
 }
@@ -34,7 +36,10 @@ interface Run {
   name: string;
   id: string;
   attempt: number;
+  startedAt: bigint;
   ended: boolean;
+  /** A failover lost its claim or its outcome, so the database cannot count it. */
+  forgotten: boolean;
   /** Places in the trace. */
   first: number;
   last: number;
@@ -45,26 +50,34 @@ const NEAR = 2_000_000_000n;
 
 /** Every guarantee that the evidence shows to be broken. */
 export function check(evidence: Evidence): string[] {
-  const { jobs, acknowledged, changed, concurrency, leftovers } = evidence;
+  const { jobs, acknowledged, changed, failovers, concurrency, leftovers } = evidence;
   const byId = new Map(jobs.map((job) => [job.id, job]));
   const runs = runsIn(evidence);
   const runsOf = groupBy(runs, ({ id }) => id);
+  const lostIds = failovers.flatMap(({ lost }) => lost);
+  const gone = new Set(lostIds);
+  const rewound = new Set(failovers.flatMap((failover) => failover.rewound.map(({ id }) => id)));
+  for (const failover of failovers) markForgotten(runsOf, failover);
   const stepsOf = groupBy(jobs, ({ parentId }) => parentId);
   const underLimit = groupBy(
-    runs.filter(({ id }) => byId.get(id)?.task === 'limited'),
+    runs.filter(({ id, forgotten }) => !forgotten && byId.get(id)?.task === 'limited'),
     ({ id }) => byId.get(id)?.key,
   );
   const inDoubt = groupBy(
     jobs.filter(
-      ({ task, status, errors }) => task === 'plain' && status === 'crashed' && errors.at(-1)?.cause === 'lost',
+      ({ id, task, status, errors }) =>
+        task === 'plain' && status === 'crashed' && errors.at(-1)?.cause === 'lost' && !rewound.has(id),
     ),
     ({ workerId }) => workerId,
   );
   return [
     ...[...acknowledged]
-      .filter(([id, serial]) => byId.get(id)?.payload.serial !== serial)
+      .filter(([id, serial]) => !gone.has(id) && byId.get(id)?.payload.serial !== serial)
       .map(([id]) => `job ${id} was lost`),
-    ...[...runsOf.keys()].filter((id) => !byId.has(id)).map((id) => `job ${id} ran, but is not stored`),
+    ...[...runsOf.keys()]
+      .filter((id) => !gone.has(id) && !byId.has(id))
+      .map((id) => `job ${id} ran, but is not stored`),
+    ...lostIds.filter((id, i) => byId.has(id) || lostIds.indexOf(id) < i).map((id) => `the id ${id} was issued twice`),
     ...changed.map((id) => `job ${id} changed after it had finished`),
     ...jobs.flatMap((job) => {
       const faults =
@@ -81,12 +94,25 @@ export function check(evidence: Evidence): string[] {
   ];
 }
 
-function taskFaults(job: StoredJob, runs: Run[], evidence: Evidence): Record<string, boolean> {
+/** Excuses one run for each attempt that the standby knew too little of. */
+function markForgotten(runsOf: Map<string, Run[]>, { at, rewound }: Failover): void {
+  for (const { id, attempts } of rewound) {
+    for (const attempt of attempts) {
+      const runs = (runsOf.get(id) ?? []).filter((run) => run.attempt === attempt && !run.forgotten);
+      // A worker that was stopped starts what it had claimed only after the promotion.
+      const run = runs.findLast(({ startedAt }) => startedAt < at) ?? runs[0];
+      if (run) run.forgotten = true;
+    }
+  }
+}
+
+function taskFaults(job: StoredJob, allRuns: Run[], evidence: Evidence): Record<string, boolean> {
   const { id, task, status, attempt, round, result, payload } = job;
   const errors = job.errors.filter((error) => error.round === round);
   const isCrash = ({ cause }) => cause === 'crash' || cause === 'lost';
   const canSucceed = ['quick', 'slow', 'flaky'].includes(payload.kind);
-  const accepted = runs.find(({ name }) => name === result);
+  const accepted = allRuns.find(({ name }) => name === result);
+  const runs = allRuns.filter(({ forgotten }) => !forgotten);
   return {
     'never finished': !isFinished(job),
     'completed without that run having ended':
@@ -123,8 +149,8 @@ function isFinished({ status }: StoredJob): boolean {
 
 /** A stopped worker cannot kill its children, so their runs are excused. */
 function overlap(runs: Run[], { stops }: Evidence): boolean {
-  const counted = runs.filter(({ name }) => {
-    const [worker, , , at] = name.split('/').map(BigInt);
+  const counted = runs.filter(({ name, startedAt: at }) => {
+    const worker = BigInt(name.split('/')[0]);
     return !stops.some(({ pid, from, to }) => BigInt(pid) === worker && at > from - NEAR && at < to + NEAR);
   });
   return counted.some((run, i) => i > 0 && counted[i - 1].last > run.first);
@@ -134,8 +160,9 @@ function overlap(runs: Run[], { stops }: Evidence): boolean {
 function runsIn({ trace }: Evidence): Run[] {
   const runs = new Map<string, Run>();
   for (const [place, [event, id, name]] of trace.entries()) {
-    if (event === 'start')
-      runs.set(name, { name, id, attempt: Number(name.split('/')[2]), ended: false, first: place, last: place });
+    const [, , attempt, time] = name.split('/');
+    const start = { name, id, attempt: Number(attempt), startedAt: BigInt(time), first: place };
+    if (event === 'start') runs.set(name, { ...start, ended: false, forgotten: false, last: place });
     else Object.assign(runs.get(name), { last: place, ended: event === 'end' });
   }
   return [...runs.values()];

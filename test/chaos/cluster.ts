@@ -2,9 +2,8 @@
 import { mkdirSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listPids, readProc } from '../../dist/pool/process/proc.js';
-import { startPostgres } from '../support/postgres.ts';
+import { replicatedPostgres } from '../support/failover.ts';
 import { type Ending, project } from '../support/project.ts';
-import { proxy } from '../support/proxy.ts';
 import { until } from '../support/until.ts';
 import { TASKS } from './tasks.ts';
 
@@ -15,9 +14,8 @@ const APPLICATION = 'chaos-worker';
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
 export async function startCluster(t: Ending) {
-  const server = await startPostgres();
+  const server = await replicatedPostgres(t);
   const app = project(t, TASKS, server.url);
-  t.after(() => server.remove());
   const flags = ['--concurrency', `${CONCURRENCY}`, '--lease', `${LEASE}ms`, '--log-level', 'info'];
   const temporary = app.path('tmp');
   const surprises: string[] = [];
@@ -27,7 +25,7 @@ export async function startCluster(t: Ending) {
 
   const workers = await Promise.all(
     [1, 2, 3].map(async () => {
-      const link = await proxy(t, server.url);
+      const link = await server.newAddress();
       const env = { DATABASE_URL: `${link.url}?application_name=${APPLICATION}`, TMPDIR: temporary };
       const start = () => app.workerProcess(flags, { env, buffer: false });
       const worker = { link, process: await start(), supervised: undefined };

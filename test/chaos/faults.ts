@@ -1,15 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Job, StatusFilter } from 'pg-runner';
 import { childrenOf } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import type { Evidence } from './checker.ts';
 import { type Cluster, LEASE } from './cluster.ts';
 
-export interface Scene extends Cluster, Pick<Evidence, 'stops' | 'cancelled'> {
+export interface Scene extends Cluster, Pick<Evidence, 'stops' | 'cancelled' | 'failovers'> {
   worker: Cluster['workers'][number];
   /** From 0 to 1. */
   dice: number;
   /** For what goes on while later faults strike. */
   meanwhile(work: Promise<unknown>): void;
+  /** Adds jobs beyond the plan's, for a fault that needs some at a certain moment. */
+  addJobs(count: number): Promise<void>;
 }
 
 function signal(pid: number | undefined, name: NodeJS.Signals): void {
@@ -47,15 +50,14 @@ async function untilReclaimed({ app, dice }: Scene, pid: number): Promise<void> 
 }
 
 async function restart({ server, dice }: Scene, mode: 'fast' | 'immediate'): Promise<void> {
-  await server.crash(mode);
+  await server.primary().crash(mode);
   await sleep(dice > 0.8 ? LEASE * 1.2 : 0);
-  await server.restart();
+  await server.primary().restart();
 }
 
-async function idsOf({ app }: Scene, where: string): Promise<string[]> {
-  return (await app.sql(`select id from runner.jobs where ${where} order by id desc limit 3`).catch(() => [])).map(
-    ({ id }) => id,
-  );
+/** The newest few jobs of each status. */
+async function newest({ app }: Scene, statuses: StatusFilter[]): Promise<Job[]> {
+  return (await Promise.all(statuses.map((status) => app.queue.list({ status, limit: 2 }).catch(() => [])))).flat();
 }
 
 /** Each with how often it is drawn. */
@@ -79,7 +81,7 @@ export const FAULTS = {
   'cancel jobs': [
     2,
     async (scene) => {
-      for (const id of await idsOf(scene, "status in ('running', 'waiting')")) {
+      for (const { id } of await newest(scene, ['running', 'waiting'])) {
         scene.cancelled.add(id);
         await scene.app.queue.cancel(id).catch(() => {});
       }
@@ -88,8 +90,8 @@ export const FAULTS = {
   'retry dead letters': [
     1,
     async (scene) => {
-      const ids = await idsOf(scene, "status in ('failed', 'crashed', 'cancelled') and parent_id is null");
-      for (const id of ids) await scene.app.queue.retry(id).catch(() => {});
+      for (const { id, parentId } of await newest(scene, ['dead', 'cancelled']))
+        if (parentId === null) await scene.app.queue.retry(id).catch(() => {});
     },
   ],
 } satisfies Record<string, [weight: number, strike: (scene: Scene) => unknown]>;

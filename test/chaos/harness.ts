@@ -5,6 +5,7 @@ import { until } from '../support/until.ts';
 import { check, type Evidence, type StoredJob } from './checker.ts';
 import { type Cluster, CONCURRENCY, LEASE, startCluster } from './cluster.ts';
 import { FAULTS, type Fault } from './faults.ts';
+import { COUNT_UNFINISHED, READ_JOBS, WATCH_FINISHED_JOBS } from './sql.ts';
 import { anyJob } from './tasks.ts';
 
 export interface Plan {
@@ -23,18 +24,6 @@ export interface Plan {
 /** So that the faults keep pace with the work, and fall on it. */
 const LONGEST_BACKLOG = 1000;
 
-const WATCH_FINISHED_JOBS = `
-  create table runner.changed (id bigint);
-  create function runner.note_change() returns trigger language plpgsql as $$
-    begin insert into runner.changed values (old.id); return null; end $$;
-  create trigger changed after update on runner.jobs for each row
-  when (
-    old.status in ('completed', 'failed', 'crashed', 'cancelled') and new.round = old.round
-    and (new.status, new.result, new.attempt) is distinct from (old.status, old.result, old.attempt)
-    -- A cancel that was waiting takes effect in the commit that settles the attempt.
-    and not (new.status = 'cancelled' and old.status <> 'completed' and old.finished_at = now())
-  ) execute function runner.note_change()`;
-
 const anyFault = fc.oneof(
   ...Object.entries(FAULTS).map(([name, [weight]]) => ({ arbitrary: fc.constant(name as Fault), weight })),
 );
@@ -45,17 +34,20 @@ export async function runChaos(t: Ending, plan: Plan) {
     fc.sample(fc.noBias(arbitrary), { seed: plan.seed + salt, numRuns: count });
   const faults = typeof plan.faults === 'number' ? draw(anyFault, plan.faults, 1) : plan.faults;
   const jobs = draw(anyJob, plan.jobs, 2).map((job, serial) =>
-    plan.sabotage
-      ? { task: 'plain', payload: { kind: 'held', serial } }
-      : { ...job, payload: { ...job.payload, serial } },
+    plan.sabotage ? { task: 'plain', payload: { kind: 'held', serial } } : numbered(job, serial),
   );
   const throws = draw(fc.tuple(fc.nat(2), fc.nat(999), fc.nat(150)), faults.length, 3);
 
   const cluster = await startCluster(t);
   const { app } = cluster;
-  const seen = { acknowledged: new Map<string, number>(), cancelled: new Set<string>(), stops: [] };
+  const seen = { acknowledged: new Map<string, number>(), cancelled: new Set<string>(), stops: [], failovers: [] };
   const underWay: Promise<unknown>[] = [];
   const meanwhile = (work) => underWay.push(work);
+  let nextSerial = jobs.length;
+  const addJobs = (count: number) => {
+    const extra = draw(anyJob, count, nextSerial).map((job) => numbered(job, nextSerial++));
+    return add(cluster, extra, seen.acknowledged);
+  };
   await app.sql(WATCH_FINISHED_JOBS);
   if (plan.sabotage) await app.sql(plan.sabotage);
 
@@ -68,7 +60,7 @@ export async function runChaos(t: Ending, plan: Plan) {
     await add(cluster, batch.splice(0, batch.length / 2), seen.acknowledged);
     await sleep(wait);
     if (plan.sabotage) await untilBusy(cluster, worker);
-    const scene = { ...cluster, ...seen, worker: cluster.workers[worker], dice: dice / 1000, meanwhile };
+    const scene = { ...cluster, ...seen, worker: cluster.workers[worker], dice: dice / 1000, meanwhile, addJobs };
     await Promise.all([FAULTS[fault][1](scene), add(cluster, batch, seen.acknowledged)]);
     if (plan.sabotage) app.open('struck');
     plan.onProgress?.(i + 1);
@@ -77,7 +69,7 @@ export async function runChaos(t: Ending, plan: Plan) {
   await backlogIsAtMost(cluster, 0, plan.patience);
 
   const leftovers = await cluster.stop();
-  const stored = await readJobs(cluster);
+  const stored: StoredJob[] = await app.sql(READ_JOBS);
   const changed = (await app.sql('select id from runner.changed')).map(({ id }) => id);
   const evidence: Evidence = {
     ...seen,
@@ -90,9 +82,16 @@ export async function runChaos(t: Ending, plan: Plan) {
   return {
     violations: [...cluster.surprises, ...check(evidence)],
     faults: tally(faults),
+    failovers: tally(
+      seen.failovers.flatMap(({ lost, rewound }) => [...lost.map(() => 'lost'), ...rewound.map(() => 'rewound')]),
+    ),
     statuses: tally(stored.map(({ status }) => status)),
     causes: tally(stored.flatMap(({ errors }) => errors.map(({ cause }) => cause))),
   };
+}
+
+function numbered(job, serial: number) {
+  return { ...job, payload: { ...job.payload, serial } };
 }
 
 /** As an application would: it tries again until it is answered, which may store a job twice. */
@@ -110,22 +109,11 @@ function untilBusy({ app, workers }: Cluster, worker: number) {
 async function backlogIsAtMost({ app }: Cluster, most: number, patience = LEASE * 20): Promise<void> {
   let [least, movedAt] = [Infinity, Date.now()];
   while (Date.now() - movedAt < patience) {
-    const [row] = await app.sql('select count(*)::int from runner.jobs where finished_at is null').catch(() => []);
+    const [row] = await app.sql(COUNT_UNFINISHED).catch(() => []);
     if (row?.count <= most) return;
     if (row?.count < least) [least, movedAt] = [row.count, Date.now()];
     await sleep(100);
   }
-}
-
-function readJobs({ app }: Cluster): Promise<StoredJob[]> {
-  return app.sql(`
-    select id, task, options ->> 'key' as key, payload::json, status, attempt, round, result::json,
-      parent_id as "parentId", worker_id as "workerId",
-      array(
-        select json_build_object('round', round, 'attempt', attempt, 'cause', cause) from runner.failures
-        where job_id = job.id order by token
-      ) as errors
-    from runner.jobs as job order by job.id`);
 }
 
 function tally(names: string[]): Record<string, number> {
