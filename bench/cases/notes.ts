@@ -31,11 +31,24 @@ export function lastJobHasStarted(): boolean {
   return existsSync(join(folder, 'last'));
 }
 
+function readNoteFiles(): string[] {
+  const names = readdirSync(folder).filter((name) => name.endsWith('.notes'));
+  return names.map((name) => readFileSync(join(folder, name), 'utf8'));
+}
+
+/** How many runs there have been so far. It parses nothing, so it is cheap enough to call during a measurement. */
+export function countNotes(): number {
+  let count = 0;
+  for (const text of readNoteFiles())
+    for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) count++;
+  return count;
+}
+
 /** Each run of a job so far. `time` is its own if it is `timed`, and otherwise the last that its process had noted. */
 export function* readNotes(): Generator<{ n: number; time: number; timed: boolean }> {
-  for (const file of readdirSync(folder).filter((name) => name.endsWith('.notes'))) {
+  for (const text of readNoteFiles()) {
     let time = 0;
-    for (const note of readFileSync(join(folder, file), 'utf8').split('\n').slice(0, -1)) {
+    for (const note of text.split('\n').slice(0, -1)) {
       const [n = -1, own] = note.split(' ').map(Number);
       if (own) time = own / 1e6;
       yield { n, time, timed: own !== undefined };

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { Contender, Setup } from '../../contenders/contender.ts';
-import { lastJobHasStarted, now, readNotes } from '../notes.ts';
+import { countNotes, lastJobHasStarted, now, readNotes } from '../notes.ts';
 import { prepare } from '../speed.ts';
 import { withOtherWorkers } from '../worker-process.ts';
 
@@ -40,10 +40,4 @@ export async function boundedDrain(contender: Contender, count: number, setup: S
     from < to ? ((to - from) / ((starts[to] ?? end) - (starts[from] as number))) * 1000 : 0;
   const tenth = Math.floor(jobs / 10);
   return { jobs, rate: rateOf(0, jobs), 'first tenth': rateOf(0, tenth), 'last tenth': rateOf(jobs - tenth, jobs) };
-}
-
-function countNotes(): number {
-  let count = 0;
-  for (const _ of readNotes()) count++;
-  return count;
 }

@@ -3,7 +3,7 @@ import pg from 'pg';
 import { Queue } from 'pg-runner';
 import type { Contender, Setup } from '../../contenders/contender.ts';
 import { payloadsOf, untilSettled } from '../jobs.ts';
-import { checkEachRanOnce, now, readNotes, until } from '../notes.ts';
+import { checkEachRanOnce, countNotes, now, until } from '../notes.ts';
 import { withOtherWorkers } from '../worker-process.ts';
 
 const PRODUCERS = 24;
@@ -42,7 +42,7 @@ export function producers(mode: 'notifying' | 'silent') {
     const rate = await withOtherWorkers(1, async () => {
       // It shows when the worker is up.
       await contender.add({ n: count });
-      await until(() => !readNotes().next().done, 20);
+      await until(() => countNotes() > 0, 20);
       const began = now();
       await Promise.all(clients.map(produce));
       const took = now() - began;
