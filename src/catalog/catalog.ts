@@ -13,17 +13,20 @@ import type { CatalogSettings, Loader } from './loader.ts';
 import { TrustedLoader } from './trusted.ts';
 import { UntrustedLoader } from './untrusted/loader.ts';
 
-const AT_ONCE = 4;
-const FIRST_RETRY = 500;
-const LONGEST_RETRY = 5000;
-/** While its files stay the same. Its loading may cost as much as a job. */
-const LONGEST_UNTRUSTED_RETRY = 300_000;
+const CONCURRENT_LOADS = 4;
+const FIRST_RETRY_DELAY = 500;
+const MAX_RETRY_DELAY = 5000;
+/**
+ * The longest delay between retries of an untrusted module whose files have not changed. Loading it may cost as much as
+ * a job.
+ */
+const MAX_UNTRUSTED_RETRY_DELAY = 300_000;
 
 export interface CatalogListener {
   onChange(): void;
-  /** The modules of these tasks are being loaded anew, or have been removed. */
+  /** The modules of these tasks are being reloaded, or have been removed. */
   onOutdated(names: string[]): void;
-  /** Those of the jobs that have not ended. */
+  /** The modules of the jobs that have not ended. */
   modulesInUse(): TaskModule[];
 }
 
@@ -35,7 +38,7 @@ interface Entry {
   retry?: NodeJS.Timeout;
 }
 
-/** The tasks that a worker has, and which of them load. A broken one is tried again until it is mended. */
+/** A worker's tasks, and whether each one's module loads. A broken module is retried until it is fixed. */
 export class Catalog {
   /** Goes up with every change. */
   version = 0;
@@ -44,9 +47,9 @@ export class Catalog {
   readonly #listener: Partial<CatalogListener>;
   readonly #entries = new Map<string, Entry>();
   readonly #loaders = new Set<Loader>();
-  /** Apart, so that untrusted modules that hang cannot hold up the others. */
-  readonly #trustedTurns = new PQueue({ concurrency: AT_ONCE });
-  readonly #untrustedTurns = new PQueue({ concurrency: AT_ONCE });
+  /** Separate queues, so that untrusted modules that hang cannot hold up trusted ones. */
+  readonly #trustedLoads = new PQueue({ concurrency: CONCURRENT_LOADS });
+  readonly #untrustedLoads = new PQueue({ concurrency: CONCURRENT_LOADS });
   readonly #listings = new PQueue({ concurrency: 1 });
   #folders = 0;
   #closed = false;
@@ -57,7 +60,7 @@ export class Catalog {
     this.#listener = listener;
   }
 
-  /** Resolves when each module has been tried once. Each task is available as soon as its own has loaded. */
+  /** Resolves when each module has been tried once. A task is available as soon as its own module has loaded. */
   async load(given: TaskFile[]): Promise<void> {
     const files = given.map((found) => ({ ...found, file: throughLink(found.file) }));
     const trusted = this.#newLoader(TrustedLoader);
@@ -70,10 +73,16 @@ export class Catalog {
       entries.filter(({ loader }) => loader === trusted),
       entries.filter(({ loader }) => loader !== trusted),
     ];
-    await Promise.all([this.#tryAll(trusted, shared), ...own.map((entry) => this.#tryAll(entry.loader, [entry]))]);
+    await Promise.all([
+      this.#loadEntries(trusted, shared),
+      ...own.map((entry) => this.#loadEntries(entry.loader, [entry])),
+    ]);
   }
 
-  /** Takes up what has changed in the folder, or else everything anew. Gives the loading, if there is any to do. */
+  /**
+   * Reloads the modules that have changed, or all of them. `loaded` resolves when that is done. Returns undefined if
+   * there is nothing to reload.
+   */
   refresh(scope: 'changes' | 'everything'): Promise<{ loaded: Promise<void> } | undefined> {
     return this.#listings.add(async () => {
       checkRelease();
@@ -87,8 +96,8 @@ export class Catalog {
       }
       const loaded = this.load(outdated.flatMap((name) => files.get(name) ?? []));
       this.#listener.onOutdated?.(outdated);
-      this.#announce();
-      return { loaded: Promise.all([loaded, this.#sweep()]).then(() => {}) };
+      this.#notifyChange();
+      return { loaded: Promise.all([loaded, this.#removeUnusedBuilds()]).then(() => {}) };
     });
   }
 
@@ -109,12 +118,12 @@ export class Catalog {
     throw new DiscoveryError(`${entry.found.file} does not load. ${entry.state.problem}`);
   }
 
-  /** Those that load. */
+  /** The modules that have loaded. */
   get modules(): TaskModule[] {
     return [...this.#entries.values()].flatMap(({ state }) => (state.kind === 'ready' ? state.module : []));
   }
 
-  /** Of those, in order. */
+  /** The names of the tasks whose modules have loaded, sorted. */
   get names(): string[] {
     return this.modules.map(({ name }) => name).sort();
   }
@@ -130,14 +139,14 @@ export class Catalog {
 
   /** A module that loaded once has failed to load in a child. */
   reportUnloadable(module: TaskModule, problem: string): void {
-    if (this.get(module.name) === module) this.#break(this.#entries.get(module.name) as Entry, problem);
+    if (this.get(module.name) === module) this.#markBroken(this.#entries.get(module.name) as Entry, problem);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     for (const { retry } of this.#entries.values()) clearTimeout(retry);
     await Promise.all([...this.#loaders].map((loader) => loader.close()));
-    await Promise.all([this.#listings, this.#trustedTurns, this.#untrustedTurns].map((queue) => queue.onIdle()));
+    await Promise.all([this.#listings, this.#trustedLoads, this.#untrustedLoads].map((queue) => queue.onIdle()));
   }
 
   /** Trusted modules share their imports and their children, so a change to one outdates them all. */
@@ -156,15 +165,15 @@ export class Catalog {
     return new Kind(join(this.#setup.reaper.scratch, `code-${this.#folders++}`), this.#settings, this.#setup);
   }
 
-  async #tryAll(loader: Loader, entries: Entry[]): Promise<void> {
-    const turns = loader instanceof TrustedLoader ? this.#trustedTurns : this.#untrustedTurns;
+  async #loadEntries(loader: Loader, entries: Entry[]): Promise<void> {
+    const loads = loader instanceof TrustedLoader ? this.#trustedLoads : this.#untrustedLoads;
     this.#loaders.add(loader);
     const all = entries.map(({ found }) => found).filter(({ problem }) => !problem);
-    await turns.addAll(entries.map((entry) => () => this.#try(entry, loader, all)));
+    await loads.addAll(entries.map((entry) => () => this.#loadEntry(entry, loader, all)));
     await loader.close();
   }
 
-  async #try(entry: Entry, loader: Loader, all: TaskFile[]): Promise<void> {
+  async #loadEntry(entry: Entry, loader: Loader, all: TaskFile[]): Promise<void> {
     const { found } = entry;
     try {
       if (found.problem || !this.#isCurrent(entry)) throw new Error(found.problem);
@@ -173,24 +182,24 @@ export class Catalog {
       if (entry.failures > 0) this.#setup.log.info({ task: found.name }, 'the module loads now');
       if (entry.failures > 0 && this.#sharesChangedFile(module)) return void this.refresh('changes').catch(() => {});
       entry.state = { kind: 'ready', module };
-      this.#announce();
+      this.#notifyChange();
     } catch (error) {
-      this.#break(entry, messageOf(error));
+      this.#markBroken(entry, messageOf(error));
     }
   }
 
-  #break(entry: Entry, problem: string): void {
+  #markBroken(entry: Entry, problem: string): void {
     const { name, file } = entry.found;
     if (!this.#isCurrent(entry)) return;
     if (entry.state.kind !== 'broken' || entry.state.problem !== problem) {
       this.#setup.log.error({ task: name }, '%s does not load, so its jobs wait. %s', file, problem);
       entry.state = { kind: 'broken', problem };
-      this.#announce();
+      this.#notifyChange();
     }
     if (entry.found.problem) return;
     const delay = Math.min(
-      FIRST_RETRY * 2 ** entry.failures++,
-      isUntrusted(name) ? LONGEST_UNTRUSTED_RETRY : LONGEST_RETRY,
+      FIRST_RETRY_DELAY * 2 ** entry.failures++,
+      isUntrusted(name) ? MAX_UNTRUSTED_RETRY_DELAY : MAX_RETRY_DELAY,
     );
     this.#retryBy(entry, now() + delay);
   }
@@ -199,10 +208,10 @@ export class Catalog {
     const wait = time - now();
     entry.retry = setTimeout(
       () => {
-        if (wait > LONGEST_RETRY && !entry.loader.sources.changed) return this.#retryBy(entry, time);
+        if (wait > MAX_RETRY_DELAY && !entry.loader.sources.changed) return this.#retryBy(entry, time);
         this.#retry(entry);
       },
-      Math.min(wait, LONGEST_RETRY),
+      Math.min(wait, MAX_RETRY_DELAY),
     );
   }
 
@@ -217,13 +226,16 @@ export class Catalog {
       clearTimeout(entry.retry);
       Object.assign(entry, { retry: undefined, loader });
     }
-    void this.#tryAll(loader, entries).then(() => this.#sweep());
+    void this.#loadEntries(loader, entries).then(() => this.#removeUnusedBuilds());
   }
 
-  /** A child has one copy of each file. So a mended module cannot run beside one that has an older version of its imports. */
-  #sharesChangedFile(mended: TaskModule): boolean {
-    if (mended.sandbox) return false;
-    const needed = filesOf([mended]);
+  /**
+   * Whether a fixed module imports a file that has changed since other modules loaded it. A child holds one copy of
+   * each file, so those modules must then be reloaded too.
+   */
+  #sharesChangedFile(fixed: TaskModule): boolean {
+    if (fixed.sandbox) return false;
+    const needed = filesOf([fixed]);
     const trusted = [...this.#loaders].filter((loader) => loader instanceof TrustedLoader);
     return trusted.some(({ folder, sources }) => {
       const shared = [...filesOf(this.modules.filter((module) => module.folder === folder))].filter((file) =>
@@ -234,7 +246,7 @@ export class Catalog {
   }
 
   /** Removes the compiled files that nothing can need any more. */
-  async #sweep(): Promise<void> {
+  async #removeUnusedBuilds(): Promise<void> {
     const users = [
       ...[...this.#entries.values()].map(({ loader }) => loader),
       ...(this.#listener.modulesInUse?.() ?? []),
@@ -251,13 +263,13 @@ export class Catalog {
     return !this.#closed && this.#entries.get(entry.found.name) === entry;
   }
 
-  #announce(): void {
+  #notifyChange(): void {
     this.version++;
     this.#listener.onChange?.();
   }
 }
 
-/** Of modules that one loader has made. */
+/** Every file that these modules import. They must all come from the same loader. */
 function filesOf(modules: TaskModule[]): Set<string> {
   const folder = modules[0]?.folder;
   return reachableFrom(

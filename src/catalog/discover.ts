@@ -9,10 +9,10 @@ import { orElse } from '../util/or-else.ts';
 import { realPath } from '../util/paths.ts';
 
 export interface TaskFile {
-  /** Its path in the runners folder, without the extension. */
+  /** The task's name: the file's path in the runners folder, without the extension. */
   name: string;
   file: string;
-  /** Why it cannot be a task, whatever is in it. */
+  /** Why the file cannot be a task, whatever it contains. */
   problem?: string;
 }
 
@@ -26,7 +26,10 @@ const NOT_TASKS = [
 ];
 const LINKED = 'It is a link, and under untrusted/ none is followed. Copy it there instead';
 
-/** For a start, which a mistake among the trusted files prevents. No untrusted file can. */
+/**
+ * Lists the tasks at startup. A problem with a trusted file throws; an untrusted file can never stop a worker from
+ * starting.
+ */
 export async function discoverTasks(folder: string): Promise<TaskFile[]> {
   const files = await listTasks(folder);
   const problem = files.find(({ name, problem }) => problem && !isUntrusted(name))?.problem;
@@ -35,7 +38,7 @@ export async function discoverTasks(folder: string): Promise<TaskFile[]> {
   return files;
 }
 
-/** A deploy that has lost part of its tsconfig must fail to start, and not come up with no task that loads. */
+/** A deploy that is missing part of its tsconfig must fail to start, rather than run with no task that loads. */
 async function checkTsconfigs(files: TaskFile[]): Promise<void> {
   if (files.length === 0) return;
   const tsconfigs = new (await import('../compiler/tsconfig.ts')).Tsconfigs();
@@ -56,10 +59,10 @@ export async function listTasks(folder: string): Promise<TaskFile[]> {
     );
   }
   const untrusted = untrustedFolders(folder);
-  const closed = new Set<string>();
+  const unreadable = new Set<string>();
   const find = async (cwd: string, isTrusted: boolean) => {
     const ignore = isTrusted ? [...NOT_TASKS, 'untrusted/**'] : NOT_TASKS;
-    const fs = { readdir: readdirNoting(closed) };
+    const fs = { readdir: recordingReaddir(unreadable) };
     return glob(MODULES, { cwd, ignore, fs, caseSensitiveMatch: false, followSymbolicLinks: isTrusted });
   };
   const paths = await find(folder, true);
@@ -73,23 +76,23 @@ export async function listTasks(folder: string): Promise<TaskFile[]> {
     if (other) other.problem = `Two files are both the task "${other.name}": ${other.file} and ${found.file}. Keep one`;
     else tasks.set(found.name, links.includes(path) ? { ...found, problem: LINKED } : found);
   }
-  for (const path of closed) {
+  for (const path of unreadable) {
     const found = taskFile(folder, `${relative(folder, path)}/`);
     tasks.set(found.name, { ...found, problem: `The folder ${found.file} cannot be read: permission denied` });
   }
   return [...tasks.values()];
 }
 
-/** The glob takes a folder that it may not read for an empty one. */
-function readdirNoting(closed: Set<string>): typeof readdir {
+/** A `readdir` that records the folders it is denied access to, because the glob treats those as empty. */
+function recordingReaddir(unreadable: Set<string>): typeof readdir {
   return ((path: string, options: { withFileTypes: true }, done: (error: Error | null, entries: Dirent[]) => void) =>
     readdir(path, options, (error, entries) => {
-      if (error?.code === 'EACCES') closed.add(path);
+      if (error?.code === 'EACCES') unreadable.add(path);
       done(error, entries);
     })) as typeof readdir;
 }
 
-/** The names, in any letter case, that the folder of untrusted modules has there. */
+/** The entries of `runners` that are folders named "untrusted", in any letter case. */
 function untrustedFolders(runners: string): string[] {
   return orElse(() => readdirSync(runners), []).filter(
     (name) => isUntrusted(`${name}/`) && statSync(join(runners, name), { throwIfNoEntry: false })?.isDirectory(),

@@ -5,7 +5,7 @@ import { Catalog } from './catalog.ts';
 import { discoverTasks } from './discover.ts';
 import type { CatalogSettings } from './loader.ts';
 
-/** What a worker would find in the folder, without running any job. */
+/** Loads the runners folder as a worker would, and reports on each task without running any job. */
 export async function inspectFolder(settings: CatalogSettings & { loadTimeout: number }): Promise<TaskReport[]> {
   const { runners, loadTimeout } = settings;
   const files = await discoverTasks(runners);

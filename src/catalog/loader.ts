@@ -12,13 +12,16 @@ export interface CatalogSettings {
   sandbox: Grants;
 }
 
-/** Turns files, as they are at one time, into modules. */
+/** Loads task modules from one snapshot of their files. A reload uses a new loader. */
 export interface Loader {
-  /** For what it compiles. */
+  /** The folder for the compiled output. */
   readonly folder: string;
   readonly sources: Sources;
-  /** Rejects with why the module does not load. `all` are the files that it will be asked for, which compile together. */
+  /**
+   * Rejects with the reason if the module does not load. `all` is every file that this loader will load; they are
+   * compiled together.
+   */
   load(file: TaskFile, all: TaskFile[]): Promise<TaskModule>;
-  /** Ends its processes, and starts no more. Its modules stay usable. */
+  /** Kills the loader's processes and starts no more. The modules that it has loaded stay usable. */
   close(): Promise<void>;
 }

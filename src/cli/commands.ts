@@ -15,7 +15,7 @@ export interface CommandSpec {
   /** A command's code is imported only when it runs, so that none pays for another's dependencies. */
   load?(): Promise<(command: Command) => Promise<void>>;
   flags?: Flag[];
-  /** The flags that can also come from variables. */
+  /** The flags that can also be set by environment variables. */
   settings?: Flag[];
   json?: boolean;
   commands?: CommandSpec[];

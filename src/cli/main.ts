@@ -5,7 +5,7 @@ import { redactText } from '../job/errors/redact.ts';
 import { say } from './output/terminal.ts';
 import { createProgram } from './program.ts';
 
-// A reader that has seen enough, such as `head`, is no error.
+// It is not an error for a reader such as `head` to close the pipe early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
@@ -16,7 +16,8 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    // Errors from the system, such as a missing file, are the user's to mend too. Anything else is our bug.
+    // A system error, such as a missing file, is the user's to fix too. Anything else is a bug, so its stack is
+    // printed.
     const expected = error instanceof RunnerError || (error instanceof Error && 'syscall' in error);
     say(redactText(`error: ${expected ? error.message : ((error as Error).stack ?? error)}`));
     process.exitCode = error instanceof UsageError ? 2 : 1;

@@ -35,10 +35,10 @@ function define(
   addExamples(command, examples);
   for (const spec of commands) define(command, spec);
   if (!load) return;
-  // Commander takes a mistyped command for an argument, where its parent does something by itself.
+  // If a command has both subcommands and an action of its own, Commander takes a mistyped subcommand for an argument.
   command.allowExcessArguments(commands.length > 0).action(async () => {
-    const [stray] = commands.length > 0 ? command.args : [];
-    if (stray) refuseUnknown(command, stray);
+    const [unknown] = commands.length > 0 ? command.args : [];
+    if (unknown) refuseUnknown(command, unknown);
     await (await load())(command);
   });
 }

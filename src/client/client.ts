@@ -14,35 +14,35 @@ import { decode } from '../store/reports/job-rows.ts';
 import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/reports/read-jobs.ts';
 import type { Target } from '../store/target/target.ts';
 import { now } from '../util/clock.ts';
-import { Adder } from './adder.ts';
+import { AddBatcher } from './add-batcher.ts';
 import { applyChange, CANCELLING, type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
+import { ResultPoller } from './result-poller.ts';
 import { asPgClient, type PgClient, type SqlClient } from './sql-client.ts';
-import { Waiter } from './waiter.ts';
 
 const CONNECTIONS = 10;
 const QUERY_TIMEOUT = 120_000;
 const RETRY_DELAY = 100;
-/** In characters: what one statement may carry, well inside the limits of V8 and Postgres. */
-const LARGEST_BATCH = 256 * 1024 * 1024;
+/** The most characters of payloads in one statement, well inside the limits of V8 and Postgres. */
+const MAX_BATCH_SIZE = 256 * 1024 * 1024;
 
 /** What a `Queue` does once its arguments are checked. */
 export class Client {
   readonly database: Database;
-  readonly #adder: Adder;
-  readonly #waiter: Waiter;
+  readonly #addBatcher: AddBatcher;
+  readonly #resultPoller: ResultPoller;
 
   constructor(target: Target, queryTimeout = QUERY_TIMEOUT) {
     this.database = new Database(target, { connections: CONNECTIONS, queryTimeout });
-    this.#adder = new Adder(this.database);
-    this.#waiter = new Waiter(this.database);
+    this.#addBatcher = new AddBatcher(this.database);
+    this.#resultPoller = new ResultPoller(this.database);
   }
 
   add(job: NewJob): Promise<string> {
-    return this.#adder.add(job);
+    return this.#addBatcher.add(job);
   }
 
   async addMany(jobs: NewJob[], client?: PgClient | SqlClient): Promise<string[]> {
-    if (jobs.reduce((size, { payload }) => size + payload.length, 0) > LARGEST_BATCH) {
+    if (jobs.reduce((size, { payload }) => size + payload.length, 0) > MAX_BATCH_SIZE) {
       throw new UsageError('The payloads of one addMany are limited to 256 MB. Make several calls in one transaction');
     }
     return addJobs(client ? await this.database.within(await asPgClient(client)) : this.database, jobs);
@@ -72,14 +72,14 @@ export class Client {
     return countJobs(this.database, filter);
   }
 
-  /** The job once it has finished. */
+  /** Waits for the job to finish, and returns it. */
   async finished(id: string, deadline = Infinity): Promise<Job> {
     for (;;) {
       await this.#wait(id, deadline);
       const job = await this.require(id).catch((error) =>
         isTransient(error) && now() < deadline ? sleep(RETRY_DELAY) : Promise.reject(error),
       );
-      // Otherwise the database has just gone away, or a manual retry has just reopened the job.
+      // Wait again if the read failed on a transient error, or a manual retry has just reopened the job.
       if (job?.finishedAt) return job;
     }
   }
@@ -99,7 +99,7 @@ export class Client {
     while ((await applyChange(this.database, change, [id])) === 0) {
       const { status } = await this.require(id);
       const refusal = change.refusal(status) ?? (await change.obstacle?.(this.database, id));
-      // With no reason left, its status has changed in between.
+      // With no reason to refuse, the job's status changed between the two statements, so try again.
       if (refusal) throw new JobStateError(`Job ${id} is ${status}. ${refusal}`);
     }
   }
@@ -116,7 +116,7 @@ export class Client {
   async cancel(id: string): Promise<Job> {
     const before = await this.require(id);
     await this.changeOne(CANCELLING, id);
-    // With a short `errorTtl` it may be gone already.
+    // With a short `errorTtl`, the job may have been pruned already.
     return (await this.get(id)) ?? { ...before, status: 'cancelled' };
   }
 
@@ -143,20 +143,23 @@ export class Client {
     return { ttl: format(ttl), errorTtl: format(errorTtl) };
   }
 
-  /** A wait for a job that has not finished could last for ever, so from now on each gets one look at its job. */
+  /**
+   * Rejects each wait whose job is unfinished, after polling it at least once. Such a wait could otherwise block
+   * `close` forever.
+   */
   stopWaiting(): void {
-    this.#waiter.close();
+    this.#resultPoller.close();
   }
 
-  /** The caller first lets its calls settle: a pool that is ending never answers those that wait for a connection. */
+  /** Wait for calls in flight before this: a pg pool that is ending never answers those that wait for a connection. */
   async close(): Promise<void> {
     this.stopWaiting();
     await this.database.close();
   }
 
-  /** A database that has never been reached is more likely wrong than away, so that is not waited out. */
+  /** Fails at once if the database has never been reached, which is more likely a wrong setting than an outage. */
   async #wait(id: string, deadline: number): Promise<string | undefined> {
     await this.database.ready();
-    return this.#waiter.wait(id, deadline);
+    return this.#resultPoller.wait(id, deadline);
   }
 }

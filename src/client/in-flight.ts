@@ -5,11 +5,11 @@ export class InFlight {
 
   track<T>(call: Promise<T>): Promise<T> {
     this.#count++;
-    call.then(this.#leave, this.#leave);
+    call.then(this.#onCallSettled, this.#onCallSettled);
     return call;
   }
 
-  /** For one caller, who lets no new call start. */
+  /** Resolves when no call is in flight. It supports a single caller, which must prevent new calls from starting. */
   async settled(): Promise<void> {
     if (this.#count === 0) return;
     await new Promise<void>((resolve) => {
@@ -17,7 +17,7 @@ export class InFlight {
     });
   }
 
-  readonly #leave = (): void => {
+  readonly #onCallSettled = (): void => {
     if (--this.#count === 0) this.#onSettled?.();
   };
 }

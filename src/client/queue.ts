@@ -22,7 +22,7 @@ export interface AddOptions extends EnqueueOptions {
   client?: PgClient | SqlClient;
 }
 
-/** Its own options beat those given to `addMany`. */
+/** One job for `addMany`. Its own options override those of the call. */
 export type JobToAdd<Known = Tasks> = {
   [Name in TaskName<Known>]: EnqueueOptions & { task: Name } & (Record<never, never> extends PayloadOf<Name, Known>
       ? { payload?: PayloadOf<Name, Known> }
@@ -71,7 +71,8 @@ export class Queue<Known = Tasks> {
     const { client, rest } = splitClient(options);
     const [id] = await sendTraced([{ envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) }], (jobs) =>
       this.call(async (own) =>
-        // A unique job may have to wait for another's transaction, and must not hold up the calls that it would go with.
+        // A unique job may wait on another transaction, so it is not batched with other `add` calls, which it would
+        // hold up.
         client || rest.unique ? own.addMany(jobs, client) : [await own.add(jobs[0] as NewJob)],
       ),
     );
@@ -156,7 +157,7 @@ export class Queue<Known = Tasks> {
     return this.call((client) => client.queues());
   }
 
-  /** Changes the retention that jobs enqueued from now on inherit, as far as given, and gives it. */
+  /** Sets the given parts of the retention that new jobs inherit, and returns the whole of it. */
   async defaults(
     changes: Pick<EnqueueOptions, 'ttl' | 'errorTtl'> = {},
   ): Promise<{ ttl: string | null; errorTtl: string | null }> {
@@ -185,7 +186,7 @@ export class Queue<Known = Tasks> {
     return this.track(this.#client.then(work));
   }
 
-  /** Makes `close()` wait for this. */
+  /** Makes `close()` wait for this promise. */
   protected track<T>(call: Promise<T>): Promise<T> {
     return this.#calls.track(call);
   }
@@ -196,12 +197,12 @@ export class Queue<Known = Tasks> {
   }
 
   protected async open(): Promise<Client> {
-    // Imported late: every task module imports this package, and a child must not load pg.
+    // Imported lazily: every task module imports this package, and a child must not load pg.
     return new (await import('./client.ts')).Client(this.#target);
   }
 
   async #close(): Promise<void> {
-    // If it could not be opened, the calls that needed it have said so.
+    // If the client failed to open, the calls that needed it have already rejected.
     const client = await this.#client?.catch(() => undefined);
     if (!client) return;
     client.stopWaiting();
@@ -210,7 +211,7 @@ export class Queue<Known = Tasks> {
   }
 }
 
-/** Leaving out a filter that was meant to be given would take in more jobs than was meant. */
+/** Rejects a filter field that is `undefined`. Ignoring it would cancel or purge more jobs than the caller meant. */
 function strictFilter(filter: JobFilter): JobFilter {
   const checked = checkOptions(filter, FILTER_CHECKS);
   for (const [key, value] of Object.entries(filter))

@@ -13,8 +13,8 @@ export interface SqlClient {
 
 export type PgClient = Pick<ClientBase, 'query'>;
 
-/** The value is never quoted, since it may hold a password. */
-function misfit(why: string, cause?: unknown): UsageError {
+/** The error for an unusable `client`. It never quotes the value, which may hold a password. */
+function invalidClient(why: string, cause?: unknown): UsageError {
   return new UsageError(
     `client must be a pg client or an adapter, but ${why}. Wrap it in fromDrizzle, fromKnex, fromKysely, ` +
       "fromPostgres, fromPrisma or fromTypeOrm, from 'pg-runner/adapters'",
@@ -28,10 +28,10 @@ function hasMethod<Owner>(value: unknown, method: keyof Owner): value is Owner {
 
 export const callersClient: Check<PgClient | SqlClient> = (value) => {
   if (hasMethod<SqlClient>(value, 'executeSql') || hasMethod<PgClient>(value, 'query')) return value;
-  throw misfit('what was given has no query() or executeSql() method');
+  throw invalidClient('what was given has no query() or executeSql() method');
 };
 
-/** The store speaks pg's interface, so an adapter is given that. */
+/** Wraps an adapter in pg's interface, which is the one that the store uses. */
 export async function asPgClient(client: PgClient | SqlClient): Promise<PgClient> {
   if (!hasMethod<SqlClient>(client, 'executeSql')) {
     await requirePgQuery(client);
@@ -49,21 +49,21 @@ function asText(value: unknown): string | null {
   return value === null || value === undefined ? null : String(value);
 }
 
-const provenClients = new WeakSet<PgClient>();
+const verifiedClients = new WeakSet<PgClient>();
 
 /**
  * TypeORM and Sequelize also have a `query` method, with other arguments and results, which could store the job and
- * then fail. A wrapper around a pg client cannot be told from them by sight, so it is tried on a harmless statement.
+ * then fail. A wrapper around a pg client looks the same as they do, so it is first tested with a harmless statement.
  */
 async function requirePgQuery(client: PgClient): Promise<void> {
-  if (hasMethod<ClientBase>(client, 'escapeLiteral') || provenClients.has(client)) return;
+  if (hasMethod<ClientBase>(client, 'escapeLiteral') || verifiedClients.has(client)) return;
   const why = "the query() of what was given does not work as pg's does";
   try {
     const { rows } = await client.query({ text: 'select 1', rowMode: 'array' });
-    if (Array.isArray(rows?.[0])) return void provenClients.add(client);
+    if (Array.isArray(rows?.[0])) return void verifiedClients.add(client);
   } catch (error) {
-    // An error with a code is from the database or the network, and is not about the client's kind.
-    throw (error as { code?: string } | undefined)?.code ? error : misfit(why, error);
+    // An error with a code comes from the database or the network, and says nothing about the kind of client.
+    throw (error as { code?: string } | undefined)?.code ? error : invalidClient(why, error);
   }
-  throw misfit(why);
+  throw invalidClient(why);
 }

@@ -2,7 +2,7 @@ import { messageOf } from '../job/errors/classes.ts';
 import type { NewJob } from '../job/options/new-job.ts';
 import { isTracing, startSpan, withTrace } from '../job/options/tracing.ts';
 
-/** Where OpenTelemetry is set up, it sends the jobs within a span, which they then carry. */
+/** If OpenTelemetry is set up, sends the jobs inside a span and stores its trace headers with them. */
 export function sendTraced(jobs: NewJob[], send: (jobs: NewJob[]) => Promise<string[]>): Promise<string[]> {
   if (!isTracing() || jobs.length === 0) return send(jobs);
   const envelopes = new Map([...new Set(jobs.map(({ envelope }) => envelope))].map((text) => [text, JSON.parse(text)]));

@@ -6,8 +6,8 @@ export function isLoopback(host: string): boolean {
 }
 
 /**
- * Without a token, only the name in Host keeps out a page that has pointed its own name at this machine. With one, a
- * proxy in front may pass on any name.
+ * Rejects requests from other sites. Without a token, the Host header must be a loopback name, which is the only
+ * defence against DNS rebinding. With a token any Host is allowed, since a proxy may be in front.
  */
 export function guardOrigin(hasToken: boolean): MiddlewareHandler {
   return async (c, next) => {
@@ -17,7 +17,8 @@ export function guardOrigin(hasToken: boolean): MiddlewareHandler {
     }
     const own = [host, hasToken && forwarded];
     const isForeign = origin !== undefined && !(URL.canParse(origin) && own.includes(new URL(origin).host));
-    // No page can send JSON to another origin without asking first, and nothing here says yes.
+    // A cross-origin JSON request needs a CORS preflight, which this server never approves. So requiring JSON prevents
+    // CSRF.
     const isPlainPost = c.req.method === 'POST' && !/^application\/json\b/.test(c.req.header('content-type') ?? '');
     if (isForeign || isPlainPost) return c.json({ error: 'The request came from another site, or was not JSON' }, 403);
     return next();

@@ -12,7 +12,7 @@ export interface DashboardOptions {
   dashboardToken?: string;
 }
 
-/** The value is never quoted. */
+/** The error never quotes the value, which is a secret. */
 const token: Check<string> = (value, name) => {
   if (typeof value === 'string' && /^[\w.~+/-]{16,}=*$/.test(value)) return value;
   throw new UsageError(

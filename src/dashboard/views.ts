@@ -1,4 +1,4 @@
-// What the page is given for its overview and for one job.
+// The data that the API returns for the overview page and for one job's page.
 import type { Client } from '../client/client.ts';
 import { STATUSES } from '../job/api/job.ts';
 import { nextTick } from '../job/options/cron.ts';
@@ -11,14 +11,14 @@ import { now } from '../util/clock.ts';
 import { orElse } from '../util/or-else.ts';
 
 const PERIODS = 60;
-/** The milliseconds of one period. */
+/** For each time range of the charts, the length of one period in milliseconds. */
 export const RANGES = { '5m': 5000, '15m': 15_000, '1h': 60_000 };
 /** In characters. */
-const LONGEST_VALUE = 100_000;
-const MOST_ATTEMPTS = 100;
+const MAX_VALUE_LENGTH = 100_000;
+const MAX_ERRORS_SHOWN = 100;
 
 export async function overview(database: Database, countCache: CountCache, range: keyof typeof RANGES) {
-  // Never waited for: it may take seconds.
+  // Not awaited, because counting may take seconds. The response has the previous counts.
   void countCache.refresh();
   const [activity, workers, schedules, paused] = await Promise.all([
     readActivity(database, PERIODS, RANGES[range]),
@@ -64,20 +64,20 @@ export async function jobView(client: Client, id: string) {
     ...rest,
     payload: pretty(payload),
     result: job.status === 'completed' ? pretty(result) : null,
-    errors: errors.slice(-MOST_ATTEMPTS),
-    omitted: Math.max(errors.length - MOST_ATTEMPTS, 0),
-    /** Of the attempt that did not fail. */
+    errors: errors.slice(-MAX_ERRORS_SHOWN),
+    omitted: Math.max(errors.length - MAX_ERRORS_SHOWN, 0),
+    /** The output of the attempts that did not fail. A failed attempt's is in `errors`. */
     output: outputs
       .filter((entry) => !isFailure(entry))
       .map(({ output }) => output)
       .join('')
-      .slice(-LONGEST_VALUE),
+      .slice(-MAX_VALUE_LENGTH),
     isWorkflow: steps.items.length > 0,
   };
 }
 
 function pretty(value: unknown): string {
   const compact = JSON.stringify(value);
-  if (compact.length <= LONGEST_VALUE) return JSON.stringify(value, undefined, 2);
-  return `${compact.slice(0, LONGEST_VALUE)}\n… cut. "runner jobs show --json" has it all`;
+  if (compact.length <= MAX_VALUE_LENGTH) return JSON.stringify(value, undefined, 2);
+  return `${compact.slice(0, MAX_VALUE_LENGTH)}\n… cut. "runner jobs show --json" has it all`;
 }

@@ -4,11 +4,11 @@ import type { ClaimedJob, TaskModule } from '../pool/types.ts';
 
 /** Where a `TestQueue` runs its attempts. */
 export interface AttemptRunner {
-  /** Nothing for an unknown task. Throws for one whose module does not load. */
+  /** Resolves to undefined for an unknown task. Rejects if the task's module does not load. */
   find(name: string): Promise<TaskModule | undefined>;
-  /** All those that load. */
+  /** Every task module that loads. */
   modules(): Promise<TaskModule[]>;
-  run(work: ClaimedJob, store: JobStore): Promise<Ending>;
+  run(job: ClaimedJob, store: JobStore): Promise<Ending>;
   /** Stops the attempt that is running, which then ends as cancelled. */
   cancel(): void;
   close(): Promise<void>;

@@ -3,7 +3,7 @@ exports.importTask = async (file: string) => {
   try {
     return { default: require(file) };
   } catch (cause) {
-    // Wrapped, so that it is not tried again outside Jest, where it would call the real thing in place of each mock.
+    // Wrapped so that the caller does not retry the import outside Jest, where the task would bypass the test's mocks.
     throw new Error(`Jest failed to load it (isolate: true loads it without Jest): ${cause}`, { cause });
   }
 };

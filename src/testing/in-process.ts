@@ -26,7 +26,10 @@ import { importTask } from './import-task.ts';
 /** The codes with which a loader says that it cannot handle a kind of file, or an import in it. */
 const UNLOADABLE = /^(ERR_(UNKNOWN_FILE|UNSUPPORTED|MODULE_NOT|IMPORT_ATTR|REQUIRE_ESM)|MODULE_NOT_FOUND)/;
 
-/** Runs handlers in the test's own process, so that module state and mocks work. It can abandon one, but not kill it. */
+/**
+ * Runs tasks in the test's own process, so that module state and mocks work. It can abandon an attempt, but not kill
+ * it.
+ */
 export class InProcess implements AttemptRunner {
   readonly #tasks: Map<string, CheckedTask>;
   readonly #runners: string | undefined;
@@ -60,14 +63,14 @@ export class InProcess implements AttemptRunner {
     this.#abandon?.(CANCELLED);
   }
 
-  async run(work: ClaimedJob, store: JobStore): Promise<Ending> {
-    const { name } = work.module;
-    const timeout = work.policy.timeout ?? Infinity;
+  async run(job: ClaimedJob, store: JobStore): Promise<Ending> {
+    const { name } = job.module;
+    const timeout = job.policy.timeout ?? Infinity;
     const folders: string[] = [];
     const progress = new ProgressWriter(store);
     const context = new Context(
       name,
-      { ...work, maxAttempts: work.policy.maxAttempts },
+      { ...job, maxAttempts: job.policy.maxAttempts },
       {
         store: () => ({ ...store, saveProgress: async (json) => progress.set(json) }),
         logger: (task, { id }) => taskLogger({ jobId: id, task }, (line) => this.#output.log(line)),
@@ -81,11 +84,11 @@ export class InProcess implements AttemptRunner {
         this.#abandon = resolve;
         alarm = Alarm.at(deadline, () => resolve(timeoutFailure(timeout)));
       }),
-      // No run is kept, so every resumption shows whether a workflow replays.
-      runAttempt(this.#tasks.get(name) as CheckedTask, work.payload, context, new Map()),
+      // An empty replay cache makes every resumption replay from the top, which exposes non-deterministic workflows.
+      runAttempt(this.#tasks.get(name) as CheckedTask, job.payload, context, new Map()),
     ]);
     alarm?.stop();
-    // Code that held the thread past its deadline would have been killed.
+    // Code that blocked the thread past its deadline counts as timed out, since a real worker would have killed it.
     const inTime = now() < deadline;
     await Promise.all(folders.map(removeFolder));
     if ('kind' in ending && inTime) return { ...ending, progress: progress.close() };
@@ -113,12 +116,15 @@ export class InProcess implements AttemptRunner {
     }
   }
 
-  /** Through the test's own loader where that can, since only then do the test and the task share their modules. */
+  /**
+   * Imports with the test's own loader if it can handle the file, since only then do the test and the task share
+   * modules.
+   */
   async #import(file: string): Promise<unknown> {
     try {
       return defaultOf((await importTask(file)).default);
     } catch (error) {
-      // By name, since under Jest the error may be of another realm's class.
+      // Compared by name, because under Jest the error's class may come from another realm.
       const { name, code = '' } = error as NodeJS.ErrnoException;
       if (name !== 'SyntaxError' && !UNLOADABLE.test(code)) throw error;
       const compiling = await importInstalled<typeof import('../child/import.ts')>('child/import.js', 'TestQueue');

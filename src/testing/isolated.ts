@@ -52,7 +52,7 @@ export class Isolated implements AttemptRunner {
     this.#pool.interrupt(() => true, CANCELLED, this.#killGrace);
   }
 
-  async run(work: ClaimedJob, store: JobStore): Promise<Ending> {
+  async run(job: ClaimedJob, store: JobStore): Promise<Ending> {
     while (this.#pool.idle === 0) {
       await new Promise<void>((resolve) => {
         this.#onIdle = resolve;
@@ -60,7 +60,7 @@ export class Isolated implements AttemptRunner {
     }
     return new Promise((end) => {
       this.#running = { store, end };
-      this.#pool.run([work], Infinity);
+      this.#pool.run([job], Infinity);
     });
   }
 

@@ -5,8 +5,9 @@ import { Multiplexer } from '../store/embedded/multiplex.ts';
 import { createPGlite } from '../store/embedded/pglite.ts';
 
 /**
- * An idle Postgres sets an alarm to flush its statistics, which would keep the test's process alive for ten seconds,
- * and Jest would report an open handle. No alarm is of use here, since none can ring while a statement runs.
+ * Disables Postgres's timers. An idle Postgres sets one to flush its statistics, which would keep the test's process
+ * alive for ten seconds and make Jest report an open handle. Nothing is lost, since no timer can fire here while a
+ * statement runs.
  */
 const withoutAlarms: Extension = {
   name: 'without-alarms',
@@ -38,7 +39,7 @@ export async function memoryPool(): Promise<pg.Pool> {
     };
     return Object.assign(near, { connect, setNoDelay: ignore, setKeepAlive: ignore, ref: ignore, unref: ignore });
   };
-  // With no timers, a test's fake ones cannot end a connection.
+  // Both timeouts are off, so that a test's fake timers cannot end a connection.
   const pool = new pg.Pool({
     stream,
     host: 'memory',

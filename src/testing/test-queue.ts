@@ -39,7 +39,7 @@ type AnyTask = TaskDefinition<AnyPayload>;
 type AnyWorkflow = Workflow<AnyPayload>;
 
 export interface TestQueueOptions extends Pick<WorkerOptions, (typeof SHARED_OPTIONS)[number]> {
-  /** By name: tasks, workflows or plain functions. They beat the modules in `runners`. */
+  /** Tasks, workflows or plain functions, by name. They override the modules in `runners`. */
   tasks?: Record<string, AnyTask | AnyTask['run'] | AnyWorkflow>;
   /** Runs the modules in `runners` in real children, which a timeout kills. Close such a queue. */
   isolate?: boolean;
@@ -65,7 +65,7 @@ const CHECKS = {
   tasks,
   isolate: boolean,
 };
-const MOST_TURNS = 100_000;
+const MAX_TURNS = 100_000;
 
 /** A `Queue` that needs no server, and runs its jobs when told to. It uses the same SQL and rules as production. */
 export class TestQueue extends Queue<object> {
@@ -112,7 +112,10 @@ export class TestQueue extends Queue<object> {
     return pending + running + retrying + waiting;
   }
 
-  /** Runs the next job that is due, or that only waits to be retried. Gives it as it stands after, or else null. */
+  /**
+   * Runs the next job that is due, or else one that is waiting to be retried. Returns the job after that attempt, or
+   * null if there was none.
+   */
   async processNext(): Promise<Job | null> {
     const step = await this.#withProcessor((processor) => processor.step());
     return step.kind === 'ran' ? this.get(step.id) : null;
@@ -135,7 +138,7 @@ export class TestQueue extends Queue<object> {
       for (let nextTick = time; ; ) {
         if (nextTick <= time) {
           nextTick = await this.#withProcessor((processor) => processor.tickSchedules());
-          // A schedule may tick any number of times without that being a mistake.
+          // Reset the guard against endless chains, since a schedule may rightly tick any number of times.
           run.turns = 0;
         }
         const idleUntil = await this.#runDueJobs(run);
@@ -165,7 +168,7 @@ export class TestQueue extends Queue<object> {
     this.logs.length = 0;
   }
 
-  /** It cancels an attempt that is running, since a test that has failed may never let that end. */
+  /** Also cancels a running attempt, because a test that has failed may never let it end. */
   override close(): Promise<void> {
     this.#processor?.runner.cancel();
     return super.close();
@@ -186,7 +189,7 @@ export class TestQueue extends Queue<object> {
       'TestQueue',
     );
     this.#pool = await memoryPool();
-    // It has no query timeout, which a test's fake timers could set off.
+    // The client has no query timeout, because a test's fake timers could trigger it.
     const client = new Client({ kind: 'server', schema, config: this.#pool.options, borrowed: this.#pool }, 0);
     await installClock(client.database);
     return client;
@@ -203,9 +206,12 @@ export class TestQueue extends Queue<object> {
     return this.call(async (client) => work(await this.#ready(client)));
   }
 
-  /** Adds to `run`, and gives the time at which the next job will be due, in microseconds on the queue's clock. */
+  /**
+   * Runs jobs until none is due, adding their snapshots to `run`. Returns when the next job is due, in microseconds on
+   * the queue's clock.
+   */
   async #runDueJobs(run: { snapshots: Job[]; turns: number }): Promise<number> {
-    for (; run.turns < MOST_TURNS; run.turns++) {
+    for (; run.turns < MAX_TURNS; run.turns++) {
       const step = await this.#withProcessor((processor) => processor.step());
       if (step.kind === 'idle') return step.until;
       // A workflow that goes back to waiting is still in the same attempt.

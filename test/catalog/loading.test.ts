@@ -127,7 +127,7 @@ test('a broken module is reported with its file and cause, and its jobs wait uns
   }
 });
 
-test('a mended module runs its waiting jobs with no restart', async (t) => {
+test('a fixed module runs its waiting jobs with no restart', async (t) => {
   const app = project(t);
   app.write('runners/late.ts', "export { default } from '../lib/late.ts';");
   app.write('lib/late.ts', 'export default () => {');

@@ -9,7 +9,7 @@ const TASKS = {
     "task({ timeout: '30s', run() { if (!isOpen('mended')) throw new NoRetryError('\\x1b]0;title\\x07 \\x9b no'); } })",
 };
 
-test('enqueue, start --once, list, show, stats and retry tell one story', async (t) => {
+test('enqueue, start --once, list, show, stats and retry agree with each other', async (t) => {
   const app = project(t, TASKS);
   const out = async (...args) => (await app.cli(args)).stdout;
   assert.equal(await out('enqueue', 'double', '{"n":2}', '--max-attempts', '3', '--timeout', 'none'), '1');

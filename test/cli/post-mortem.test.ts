@@ -4,7 +4,7 @@ import { needsLinux } from '../support/needs.ts';
 import { project, taskModule } from '../support/project.ts';
 import { until } from '../support/until.ts';
 
-async function everything(app) {
+async function dumpTables(app) {
   const tables = await app.sql('select tablename from pg_tables where schemaname = $1 order by 1', [app.schema]);
   return Promise.all(tables.map(({ tablename }) => app.sql(`select xmin::text, t::text from runner.${tablename} t`)));
 }
@@ -41,7 +41,7 @@ test('jobs replay runs the code that is there now on the stored job, and changes
   const { id } = await app.run('a', { n: 20 });
   const flow = await app.job(await app.add('flow'), 'waiting', ({ status }) => status === 'waiting');
   await worker.stop();
-  const before = await everything(app);
+  const before = await dumpTables(app);
 
   const failed = await app.cli(['jobs', 'replay', id]);
   assert.equal(failed.exitCode, 1);
@@ -51,7 +51,7 @@ test('jobs replay runs the code that is there now on the stored job, and changes
   assert.deepEqual([mended.exitCode, mended.stdout], [0, '42']);
   assert.equal(JSON.parse((await app.cli(['jobs', 'replay', flow.id, '--json'])).stdout).status, 'waiting');
   assert.equal(app.notes('first').length, 1);
-  assert.deepEqual(await everything(app), before);
+  assert.deepEqual(await dumpTables(app), before);
 });
 
 test("a replay has the limits of the job and of its worker's flags", needsLinux, async (t) => {

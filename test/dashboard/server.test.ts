@@ -70,7 +70,7 @@ test('any other address needs a token, which then guards all data and is never p
   assert.deepEqual([await statusWith(), await statusWith(`${TOKEN}x`), await statusWith(TOKEN)], [401, 401, 200]);
 });
 
-test('start --dashboard serves it beside the worker, as the config file can ask, and a taken port is told of', async (t) => {
+test('start --dashboard serves it beside the worker, as the config file can ask, and a port in use is reported', async (t) => {
   const app = project(t, { a: '() => 1' });
   app.write('runner.config.ts', 'export default { dashboard: 0 };');
   const worker = await app.workerProcess();

@@ -46,9 +46,9 @@ test('a snoozed job waits for the clock, and listeners and progress work', async
     if (runs === 1) throw new Error('once');
     if (runs === 2) ctx.snooze('1h');
   };
-  const heard = [];
+  const events = [];
   const q = new TestQueue({ tasks: { a } });
-  for (const name of ['retrying', 'completed']) q.on(name, ({ attempt }) => heard.push([name, attempt]));
+  for (const name of ['retrying', 'completed']) q.on(name, ({ attempt }) => events.push([name, attempt]));
   await q.add('a');
   const states = (snapshots) => snapshots.map(({ status, progress }) => [status, progress]);
   assert.deepEqual(states(await q.processAll()), [
@@ -56,7 +56,7 @@ test('a snoozed job waits for the clock, and listeners and progress work', async
     ['pending', 2],
   ]);
   assert.deepEqual(states(await q.processScheduled('1h')), [['completed', 3]]);
-  assert.deepEqual(heard, [
+  assert.deepEqual(events, [
     ['retrying', 1],
     ['completed', 2],
   ]);

@@ -7,19 +7,19 @@ import type { Mount } from '../../pool/sandbox/sandbox.ts';
 import { orElse } from '../../util/or-else.ts';
 import { isWithin, realPath } from '../../util/paths.ts';
 
-/** This package, and the packages that Node would find from the folder `runners`, which is a real path. */
+/** The mounts for this package, and for the packages that Node would resolve from `runners`, which is a real path. */
 export function dependencyMounts(runners: string): Mount[] {
   const ownRoot = packageFolder();
   const mounts = new Map<string, Mount>();
   const read = (at: string) => mounts.set(at, { kind: 'read', from: realPath(at), at });
-  const isShown = (path: string) => [...mounts.keys()].some((at) => isWithin(at, path));
+  const isMounted = (path: string) => [...mounts.keys()].some((at) => isWithin(at, path));
 
   const addPackagesFor = (folder: string): void => {
     for (const parent of ancestorsOf(folder).reverse()) {
       const packages = join(parent, 'node_modules');
-      if (!isFolder(packages) || isShown(packages)) continue;
+      if (!isFolder(packages) || isMounted(packages)) continue;
       read(packages);
-      // Build tools keep the application's own compiled code there.
+      // Hide node_modules/.cache, where build tools keep the application's own compiled code.
       const cache = join(packages, '.cache');
       if (isFolder(cache) && realPath(cache) === join(realPath(packages), '.cache'))
         mounts.set(cache, { kind: 'hide', at: cache });
@@ -27,18 +27,21 @@ export function dependencyMounts(runners: string): Mount[] {
     }
   };
 
-  /** In a workspace every package is linked, the application included. Only a declared one is a dependency. */
+  /**
+   * Mounts a linked package. A workspace links every package, the application included, so only declared dependencies
+   * are mounted.
+   */
   const addLinked = (name: string, parent: string): void => {
     const target = realPath(join(parent, 'node_modules', name));
-    if (target === ownRoot || isWithin(target, runners) || isShown(target) || !existsSync(target)) return;
+    if (target === ownRoot || isWithin(target, runners) || isMounted(target) || !existsSync(target)) return;
     if (!target.includes(`${sep}node_modules${sep}`) && !isDeclared(name, runners)) return;
     addPackagesFor(dirname(target));
-    if (!isShown(target)) read(target);
+    if (!isMounted(target)) read(target);
   };
 
   addPackagesFor(runners);
   addPackagesFor(ownRoot);
-  for (const own of ['dist', 'package.json']) if (!isShown(join(ownRoot, own))) read(join(ownRoot, own));
+  for (const own of ['dist', 'package.json']) if (!isMounted(join(ownRoot, own))) read(join(ownRoot, own));
   return [...mounts.values()];
 }
 

@@ -10,7 +10,10 @@ import { orElse } from '../../util/or-else.ts';
 import { isWithin, realPath } from '../../util/paths.ts';
 import { EMBEDDED_FOLDER } from '../../util/project-files.ts';
 
-/** Paths and variables add up. Of the other settings, the last pattern that matches wins. */
+/**
+ * Merges the grants that match a task. Paths and variables add up; for the other settings, the last matching pattern
+ * wins.
+ */
 export function grantFor(name: string, grants: Grants): Grant {
   const matching = grants.filter(([pattern]) => picomatch.isMatch(name, pattern)).map(([, grant]) => grant);
   return Object.assign({}, ...matching, {
@@ -26,12 +29,15 @@ export function unmatchedPatterns(names: string[], grants: Grants): string[] {
     .filter((pattern) => !names.some((name) => picomatch.isMatch(name, pattern)));
 }
 
-/** As real paths. */
+/** The real paths that a grant lets a task write to. */
 export function writablePaths({ write = [], output }: Grant, root: string): string[] {
   return [...write, ...(output ? [fixedPartOf(output)] : [])].map((path) => realPath(resolve(root, path)));
 }
 
-/** Adds a grant to a sandbox. Throws for one that would let the task change `code`, which runs outside it. */
+/**
+ * Adds a grant to a sandbox. Throws if the grant would let the task change any path in `code`, which runs outside the
+ * sandbox.
+ */
 export function withGrant(
   bare: Pick<Sandbox, 'system' | 'mounts' | 'actsAsOwner'>,
   grant: Grant,
@@ -66,11 +72,11 @@ export function withGrant(
   };
 }
 
-/** A grant of the whole project is not one of the embedded database in it. */
+/** Hides the embedded database's folder when a granted folder contains it. */
 function hideDatabase({ from, at }: { from: string; at: string }, root: string): Mount[] {
   const database = realPath(join(root, EMBEDDED_FOLDER));
   if (from === database || !isWithin(from, database)) return [];
-  // Only a folder that is there can be covered, and the database may be started later.
+  // A mount can only cover a folder that exists, and the database may be started later, so create it now.
   orElse(() => mkdirSync(database, { mode: 0o700 }), undefined);
   if (!existsSync(database)) return [];
   return [{ kind: 'hide', at: join(at, database.slice(from.length)) }];

@@ -17,7 +17,7 @@ import type { CatalogSettings, Loader } from '../loader.ts';
 import { Sources } from '../sources.ts';
 import { dependencyMounts } from './dependencies.ts';
 import { grantFor, withGrant } from './granted.ts';
-import { hideProject, isReadableByAll, manifestStandIn, type Unit, unitOf } from './view.ts';
+import { hideProject, isReadableByAll, stubManifest, type Unit, unitOf } from './project-mounts.ts';
 
 const COMPILED = '/compiled';
 /** The compiler starts a few threads for each core. */
@@ -45,21 +45,21 @@ export class UntrustedLoader implements Loader {
     const runners = realPath(this.#settings.runners);
     const system = findSystem();
     const dependencies = dependencyMounts(runners);
-    const standIn = manifestStandIn(runners, this.#setup.reaper.scratch, dependencies);
-    const mounts = [...hideProject(system, realPath(root), runners), ...dependencies, ...standIn, unit.mount];
+    const stub = stubManifest(runners, this.#setup.reaper.scratch, dependencies);
+    const mounts = [...hideProject(system, realPath(root), runners), ...dependencies, ...stub, unit.mount];
     const grant = grantFor(name, grants);
     const own = [this.#setup.reaper.scratch, ...CONFIG_FILES.map((config) => realPath(join(root, config)))];
     const code = [
       runners,
       ...own,
       ...orElse(() => [realPath(cacheFolder())], []),
-      ...originsOf([...dependencies, unit.mount]),
+      ...sourcesOf([...dependencies, unit.mount]),
     ];
     const granted = withGrant({ system, mounts, actsAsOwner: false }, grant, root, code);
 
     const { entry, build } = await this.#compile(unit, granted);
     if (build) granted.mounts.push({ kind: 'read', from: this.folder, at: COMPILED });
-    granted.actsAsOwner ||= ![...unit.paths, ...originsOf(granted.mounts)].every(isReadableByAll);
+    granted.actsAsOwner ||= ![...unit.paths, ...sourcesOf(granted.mounts)].every(isReadableByAll);
     const limits = sandboxLimits(defaults, grant);
     const module = { name, entry, build, folder: this.folder, sandbox: granted, policy: { ...NO_TASK, ...limits } };
     const child = this.#start(module);
@@ -83,7 +83,7 @@ export class UntrustedLoader implements Loader {
     await this.#child?.gone;
   }
 
-  /** All of its TypeScript is compiled, since a computed name may lead to any of it. */
+  /** Compiles every TypeScript file of the unit, since a dynamic import with a computed name may load any of them. */
   async #compile({ entry, mount, paths }: Unit, granted: Sandbox): Promise<ModuleRef> {
     const others = paths.filter((path) => needsCompiling(path) && !/\.d\.\w+$/i.test(path));
     if (others.length === 0) return { entry };
@@ -114,6 +114,6 @@ function withHint(problem: string): string {
     : problem;
 }
 
-function originsOf(mounts: Mount[]): string[] {
+function sourcesOf(mounts: Mount[]): string[] {
   return mounts.flatMap((mount) => ('from' in mount ? mount.from : []));
 }

@@ -13,7 +13,7 @@ import { readFlags } from '../settings/flags.ts';
 export async function dashboard(command: Command): Promise<void> {
   const { values, label } = readFlags(command, 'RUNNER_DASHBOARD');
   const config = checkOptions((await loadConfig()).dashboard, DASHBOARD_CHECKS);
-  // A database that is wrong is better told of here than on the page.
+  // Connect first, so that a wrong database is reported on the terminal and not only on the page.
   await withClient(command, ({ database }) => database.ready());
   const { url, close } = await serveDashboard(resolveTarget(await readConnection(command)), {
     port: config.dashboard ?? DASHBOARD_PORT,

@@ -10,7 +10,7 @@ import { withClient } from '../connect.ts';
 import { printJson, printLines, say } from '../output/terminal.ts';
 import { readFlags } from '../settings/flags.ts';
 
-/** A script may call this for every job, so the code for a file and for waiting is loaded only when asked for. */
+/** A script may run this command for every job, so the code for `--file` and `--wait` is imported only when needed. */
 export async function enqueue(command: Command): Promise<void> {
   const [task, text] = command.args as [string, string | undefined];
   const {
@@ -32,7 +32,7 @@ export async function enqueue(command: Command): Promise<void> {
     if (!wait && json && file === undefined) printJson({ id: first });
     else if (!wait) await printLines(json ? asJsonArray(ids) : ids);
     if (first === undefined) return say(`${file} has no payloads, so no job was added`);
-    // The jobs are stored, and no failure from here on may suggest otherwise.
+    // The jobs are already stored, so a failure of this check must not make the command look as if it had failed.
     await warnIfUnknown(client, task, Boolean(wait)).catch(() => {});
     if (wait)
       await (await import('../output/results.ts')).printResults(

@@ -51,7 +51,7 @@ async function changeJobs(
   else say(summary(changed));
 }
 
-/** The jobs are counted only if there turn out to be many. */
+/** Counts the matching jobs for the progress bar only once a full batch has been changed. */
 function changeMatching(
   client: Client,
   change: Change,

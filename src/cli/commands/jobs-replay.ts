@@ -38,7 +38,7 @@ export async function replay(command: Command): Promise<void> {
   else report(ending);
 }
 
-/** What the task prints and logs goes to stderr as it comes, which leaves stdout to the result. */
+/** Streams what the task prints and logs to stderr, so that stdout holds only the result. */
 function stderrLog(): Logger {
   const write = (line: string) => {
     const { level, msg, time: _time, jobId: _jobId, task: _task, stream, ...fields } = JSON.parse(line);

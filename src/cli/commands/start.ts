@@ -9,10 +9,13 @@ import { say } from '../output/terminal.ts';
 import { loadConfig, splitOptions } from '../settings/config.ts';
 import { readFlags } from '../settings/flags.ts';
 import { readSettings } from '../settings/settings.ts';
-import { holdYoungGeneration } from '../young-generation.ts';
+import { capYoungGeneration } from '../young-generation.ts';
 
-/** npm passes a signal on to a process that has had it from the terminal already. That is not a second signal. */
-const ECHO = 100;
+/**
+ * npm forwards a signal that the process has already had from the terminal. A repeat within this many milliseconds is
+ * not a second signal.
+ */
+const DUPLICATE_SIGNAL_WINDOW = 100;
 
 export async function start(command: Command): Promise<void> {
   const {
@@ -33,7 +36,7 @@ export async function start(command: Command): Promise<void> {
   const wasOnTerminal = isatty(1);
   const logger =
     options.logger ?? (wasOnTerminal ? (await import('../output/readable-log.ts')).readableLog() : undefined);
-  holdYoungGeneration();
+  capYoungGeneration();
   const worker = new Worker({ ...options, logger });
   const dashboard =
     port === undefined
@@ -45,9 +48,9 @@ export async function start(command: Command): Promise<void> {
   const signalled = new Promise<void>((resolve, reject) => {
     const stop = () => {
       firstSignalAt ??= now();
-      worker.stop({ now: now() - firstSignalAt > ECHO }).then(resolve, reject);
+      worker.stop({ now: now() - firstSignalAt > DUPLICATE_SIGNAL_WINDOW }).then(resolve, reject);
     };
-    // The same signal comes when the worker's terminal is closed.
+    // SIGHUP asks for a reload, but it is also sent when the worker's terminal closes, and then the worker stops.
     const hangUp = () => (wasOnTerminal && !isatty(1) ? stop() : worker.reload().catch(() => {}));
     process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', hangUp);
   });

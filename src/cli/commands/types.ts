@@ -25,17 +25,17 @@ export async function types(command: Command): Promise<void> {
     write(file, declarations(tasks, dirname(file)));
     return `${relative('.', file)} declares ${plural(tasks.length, 'task')}`;
   };
-  let said = await update();
-  say(said);
+  let lastMessage = await update();
+  say(lastMessage);
   while (watch) {
     await sleep(WATCH_INTERVAL);
-    const news = await update().catch((error) => `error: ${messageOf(error)}`);
-    if (news !== said) say(news);
-    said = news;
+    const message = await update().catch((error) => `error: ${messageOf(error)}`);
+    if (message !== lastMessage) say(message);
+    lastMessage = message;
   }
 }
 
-/** They refer to each module's type, so they follow every edit to it, and no code is imported. */
+/** The declarations refer to each module's type, so they follow edits to a module, and no task code has to run. */
 function declarations(tasks: TaskFile[], folder: string): string {
   const members = tasks.map(({ name, file }) => {
     const path = `./${relative(folder, file).replaceAll(sep, '/')}`.replace(/^\.\/\.\./, '..').replace(/tsx?$/i, 'js');

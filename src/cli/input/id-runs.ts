@@ -1,4 +1,4 @@
-/** Job ids in order. They mostly follow each other, so millions take little room. */
+/** An ordered list of job ids, stored as runs of consecutive numbers so that millions take little memory. */
 export class IdRuns {
   readonly #runs: { first: number; count: number }[] = [];
 

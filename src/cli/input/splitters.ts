@@ -1,9 +1,9 @@
-// These only find where each payload of a file begins and ends. `JSON.parse` judges what is inside.
+// Splitters only find where each payload of a file begins and ends. `JSON.parse` validates the text between.
 import { MAX_VALUE_BYTES } from '../../job/json/encode.ts';
 
 export interface Piece {
   text: string;
-  /** Where it begins. */
+  /** The line on which the payload begins. */
   line: number;
 }
 

@@ -1,4 +1,4 @@
-// How attempts and their errors read on a terminal.
+// Formats attempts and their errors for a terminal.
 import type { TaskException } from '../../job/errors/exception.ts';
 import { formatSize } from '../../job/options/size.ts';
 
@@ -8,7 +8,7 @@ export function attemptName({ attempt, round }: { attempt: number; round: number
   return `Attempt ${attempt}${round > 1 ? ` of round ${round}` : ''}`;
 }
 
-/** Completes "It failed", or is empty. */
+/** Text such as " after 1.2s, using up to 80MB". Empty if the duration is unknown. */
 export function describeUsage({
   duration,
   peakMemory,

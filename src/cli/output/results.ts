@@ -6,12 +6,15 @@ import { print, printJson, progress, say } from './terminal.ts';
 
 const PROGRESS_INTERVAL = 100;
 
-/** Waits for each job in turn. One that does not complete is told of on stderr, and sets the exit code. */
+/**
+ * Waits for each job in turn and prints its result. A job that does not complete is reported on stderr, and sets the
+ * exit code.
+ */
 export async function printResults(client: Client, ids: Iterable<string>, form: 'lines' | 'array'): Promise<void> {
   const show = progress();
   const results: unknown[] = [];
   for (const id of ids) {
-    const job = await finishedShowing(client, id, show);
+    const job = await waitWithProgress(client, id, show);
     if (job.status !== 'completed') {
       say(job.status === 'cancelled' ? `Job ${id} was cancelled` : `Job ${id} ${job.status}: ${job.error}`);
       process.exitCode = 1;
@@ -22,15 +25,15 @@ export async function printResults(client: Client, ids: Iterable<string>, form: 
   if (form === 'array') printJson(results);
 }
 
-async function finishedShowing(client: Client, id: string, show: (message: string) => void): Promise<Job> {
+async function waitWithProgress(client: Client, id: string, show: (message: string) => void): Promise<Job> {
   let isOver = false;
-  const look = async () => {
+  const poll = async () => {
     const value = await getProgress(client.database, id).catch(() => null);
     if (isOver) return;
     if (value !== null) show(describeProgress(value));
     timer.refresh();
   };
-  const timer = setTimeout(look, PROGRESS_INTERVAL);
+  const timer = setTimeout(poll, PROGRESS_INTERVAL);
   return client.finished(id).finally(() => {
     isOver = true;
     clearTimeout(timer);

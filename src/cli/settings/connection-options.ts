@@ -18,7 +18,8 @@ export async function readConnection(command: Command): Promise<ConnectionOption
   const given = checkOptions(values, CONNECTION_CHECKS, label);
   const { databaseUrl, embedded, pool, schema, migrate } = (await loadConfig()).worker;
   const isChosen = given.databaseUrl !== undefined || given.embedded === true;
-  // A variable or config file that keeps other commands from migrating is the very reason to run this one.
+  // `runner migrate` ignores a variable or config file that turns migration off, since that setup is the reason to run
+  // it.
   if (command.name() === 'migrate') given.migrate = program.getOptionValue('migrate') ?? true;
   return { schema, migrate, ...(isChosen ? {} : { databaseUrl, embedded, pool }), ...given };
 }

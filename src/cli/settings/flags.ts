@@ -6,7 +6,7 @@ export type Flag = readonly [flags: string, help: string];
 export const DATABASE_FLAGS: Flag[] = [
   [
     '--database-url <url>',
-    'the Postgres server (default: DATABASE_URL, else PGHOST and its kin, else the embedded database)',
+    'the Postgres server (default: DATABASE_URL, else the PG* variables, else the embedded database)',
   ],
   ['--embedded', 'use the embedded database in .runner/'],
   ['--schema <name>', 'the Postgres schema (default: runner)'],
@@ -21,7 +21,7 @@ export const START_FLAGS: Flag[] = [
   RUNNERS_FLAG,
   ['--queues <a,b>', 'the queues to serve (default: all)'],
   ['--once', 'exit when nothing runs and nothing can be claimed'],
-  ['--watch', 'take up new, changed and removed modules as they appear'],
+  ['--watch', 'reload modules as they are added, changed or removed'],
   ['--timeout <limit>', 'for tasks that set none (default: 300s)'],
   ['--max-memory <limit>', 'a size such as 512MB, for tasks that set none (default: none)'],
   ['--max-attempts <n>', 'for tasks that set none (default: 20)'],
@@ -40,12 +40,12 @@ export const START_FLAGS: Flag[] = [
   ['--dashboard-host <address>', 'any but a loopback one needs a token (default: 127.0.0.1)'],
   ['--dashboard-token <token>', 'better given as RUNNER_DASHBOARD_TOKEN'],
   ['--metrics [port]', 'serve /metrics, /healthz and /readyz (default port: 9464)'],
-  ['--metrics-host <address>', 'for those (default: 127.0.0.1)'],
+  ['--metrics-host <address>', 'the address to serve metrics on (default: 127.0.0.1)'],
   ['--log-level <level>', 'trace, debug, info, warn, error, fatal or silent (default: info)'],
 ];
 
 export const DASHBOARD_FLAGS: Flag[] = [
-  ['--port <n>', 'to listen on (default: 4400)'],
+  ['--port <n>', 'the port to listen on (default: 4400)'],
   ['--host <address>', 'any but a loopback one needs a token (default: 127.0.0.1)'],
   ['--token <token>', 'better given as RUNNER_DASHBOARD_TOKEN'],
 ];
@@ -60,7 +60,7 @@ export const ENQUEUE_FLAGS: Flag[] = [
   ['--unique', 'add nothing while a job of this task with the same payload is unfinished'],
   ['--unique-key <key>', 'the same, by this key'],
   ['--key <key>', "the tenant or account that the task's limits count by"],
-  ['--max-attempts <n>', 'runs in total'],
+  ['--max-attempts <n>', 'attempts in total'],
   ['--retry-delay <a,b>', 'one delay, or one for each retry'],
   ['--timeout <limit>', 'a duration, or none'],
   ['--ttl <limit>', 'how long to keep it once finished, or none for ever'],
@@ -74,7 +74,10 @@ export const FILTER_FLAGS: Flag[] = [
   ['--key <key>', 'only this key'],
 ];
 
-/** By a flag's placeholder, its text in the form that the library takes. What does not fit is left for it to refuse. */
+/**
+ * Parsers for a flag's text, by its placeholder. Text that does not parse is passed on, for the option's check to
+ * reject.
+ */
 const READERS: Record<string, (text: string) => unknown> = {
   '<n>': readInteger,
   '[port]': (text) => (/^(true|false)$/i.test(text) ? readSwitch(text) : readInteger(text)),
@@ -94,13 +97,16 @@ export function addFlags(command: Command, flags: Flag[], { fromEnv = false } = 
   }
 }
 
-/** A setting as the user gave it, with the name to call it by if it is wrong. */
+/** Settings as the user gave them. `label` names the flag or variable that one came from, for error messages. */
 export interface Given {
   values: Record<string, unknown>;
   label(key: string): string;
 }
 
-/** The command's own flags, over their `RUNNER_*` variables. Commander's `env` would read `=false` as switching on. */
+/**
+ * Reads the command's own flags, falling back to their `RUNNER_*` variables. Commander's `env` is not used because it
+ * would read `=false` as true.
+ */
 export function readFlags(command: Command, prefix = 'RUNNER'): Given {
   const values: Record<string, unknown> = {};
   const labels = new Map<string, string>();

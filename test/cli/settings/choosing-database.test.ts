@@ -41,7 +41,7 @@ test('an application that loads .env and a worker that is simply started share o
   assert.equal(existsSync(app.path('.runner')), false);
 });
 
-test('PGHOST and its kin name a server, for producers, workers and their children', needsServer, async (t) => {
+test('the PG* variables name a server, for producers, workers and their children', needsServer, async (t) => {
   const app = withProducer(t);
   const { stdout: id } = await app.produce(pgVariables());
   await app.add('adds');

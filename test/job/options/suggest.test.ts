@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { nearest } from '../../../src/job/options/suggest.ts';
 import { project } from '../../support/project.ts';
 
-test('a slip gets a suggestion, and another word gets none', () => {
+test('a typo gets a suggestion, and an unrelated word gets none', () => {
   const names = ['ttl', 'key', 'delay', 'runAt', 'maxAttempts', 'mail/send-invoice'];
   for (const [word, expected] of [
     ['dealy', 'delay'],

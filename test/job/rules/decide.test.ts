@@ -20,7 +20,7 @@ class Hopeless extends NoRetryError {}
 const coded = (code) => Object.assign(new Error(), { code });
 const CAUSES = ['timeout', 'crash', 'lost', 'shutdown', 'bad-payload', 'bad-result', 'unknown-task'];
 
-function fate(options, what, attempt = 1, worker = {}) {
+function decisionFor(options, what, attempt = 1, worker = {}) {
   const task = checkTask({ run() {}, ...options });
   const failure = CAUSES.includes(what) ? { cause: what, error: describeFailure('E', '') } : failureFrom(what, task);
   return decide(failure, attempt, taskPolicy({ ...POLICY_DEFAULTS, ...worker }, settingsOf(task)));
@@ -60,11 +60,11 @@ for (const [story, options, what, status, attempt] of [
   ['retryOnCrash covers a shutdown', { retryOn: [], retryOnCrash: true }, 'shutdown', 'retrying'],
   ['noRetryOn can name the shutdown', { noRetryOn: [WorkerShutdownError] }, 'shutdown', 'failed'],
 ]) {
-  test(story, () => assert.equal(fate(options, what, attempt).status, status));
+  test(story, () => assert.equal(decisionFor(options, what, attempt).status, status));
 }
 
 test('a shutdown is retried with no delay', () => {
-  assert.deepEqual(fate({ retryDelay: '1h' }, 'shutdown').delay, [0]);
+  assert.deepEqual(decisionFor({ retryDelay: '1h' }, 'shutdown').delay, [0]);
 });
 
 test("a job's option beats its task's, which beats its worker's", () => {
@@ -72,7 +72,7 @@ test("a job's option beats its task's, which beats its worker's", () => {
   const task = taskPolicy(worker, settingsOf(checkTask({ run() {}, maxAttempts: 3, timeout: null })));
   const { maxAttempts, timeout, retryOnCrash } = jobPolicy(task, { maxAttempts: 4 });
   assert.deepEqual([maxAttempts, timeout, retryOnCrash], [4, null, true]);
-  assert.deepEqual(fate({ retryDelay: { factor: 3 } }, new Error(), 1, { retryBase: 7 }).delay, {
+  assert.deepEqual(decisionFor({ retryDelay: { factor: 3 } }, new Error(), 1, { retryBase: 7 }).delay, {
     base: 7,
     factor: 3,
     cap: 3_600_000,
@@ -103,7 +103,7 @@ test('under any options, no job outruns maxAttempts and no crash is rerun withou
   const what = fc.constantFrom(...CAUSES, new Throttled(), new Hopeless(), null);
   holds(
     fc.property(options, what, fc.integer({ min: 1, max: 5 }), (given, failure, attempt) => {
-      const { status } = fate(given, failure, attempt);
+      const { status } = decisionFor(given, failure, attempt);
       const crashed = failure === 'crash' || failure === 'lost';
       if (status !== 'retrying') return assert.equal(status, crashed ? 'crashed' : 'failed');
       assert.ok(attempt < given.maxAttempts && !(failure instanceof Hopeless) && (!crashed || given.retryOnCrash));

@@ -185,7 +185,7 @@ test('a crash in a sandbox reads as any other, and steps are stored', needsSandb
   assert.deepEqual((await app.run('flow')).result, [1, 2]);
 });
 
-test('with watch, an untrusted module is taken up as it changes', needsSandbox, async (t) => {
+test('with watch, an untrusted module is reloaded as it changes', needsSandbox, async (t) => {
   const app = project(t, { trusted: '() => process.pid' });
   await app.worker({ watch: true });
   const { result: child } = await app.run('trusted');

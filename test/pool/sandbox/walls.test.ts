@@ -35,7 +35,7 @@ const CONFIG = `export default { sandbox: {
   'untrusted/granted/**': { network: true, env: ['MARKER'], read: ['.'], write: ['drop'], maxProcesses: 200, tmpSize: '400MB' },
 } };`;
 
-async function walled(t, user) {
+async function sandboxProject(t, user) {
   const app = project(t);
   for (const [name, body] of Object.entries(TRIES)) {
     const source = `${PRELUDE} export default async ({ given }, ctx) => { try { ${body} } catch (error) { return error.code ?? error.message; } };`;
@@ -73,7 +73,7 @@ for (const user of SERVICE_USER ? [undefined, SERVICE_USER] : [undefined]) {
     `the walls, for a worker run by ${user || !SERVICE_USER ? 'an ordinary user' : 'root'}`,
     needsProgram('bwrap'),
     async (t) => {
-      const { app, cli, worker, attempt } = await walled(t, user);
+      const { app, cli, worker, attempt } = await sandboxProject(t, user);
       const wall = (name, tried, given, [walled, granted, trusted]) =>
         t.test(name, async () => assert.deepEqual(await attempt(tried, given), { walled, granted, trusted }));
 

@@ -1,4 +1,4 @@
-// What a sandbox shows of the project.
+// The mounts that decide how much of the project a sandbox can see.
 import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import { up as findPackage } from 'empathic/package';
@@ -9,12 +9,14 @@ import type { System } from '../../pool/sandbox/system.ts';
 import { orElse } from '../../util/or-else.ts';
 import { isWithin, realPath } from '../../util/paths.ts';
 
-/** A module's own file, or the folder directly under `untrusted/` that holds it. */
+/**
+ * What one untrusted module may import from: its own file, or the folder directly under `untrusted/` that contains it.
+ */
 export interface Unit {
   mount: Extract<Mount, { from: string }>;
   /** The module's file, as the sandbox sees it. */
   entry: string;
-  /** All its files and folders as the worker sees them, but for its own packages. */
+  /** The unit's files and folders as the worker sees them, except for its node_modules. */
   paths: string[];
 }
 
@@ -31,17 +33,20 @@ export async function unitOf(runners: string, file: string): Promise<Unit> {
   };
 }
 
-/** A project that lives among the system's programs is no more visible for that. */
+/** Hides a project that lies inside one of the mounted system folders, such as /usr/share. */
 export function hideProject({ paths }: System, ...project: string[]): Mount[] {
   return project
     .filter((at) => paths.some((folder) => at !== folder && isWithin(folder, at)))
     .map((at) => ({ kind: 'hide', at }));
 }
 
-/** Of the project's package.json, Node needs only the type. The stand-in is kept in `scratch`. */
-export function manifestStandIn(runners: string, scratch: string, shown: Mount[]): Mount[] {
+/**
+ * Mounts a stub in place of the project's package.json, from which Node needs only `type`. The stub is written in
+ * `scratch`.
+ */
+export function stubManifest(runners: string, scratch: string, mounted: Mount[]): Mount[] {
   const at = findPackage({ cwd: runners });
-  if (!at || nearestManifest(runners).type !== 'module' || shown.some((mount) => mount.at === at)) return [];
+  if (!at || nearestManifest(runners).type !== 'module' || mounted.some((mount) => mount.at === at)) return [];
   const from = join(scratch, 'stand-in', 'package.json');
   if (!lstatSync(from, { throwIfNoEntry: false })) {
     mkdirSync(dirname(from), { recursive: true, mode: 0o700 });

@@ -2,8 +2,8 @@ import type { NewJob } from '../job/options/new-job.ts';
 import type { Session } from '../store/connection/session.ts';
 import { addJobs } from '../store/queries/jobs/add-jobs.ts';
 
-/** Characters of payload after which a batch takes no more. */
-const FULL_BATCH = 4 * 1024 * 1024;
+/** A batch takes no more jobs once it holds this many characters. */
+const MAX_BATCH_SIZE = 4 * 1024 * 1024;
 
 interface Batch {
   jobs: NewJob[];
@@ -11,8 +11,11 @@ interface Batch {
   ids: Promise<string[]>;
 }
 
-/** Sends the `add` calls that gather while one statement is in flight as the next one. A lone call does not wait. */
-export class Adder {
+/**
+ * Batches `add` calls: those made while one statement is in flight go together in the next. A lone call is sent at
+ * once.
+ */
+export class AddBatcher {
   readonly #session: Session;
   #open: Batch | undefined;
   #last: Promise<unknown> = Promise.resolve();
@@ -22,7 +25,7 @@ export class Adder {
   }
 
   async add(job: NewJob): Promise<string> {
-    if (!this.#open || this.#open.size >= FULL_BATCH) this.#open = this.#nextBatch();
+    if (!this.#open || this.#open.size >= MAX_BATCH_SIZE) this.#open = this.#nextBatch();
     const batch = this.#open;
     const index = batch.jobs.push(job) - 1;
     batch.size += job.payload.length + job.envelope.length;

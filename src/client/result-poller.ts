@@ -4,29 +4,32 @@ import type { Session } from '../store/connection/session.ts';
 import { pollResults } from '../store/queries/jobs/outcomes.ts';
 import { Alarm, now } from '../util/clock.ts';
 
-/** The pause between looks is this share of the time waited so far, so it adds about as much to the wait. */
-const PAUSE_SHARE = 0.1;
-const LONGEST_PAUSE = 250;
+/**
+ * The pause between polls is this fraction of the time waited so far, so polling lengthens a wait by about that
+ * fraction.
+ */
+const PAUSE_RATIO = 0.1;
+const MAX_PAUSE = 250;
 
 interface Wait {
   id: string;
   since: number;
   deadline: number;
-  /** It has had its first look. */
-  seen: boolean;
+  /** Whether the job has been polled at least once for this wait. */
+  polled: boolean;
   resolve(result: string | undefined): void;
   reject(error: unknown): void;
 }
 
 /**
- * Watches for jobs to finish, all with one statement. It polls, because a notification for each outcome would slow
- * every worker whether or not anyone waits. A wait outlasts an outage.
+ * Waits for jobs to finish, polling all of them with one statement. A notification for each outcome would slow every
+ * worker, whether or not anyone waits. Waits survive a database outage.
  */
-export class Waiter {
+export class ResultPoller {
   readonly #session: Session;
   readonly #waits = new Set<Wait>();
   readonly #alarm = new Alarm(() => this.#onAlarm());
-  #looking = false;
+  #polling = false;
   #closed = false;
 
   constructor(session: Session) {
@@ -34,17 +37,17 @@ export class Waiter {
   }
 
   /**
-   * Resolves when the job has finished or is gone: to its result's JSON, if it has a small one. Always takes one look,
-   * however soon `deadline` is.
+   * Resolves when the job has finished or no longer exists, with the result's JSON if that is small. It always polls at
+   * least once, however soon `deadline` is.
    */
   wait(id: string, deadline: number): Promise<string | undefined> {
     return new Promise((resolve, reject) => {
-      this.#waits.add({ id, since: now(), deadline, seen: false, resolve, reject });
-      void this.#look();
+      this.#waits.add({ id, since: now(), deadline, polled: false, resolve, reject });
+      void this.#poll();
     });
   }
 
-  /** Fails each wait whose job is unfinished. One that has not had its first look still gets it. */
+  /** Rejects each wait whose job is unfinished. A wait that has not been polled yet is polled first. */
   close(): void {
     this.#closed = true;
     this.#schedule();
@@ -52,12 +55,12 @@ export class Waiter {
 
   #onAlarm(): void {
     this.#schedule();
-    void this.#look();
+    void this.#poll();
   }
 
-  async #look(): Promise<void> {
-    if (this.#looking || this.#waits.size === 0) return;
-    this.#looking = true;
+  async #poll(): Promise<void> {
+    if (this.#polling || this.#waits.size === 0) return;
+    this.#polling = true;
     const waits = [...this.#waits];
     try {
       const states = await pollResults(
@@ -73,25 +76,25 @@ export class Waiter {
     } catch (error) {
       if (!isTransient(error)) for (const wait of waits) this.#fail(wait, error);
     }
-    for (const wait of waits) wait.seen = true;
-    this.#looking = false;
+    for (const wait of waits) wait.polled = true;
+    this.#polling = false;
     this.#schedule();
   }
 
-  /** Ends the waits that have timed out, and sets the time of the next look. */
+  /** Rejects the waits that have timed out or been closed, and schedules the next poll. */
   #schedule(): void {
     const time = now();
     let next = Infinity;
     for (const wait of this.#waits) {
-      if (wait.seen && this.#closed) {
+      if (wait.polled && this.#closed) {
         this.#fail(wait, new UsageError(`The queue was closed while waiting for job ${wait.id}`));
-      } else if (wait.seen && time >= wait.deadline) {
+      } else if (wait.polled && time >= wait.deadline) {
         this.#fail(wait, new ResultTimeoutError(`Job ${wait.id} had not finished when the wait for it timed out`));
       } else {
         next = Math.min(
           next,
-          wait.seen ? wait.deadline : next,
-          time + Math.min((time - wait.since) * PAUSE_SHARE, LONGEST_PAUSE),
+          wait.polled ? wait.deadline : next,
+          time + Math.min((time - wait.since) * PAUSE_RATIO, MAX_PAUSE),
         );
       }
     }
