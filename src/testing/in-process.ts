@@ -125,8 +125,10 @@ export class InProcess implements AttemptRunner {
       return defaultOf((await importTask(file)).default);
     } catch (error) {
       // Compared by name, because under Jest the error's class may come from another realm.
-      const { name, code = '' } = error as NodeJS.ErrnoException;
-      if (name !== 'SyntaxError' && !UNLOADABLE.test(code)) throw error;
+      const { name, code = '', message = '' } = error as NodeJS.ErrnoException;
+      // Node's own type stripping gives an ES module no `__dirname` or `require`, where a worker does.
+      const isUnloadable = name === 'SyntaxError' || UNLOADABLE.test(code) || message.includes('in ES module scope');
+      if (!isUnloadable) throw error;
       const compiling = await importInstalled<typeof import('../child/import.ts')>('child/import.js', 'TestQueue');
       return compiling.compileAndImportDefault(file);
     }

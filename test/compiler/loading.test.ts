@@ -85,3 +85,17 @@ test('a config file in a CommonJS project imports TypeScript that is ESM, and ha
   assert.equal(exitCode, 0, stderr);
   assert.match(stderr, /seen: String$/m);
 });
+
+test("TestQueue gives a task `__dirname` where Node's own type stripping would not", async (t) => {
+  const app = project(t);
+  app.write('runners/a.ts', 'const folder: string = __dirname; export default () => folder;');
+  app.write(
+    'run.js',
+    `import { TestQueue } from 'pg-runner/testing';
+    const q = new TestQueue({ runners: './runners' });
+    await q.add('a');
+    console.log((await q.processNext()).result);`,
+  );
+  const { stdout, stderr } = await app.node(['run.js']);
+  assert.equal(stdout, app.path('runners'), stderr);
+});
