@@ -103,6 +103,7 @@ test('after a failover, the checker allows for the commits that the standby lack
     check({ ...sound, failovers: [compareServers(old, promoted, 5n)], ...change });
   const twice = { jobs: [{ ...job, result: '9/9/1/6' }], trace: [...run('7/8/1/0'), ...run('9/9/1/6')] };
   const thrice = { ...twice, trace: [...twice.trace, ...run('9/9/1/7')] };
+  const restored = { jobs: [{ ...job, attempt: 2, result: '7/8/2/1' }], trace: [...run('7/8/1/0'), ...run('7/8/2/1')] };
   const tooOften = ['job 1 ran more often than its attempts say'];
 
   assert.deepEqual(after([completed], [], { jobs: [] }), []);
@@ -110,6 +111,8 @@ test('after a failover, the checker allows for the commits that the standby lack
   assert.deepEqual(after([completed], [], {}), ['the id 1 was issued twice']);
   assert.deepEqual(after([completed], [pending], twice), []);
   assert.deepEqual(after([completed], [running], twice), []);
+  assert.deepEqual(after([state('running', 2)], [pending], restored), []);
+  assert.deepEqual(after([state('running', 2)], [state('retrying', 1)], restored), ['job 1 has a gap in its history']);
   assert.deepEqual(after([completed], [pending], thrice), tooOften);
   assert.deepEqual(after([running], [running], twice), tooOften);
   assert.deepEqual(after([completed], [completed], twice), tooOften);

@@ -122,13 +122,22 @@ function taskFaults(job: StoredJob, allRuns: Run[], evidence: Evidence): Record<
       round === 1 && (runs.length > attempt || new Set(runs.map((run) => run.attempt)).size < runs.length),
     'ran again after a crash': task === 'plain' && errors.some((error) => isCrash(error) && error.attempt < attempt),
     'had two attempts at once': round === 1 && overlap(runs, evidence),
-    'has a gap in its history': isFinished(job) && errors.length !== attempt - (status === 'completed' ? 1 : 0),
+    'has a gap in its history': isFinished(job) && hasGap(job, errors, evidence),
     'was given up on too soon':
       ['failed', 'crashed'].includes(status) && attempt < MAX_ATTEMPTS && !(task === 'plain' && errors.some(isCrash)),
     'failed for no reason': canSucceed && status === 'failed',
     'was cancelled unasked':
       status === 'cancelled' && !evidence.cancelled.has(id) && !evidence.cancelled.has(job.parentId as string),
   };
+}
+
+/** Each attempt that did not complete has one error, unless a standby lacked it and a later claim was restored. */
+function hasGap({ id, status, attempt }: StoredJob, errors: StoredJob['errors'], { failovers }: Evidence): boolean {
+  const failed = Array.from({ length: status === 'completed' ? attempt - 1 : attempt }, (_, i) => i + 1);
+  const missing = failed.filter((number) => !errors.some((error) => error.attempt === number));
+  const wasLacked = (number: number) =>
+    failovers.some(({ rewound }) => rewound.some((job) => job.id === id && job.attempts.includes(number)));
+  return errors.length + missing.length !== failed.length || !missing.every(wasLacked);
 }
 
 function workflowFaults(job: StoredJob, steps: StoredJob[]): Record<string, boolean> {
