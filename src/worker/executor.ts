@@ -1,19 +1,18 @@
 import type { Logger } from 'pino';
 import type { Catalog } from '../catalog/catalog.ts';
 import { isTracing } from '../job/options/tracing.ts';
-import { among, type Ending, outcomeOf } from '../job/rules/outcome.ts';
-import { jobPolicy, NO_TASK } from '../job/rules/policy.ts';
+import { type Claim, type Ending, outcomeOf } from '../job/rules/outcome.ts';
+import { jobPolicy } from '../job/rules/policy.ts';
 import type { ClaimedJob, TaskModule } from '../pool/types.ts';
 import type { Session } from '../store/connection/session.ts';
-import { jobsHeldBy } from '../store/queries/claims/lost-jobs.ts';
 import type { ClaimReply } from '../store/queries/claims/settle-and-claim.ts';
 import type { Notice } from '../store/queries/workers/notices.ts';
-import { moveToEpoch, type Registration } from '../store/queries/workers/workers.ts';
 import { Alarm, now } from '../util/clock.ts';
 import { Announcer } from './claim/announcer.ts';
 import type { Backlog } from './claim/backlog.ts';
 import type { Dispatcher } from './claim/dispatcher.ts';
 import { type PlannedClaim, planClaims } from './claim/plan.ts';
+import type { Stagger } from './claim/stagger.ts';
 import { FailureLog, type GiveUp } from './loops/failure-log.ts';
 import { pause } from './loops/repeat.ts';
 import { StepLoop } from './loops/step-loop.ts';
@@ -21,6 +20,7 @@ import type { Lease } from './maintenance/lease.ts';
 import { logOutcome } from './monitor/log.ts';
 import { beginSpan, endSpan } from './monitor/spans.ts';
 import type { OutcomeEvents } from './settle/outcome-events.ts';
+import { Reconciler } from './settle/reconciler.ts';
 import { Settler } from './settle/settler.ts';
 
 /** In milliseconds: the wait after the database has refused to claim, because the lease is not in force. */
@@ -32,10 +32,13 @@ export interface ExecutorParts {
   catalog: Catalog;
   backlog: Backlog;
   dispatcher: Dispatcher;
+  stagger: Stagger;
   events: OutcomeEvents;
   log: Logger;
   giveUp: GiveUp;
   onNotice(notice: Notice): void;
+  /** Kills these jobs as lost. */
+  kill(matches: (job: Claim) => boolean): void;
 }
 
 /** The jobs of one task that one statement has claimed. */
@@ -57,14 +60,14 @@ export class Executor {
   readonly #loop: StepLoop;
   readonly #alarm = new Alarm(() => this.wake());
   readonly #announcer: Announcer;
-  /** A claim may have been committed whose reply never came. */
-  #mayHaveLostClaims = false;
+  readonly #reconciler: Reconciler;
 
   constructor(parts: ExecutorParts) {
     this.#parts = parts;
     this.#announcer = new Announcer(parts.database, parts.catalog);
     this.#loop = new StepLoop(() => this.#nextStep(), new FailureLog(parts.log, 'Settling and claiming', parts.giveUp));
     this.settler = new Settler(parts, () => this.wake());
+    this.#reconciler = new Reconciler(parts, this.settler);
   }
 
   /** Gives the next statement to run, or nothing if there is none until `wake`. */
@@ -72,8 +75,9 @@ export class Executor {
     const { lease, backlog, dispatcher } = this.#parts;
     const { registration } = lease;
     const time = now();
-    if (registration && this.#mayHaveLostClaims) return this.#releaseLostClaims(registration);
     if (registration && this.#announcer.isBehind(registration)) return this.#announcer.announce(registration);
+    const reconciling = registration && this.#reconciler.nextStep(registration);
+    if (reconciling) return reconciling;
     if (dispatcher.gatherUntil > time) return this.#sleepUntil(dispatcher.gatherUntil);
     const plans = this.#plan();
     if (plans.length > 0 || this.settler.hasOutcomes) return this.#claim(plans);
@@ -90,12 +94,15 @@ export class Executor {
 
   /** 2. Claim them, in the commit that settles the jobs before them. */
   async #claim(plans: PlannedClaim[]): Promise<void> {
-    const { lease, backlog, dispatcher } = this.#parts;
+    const { lease, backlog, dispatcher, stagger } = this.#parts;
     const { registration } = lease;
-    this.#mayHaveLostClaims ||= plans.length > 0;
-    const replies = await this.settler.settleAndClaim(plans);
-    this.#mayHaveLostClaims = false;
+    const replies = await this.settler.settleAndClaim(plans).catch((error) => {
+      // The claim may have been committed all the same.
+      this.#reconciler.doubt();
+      throw error;
+    });
     if (replies.length < plans.length) return pause(REFUSED_CLAIM_DELAY);
+    this.#reconciler.onClaimed();
     // The reply may have been long on its way, and the jobs reclaimed since.
     const mayRun = this.isClaiming && lease.held && lease.registration === registration;
     // One task's jobs can share a child whatever their lanes, which saves waking a child for each lane.
@@ -110,6 +117,7 @@ export class Executor {
     }
     for (const [module, claimed] of byModule) this.#run(module, claimed, mayRun);
     dispatcher.dispatch();
+    stagger.onClaimed(replies);
   }
 
   /** 3. Run them. The dispatcher gives them to children, where each becomes an `Attempt`. */
@@ -130,10 +138,19 @@ export class Executor {
     endSpan(job, outcome);
     // The slot that it frees under its task's limit can be claimed in the statement that frees it.
     if (job.policy.concurrency) backlog.free(job.task);
-    if (!dispatcher.freeSlot(job)) return this.settler.addPrefetched(outcome);
+    const hadSlot = dispatcher.freeSlot(job);
+    if (this.#reconciler.isDisowned(job)) return this.wake();
+    if (!hadSlot) return this.settler.addPrefetched(outcome);
     this.settler.add(outcome);
     // While more quick jobs are about to end, the alarm is set for when they will have.
     if (dispatcher.gatherUntil <= now()) this.wake();
+  }
+
+  /** The database may have lost commits, so the worker compares what it holds with it before it claims again. */
+  resync(): void {
+    this.#announcer.doubt();
+    this.#reconciler.doubt();
+    this.wake();
   }
 
   wake(): void {
@@ -153,22 +170,11 @@ export class Executor {
   async close(): Promise<void> {
     await Promise.all([this.#loop.close(), this.settler.close()]);
     this.#alarm.stop();
+    this.#parts.stagger.close();
   }
 
   #sleepUntil(time: number): undefined {
     this.#alarm.ringBy(time);
-  }
-
-  /** Hands back the jobs that the database says this worker holds, but whose claim's reply it never got. */
-  async #releaseLostClaims(registration: Registration): Promise<void> {
-    const { database, dispatcher } = this.#parts;
-    registration.epoch++;
-    await moveToEpoch(database, registration);
-    const held = await jobsHeldBy(database, registration);
-    const isKnown = among([...dispatcher.jobs, ...this.settler.unsettled]);
-    const lost = held.filter((job) => !isKnown(job));
-    this.settler.release(lost.map((job) => ({ ...job, policy: jobPolicy(NO_TASK, job.options) })));
-    this.#mayHaveLostClaims = false;
   }
 }
 

@@ -46,6 +46,10 @@ export function onLeaseRevoked(parts: WorkerParts): void {
   killJobs(parts, () => true, 'learned that its lease had been revoked');
 }
 
+export function killUnclaimedJobs(parts: WorkerParts, matches: (job: ClaimedJob) => boolean): void {
+  if (parts.dispatcher.jobs.some(matches)) killJobs(parts, matches, 'found that the database had lost a claim');
+}
+
 function killJobs({ log, dispatcher, pool }: WorkerParts, matches: (job: ClaimedJob) => boolean, why: string): void {
   log.warn('This worker %s', why);
   dispatcher.handBackPrefetched();

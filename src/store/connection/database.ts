@@ -5,7 +5,7 @@ import { EmbeddedServer } from '../embedded/launch.ts';
 import { isMigrated, migrate } from '../schema/migrate.ts';
 import { announceIfNew } from '../target/fallback-notice.ts';
 import type { Target } from '../target/target.ts';
-import { OLDER_SCHEMA } from './error-kinds.ts';
+import { isDisconnection, OLDER_SCHEMA } from './error-kinds.ts';
 import { configureConnection, inTransaction, type Row, type Session, sessionOn } from './session.ts';
 import { Sockets } from './sockets.ts';
 import { tlsAdvice, withExplicitTls } from './tls.ts';
@@ -17,6 +17,8 @@ export interface DatabaseLimits {
   queryTimeout: number;
   connectTimeout?: number;
   connections: number;
+  /** A connection has broken or gone silent. The next one may reach another server. */
+  onConnectionLost?(): void;
 }
 
 /** A pool of connections to a target, whose schema is brought up to date, or only checked, on first use. */
@@ -29,15 +31,22 @@ export class Database implements Session {
   readonly #ownsPool: boolean;
   readonly #embedded: EmbeddedServer | undefined;
   readonly #queryTimeout: number;
+  readonly #onConnectionLost: () => void;
   readonly #mayMigrate: boolean;
   readonly #sockets = new Sockets();
+  /** Rejects each call that waits for a connection. A pool that is ending would leave them waiting for ever. */
+  readonly #waiting = new Set<(error: Error) => void>();
   readonly #direct = new WeakMap<pg.ClientBase, boolean>();
   /** The embedded database's folder, if nobody asked for that database. */
   readonly #fallbackFolder: string | undefined;
   #migrated: Promise<string[]> | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(target: Target, { queryTimeout, connectTimeout = CONNECT_TIMEOUT, connections }: DatabaseLimits) {
+  constructor(
+    target: Target,
+    { queryTimeout, connectTimeout = CONNECT_TIMEOUT, connections, onConnectionLost = ignore }: DatabaseLimits,
+  ) {
+    this.#onConnectionLost = onConnectionLost;
     this.schema = target.schema;
     this.#queryTimeout = queryTimeout;
     this.#mayMigrate = target.migrate ?? true;
@@ -57,7 +66,7 @@ export class Database implements Session {
     this.#ownsPool = !borrowed;
     this.#pool = borrowed ?? poolOf(this.#config, connections);
     // The pool has already dropped an idle connection that broke.
-    if (this.#ownsPool) this.#pool.on('error', ignore);
+    if (this.#ownsPool) this.#pool.on('error', onConnectionLost);
   }
 
   /** Resolves to the migrations that this process applied. */
@@ -111,6 +120,8 @@ export class Database implements Session {
   /** Closes without waiting for the statements in flight, which fail. */
   cut(): void {
     void this.close();
+    for (const reject of this.#waiting) reject(new Error('It was closed while waiting for a connection'));
+    this.#waiting.clear();
     this.#sockets.cut();
   }
 
@@ -133,8 +144,12 @@ export class Database implements Session {
 
   async #using<T>(work: (session: Session) => Promise<T>): Promise<T> {
     const timeout = this.#queryTimeout;
-    const client = await this.#reach(() => checkOut(this.#pool));
-    const explain = (error: unknown) => Promise.reject(this.#explain(error));
+    const client = await this.#reach(() => checkOut(this.#pool, this.#waiting));
+    const explain = (cause: unknown) => {
+      const error = this.#explain(cause);
+      if (isDisconnection(error)) this.#onConnectionLost();
+      return Promise.reject(error);
+    };
     let broken = true;
     try {
       // The application may reset the sessions of its own pool, so nothing is prepared there.
@@ -185,10 +200,15 @@ function poolOf(config: pg.PoolConfig, max: number): pg.Pool {
  * Without a listener, a connection that breaks while it is checked out would end the process. A promise would give the
  * client too late to add one: the error can arrive in the same packet as the reply that has freed the connection.
  */
-function checkOut(pool: pg.Pool): Promise<pg.PoolClient> {
-  return new Promise((resolve, reject) =>
-    pool.connect((error, client) => (client ? resolve(client.on('error', ignore)) : reject(error))),
-  );
+function checkOut(pool: pg.Pool, waiting: Set<(error: Error) => void>): Promise<pg.PoolClient> {
+  return new Promise((resolve, reject) => {
+    waiting.add(reject);
+    pool.connect((error, client) => {
+      if (!waiting.delete(reject)) client?.release();
+      else if (client) resolve(client.on('error', ignore));
+      else reject(error);
+    });
+  });
 }
 
 function describe(config: pg.ClientConfig): string {

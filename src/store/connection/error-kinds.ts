@@ -7,6 +7,8 @@ import { isCertificateError } from './tls.ts';
 const PERMANENT = /^(28...|42501|3D000|3F000|42P01|42883|42703)$/;
 /** SQLSTATEs for too many connections, and for a server that is starting or stopping. */
 const BUSY = /^(53300|57P03)$/;
+/** SQLSTATEs for a failed connection, for a backend that was ended, and for a server that has become a standby. */
+const DISCONNECTED = /^(08...|57P..|25006)$/;
 
 /** Whether retrying is useless until someone fixes the database or the settings. */
 export function isPermanent(error: unknown): boolean {
@@ -23,6 +25,12 @@ export function isTransient(error: unknown): boolean {
 /** Whether a server is there, and only cannot take a connection just now. */
 export function isBusy(error: unknown): boolean {
   return BUSY.test(sqlStateOf(error) ?? '');
+}
+
+/** Whether the connection has failed, and not only the statement. */
+export function isDisconnection(error: unknown): boolean {
+  const state = sqlStateOf(error);
+  return state === undefined || DISCONNECTED.test(state);
 }
 
 export const NEWER_SCHEMA = 'NEWER_SCHEMA';

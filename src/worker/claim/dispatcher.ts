@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { limitsOf } from '../../job/options/limits.ts';
+import type { Policy } from '../../job/rules/policy.ts';
 import type { Pool } from '../../pool/pool.ts';
 import type { ClaimedJob, TaskModule } from '../../pool/types.ts';
 import { Alarm, now } from '../../util/clock.ts';
@@ -154,9 +155,7 @@ export class Dispatcher {
 
   /** A worker's death leaves all that it holds in doubt, so only quick tasks that are safe to rerun are prefetched. */
   #mayPrefetch(module: TaskModule): boolean {
-    const { retryOnCrash, matches } = module.policy;
-    const isSafeToRerun = retryOnCrash && matches.crash !== 'noRetry';
-    return isSafeToRerun && !limitsOf(module.policy) && this.#durationOf(module) <= PREFETCH_BATCH;
+    return isSafeToRerun(module.policy) && !limitsOf(module.policy) && this.#durationOf(module) <= PREFETCH_BATCH;
   }
 
   #countSlots({ queue }: ClaimedJob, change: number): void {
@@ -181,4 +180,8 @@ export class Dispatcher {
   #durationOf(module: TaskModule): number {
     return this.#durations.get(module) ?? Infinity;
   }
+}
+
+export function isSafeToRerun({ retryOnCrash, matches }: Policy): boolean {
+  return retryOnCrash && matches.crash !== 'noRetry';
 }

@@ -4,35 +4,50 @@ import type { Session } from '../../store/connection/session.ts';
 import type { Target } from '../../store/target/target.ts';
 import type { FailureLog } from '../loops/failure-log.ts';
 import { pause } from '../loops/repeat.ts';
+import type { WorkerSettings } from '../options.ts';
 
-const FOR_STEPS = 4;
-/** The loop's two, and one for each upkeep service. */
-const FOR_THE_REST = 6;
-const SHORTEST_PATIENCE = 5000;
-const SHORTEST_CONNECT = 1000;
-const LAST_WORDS = 2000;
+const MOST_MAIN_CONNECTIONS = 8;
+const SLOTS_PER_CONNECTION = 4;
+
+// In milliseconds.
+const SHORTEST_QUERY_TIMEOUT = 5000;
+const SHORTEST_CONNECT_TIMEOUT = 1000;
+const CLOSE_TIMEOUT = 2000;
 const RETRY_DELAY = 500;
 
-/** A worker's connections. None is from a pool that it was given, where the application could hold them all. */
+/**
+ * A worker's connections, but for the one that listens. None comes from a pool that the worker was given, since the
+ * application could hold all of those.
+ */
 export class Connections {
   readonly main: Database;
-  /** One of its own, so that after an outage it has one dead connection to get past, within half a lease. */
+  /** Apart from the rest, so that after an outage a heartbeat waits on only one dead connection, for half a lease. */
   readonly heartbeat: Database;
-  /** For what running jobs ask. */
+  /** For the statements that running jobs make through `ctx`. */
   readonly steps: Session;
+  #onLost = () => {};
 
-  constructor(given: Target, lease: number) {
+  constructor(given: Target, { lease, concurrency, metrics }: WorkerSettings) {
+    const size = mainConnections(concurrency);
     const target = given.kind === 'server' ? { ...given, borrowed: undefined } : given;
     this.main = new Database(target, {
-      connections: FOR_STEPS + FOR_THE_REST,
-      queryTimeout: Math.max(lease, SHORTEST_PATIENCE),
+      // A scrape counts jobs, which can be slow, and claims must not wait for it.
+      connections: metrics === undefined ? size : size + 1,
+      onConnectionLost: () => this.#onLost(),
+      queryTimeout: Math.max(lease, SHORTEST_QUERY_TIMEOUT),
     });
     this.heartbeat = new Database(target, {
       connections: 1,
+      onConnectionLost: () => this.#onLost(),
       queryTimeout: lease / 2,
-      connectTimeout: Math.max(lease / 2, SHORTEST_CONNECT),
+      connectTimeout: Math.max(lease / 2, SHORTEST_CONNECT_TIMEOUT),
     });
-    this.steps = this.main.limitedTo(FOR_STEPS);
+    this.steps = this.main.limitedTo(Math.max(size - 1, 1));
+  }
+
+  /** Sets what to call whenever a connection breaks or goes silent. */
+  onLost(listener: () => void): void {
+    this.#onLost = listener;
   }
 
   /** Waits out a server that is there but busy. Any other failure to connect is the caller's to report. */
@@ -54,9 +69,14 @@ export class Connections {
     const all = [this.main, this.heartbeat];
     const timer = setTimeout(() => {
       for (const database of all) database.cut();
-    }, LAST_WORDS);
+    }, CLOSE_TIMEOUT);
     await finish();
     await Promise.all(all.map((database) => database.close()));
     clearTimeout(timer);
   }
+}
+
+/** Workers with one slot come in large fleets, and seldom have two statements to run at once. */
+function mainConnections(concurrency: number): number {
+  return concurrency === 1 ? 1 : Math.min(2 + Math.ceil(concurrency / SLOTS_PER_CONNECTION), MOST_MAIN_CONNECTIONS);
 }

@@ -41,7 +41,7 @@ export class Lifecycle {
     signal: AbortSignal,
   ): Promise<Lifecycle> {
     const files = await discoverTasks(settings.runners);
-    const connections = new Connections(target, settings.lease);
+    const connections = new Connections(target, settings);
     const log = workerLog(settings);
     try {
       await connections.ready(new FailureLog(log, 'Connecting'), signal);

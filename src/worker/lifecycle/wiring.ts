@@ -9,13 +9,14 @@ import { jobStore } from '../../store/queries/claims/job-store.ts';
 import type { Notice } from '../../store/queries/workers/notices.ts';
 import { Backlog } from '../claim/backlog.ts';
 import { Dispatcher } from '../claim/dispatcher.ts';
+import { Stagger } from '../claim/stagger.ts';
 import { Executor } from '../executor.ts';
 import { Lease } from '../maintenance/lease.ts';
 import { Maintenance } from '../maintenance/maintenance.ts';
 import { Reloader } from '../maintenance/reloader.ts';
 import type { Metrics } from '../monitor/metrics.ts';
 import { Reporter } from '../monitor/reporter.ts';
-import { cancelJobs, onLeaseInDoubt, onLeaseRevoked, routeNotice } from '../notices.ts';
+import { cancelJobs, killUnclaimedJobs, onLeaseInDoubt, onLeaseRevoked, routeNotice } from '../notices.ts';
 import type { WorkerSettings } from '../options.ts';
 import type { Listeners } from '../settle/listeners.ts';
 import { OutcomeEvents } from '../settle/outcome-events.ts';
@@ -47,7 +48,7 @@ export interface WorkerParts extends Pick<WorkerInputs, 'settings' | 'connection
   reloader: Reloader;
 }
 
-/** `onFatal` is called when the database has had a fault that does not pass for as long as a lease. */
+/** `onFatal` is called when the database has given only permanent errors for as long as a lease. */
 export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => void): WorkerParts {
   const { settings, connections, log, listeners, env } = inputs;
   const { concurrency, loadTimeout, killGrace } = settings;
@@ -78,7 +79,9 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     onTimed: (module, duration) => dispatcher.recordDuration(module, duration),
     onUnloadable: (module, problem) => catalog.reportUnloadable(module, problem),
   });
-  const backlog = new Backlog((task) => catalog.get(task));
+  const backlog: Backlog = new Backlog((task) =>
+    executor.settler.deferred.holdsBack(task) ? undefined : catalog.get(task),
+  );
   const dispatcher: Dispatcher = new Dispatcher(pool, concurrency, (job) =>
     executor.finish(job, { kind: 'unstarted' }),
   );
@@ -86,6 +89,11 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     onDoubt: () => onLeaseInDoubt(parts),
     onRevoked: () => onLeaseRevoked(parts),
     onRegained: () => executor.wake(),
+    onDatabaseChanged: () => executor.resync(),
+  });
+  connections.onLost(() => {
+    executor.resync();
+    maintenance.hurry('The heartbeat');
   });
 
   const reporter = new Reporter(() =>
@@ -97,8 +105,21 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
   const giveUp = { after: settings.lease, onGiveUp: onFatal };
   const onNotice = (notice: Notice) => routeNotice(parts, notice);
   const shared = { database, log, giveUp, lease, catalog, events, onNotice };
-  const executor: Executor = new Executor({ ...shared, backlog, dispatcher });
-  const maintenance = new Maintenance({ ...shared, settings, reporter, cancel: (claims) => cancelJobs(parts, claims) });
+  const stagger = new Stagger(database, () => lease.fleetSize, onNotice);
+  const executor: Executor = new Executor({
+    ...shared,
+    backlog,
+    dispatcher,
+    stagger,
+    kill: (matches) => killUnclaimedJobs(parts, matches),
+  });
+  const maintenance = new Maintenance({
+    ...shared,
+    settings,
+    reporter,
+    onBroadcast: (notice) => stagger.onBroadcast(notice),
+    cancel: (claims) => cancelJobs(parts, claims),
+  });
   const reloader = new Reloader(catalog, log, () => maintenance.pollLanes());
 
   const parts: WorkerParts = {

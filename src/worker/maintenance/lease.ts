@@ -1,5 +1,5 @@
 import type { Session } from '../../store/connection/session.ts';
-import { type Registration, registerWorker, renewLease } from '../../store/queries/workers/workers.ts';
+import { type Beat, type Registration, registerWorker, renewLease } from '../../store/queries/workers/workers.ts';
 import { Alarm, now } from '../../util/clock.ts';
 
 export interface LeaseListener {
@@ -9,6 +9,8 @@ export interface LeaseListener {
   onRevoked(): void;
   /** It is in force again after either. */
   onRegained(): void;
+  /** The worker has registered anew, or the server has been restarted or replaced. */
+  onDatabaseChanged(): void;
 }
 
 const BEATS_PER_LEASE = 5;
@@ -24,6 +26,8 @@ export class Lease {
   readonly #length: number;
   readonly #listener: LeaseListener;
   readonly #alarm = new Alarm((asOf) => this.#onAlarm(asOf));
+  readonly #formerIds: number[] = [];
+  #lastBeat: Beat | undefined;
   #lastBeatAt = -Infinity;
   #unbrokenSince: number | undefined;
 
@@ -32,6 +36,11 @@ export class Lease {
     this.#length = length;
     this.#listener = listener;
     this.interval = length / BEATS_PER_LEASE;
+  }
+
+  /** How many workers were alive at the last heartbeat. */
+  get fleetSize(): number {
+    return this.#lastBeat?.fleetSize ?? 1;
   }
 
   get held(): boolean {
@@ -47,12 +56,16 @@ export class Lease {
     // Counted from before the statement, so never later than the database counts from.
     const sentAt = now();
     try {
-      if (this.registration && !(await renewLease(this.#session, this.registration))) {
+      const renewed = this.registration && (await renewLease(this.#session, this.registration));
+      if (this.registration && !renewed) {
+        this.#formerIds.push(this.registration.id);
         this.registration = undefined;
         this.#listener.onRevoked();
       }
       const wasHeld = this.held;
-      this.registration ??= await registerWorker(this.#session, this.#length);
+      const beat = renewed ?? (await this.#register());
+      if (this.#lastBeat && (!renewed || beat.server !== this.#lastBeat.server)) this.#listener.onDatabaseChanged();
+      this.#lastBeat = beat;
       if (this.#unbrokenSince === undefined || this.#overdue) this.#unbrokenSince = now();
       this.#lastBeatAt = sentAt;
       this.#alarm.ringBy(this.#heldUntil);
@@ -65,6 +78,12 @@ export class Lease {
 
   close(): void {
     this.#alarm.stop();
+  }
+
+  async #register(): Promise<Beat> {
+    const registered = await registerWorker(this.#session, this.#length, this.#formerIds);
+    this.registration = registered;
+    return registered;
   }
 
   get #heldUntil(): number {

@@ -47,7 +47,10 @@ export interface MaintenanceParts {
   events: OutcomeEvents;
   reporter: Reporter;
   giveUp: GiveUp;
+  /** For what this worker has found out by itself. */
   onNotice(notice: Notice): void;
+  /** For notifications, which every worker gets. */
+  onBroadcast(notice: Notice): void;
   /** Stops those of these claims' jobs that can be stopped now. */
   cancel(claims: ClaimId[]): void;
 }
@@ -68,7 +71,7 @@ export class Maintenance {
   }
 
   start(): void {
-    const { settings, database, lease, log, giveUp, reporter, onNotice } = this.#parts;
+    const { settings, database, lease, log, giveUp, reporter, onBroadcast } = this.#parts;
     const { pollInterval } = settings;
     const { signal } = this.#over;
     const run = <T>(name: Activity, step: () => Promise<T>, interval: (took: number, result: T) => number) =>
@@ -77,7 +80,8 @@ export class Maintenance {
       this.hurry('Polling for jobs');
       this.hurry('Cancelling');
     };
-    const listen = () => listenToNotices(database, { onNotice, onListening }, Math.max(lease.interval, 1000), signal);
+    const listen = () =>
+      listenToNotices(database, { onNotice: onBroadcast, onListening }, Math.max(lease.interval, 1000), signal);
 
     run(
       'The heartbeat',
@@ -136,7 +140,7 @@ export class Maintenance {
 
   /** Makes the scheduled jobs that are due, and gives the time at which the next may be. */
   tickSchedules(): Promise<number> {
-    return this.#scheduler.tick(this.#parts.catalog.modules);
+    return this.#scheduler.tick(this.#parts.catalog.modules, this.#parts.lease.registration);
   }
 
   async failUnknownJobs(): Promise<void> {

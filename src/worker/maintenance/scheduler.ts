@@ -2,18 +2,19 @@ import { nextTick, type Schedule, tickJob } from '../../job/options/cron.ts';
 import type { TaskModule } from '../../pool/types.ts';
 import type { Session } from '../../store/connection/session.ts';
 import type { Notice } from '../../store/queries/workers/notices.ts';
-import { addTick, declareSchedules, readSchedule } from '../../store/queries/workers/schedules.ts';
+import { addTick, dropSchedules, readSchedule } from '../../store/queries/workers/schedules.ts';
+import type { Registration } from '../../store/queries/workers/workers.ts';
 import { now } from '../../util/clock.ts';
 
-/** In milliseconds. The database's clock may be set, and this machine may sleep. */
-const LONGEST_TRUST = 30_000;
+/** In milliseconds. A schedule is read this often at least, since the database's clock may be set or this machine may sleep. */
+const LONGEST_WAIT = 30_000;
 
 /** Makes the jobs of this worker's schedules. Every worker that has a schedule tries each tick, and one succeeds. */
 export class Scheduler {
   readonly #session: Session;
   readonly #onNotice: (notice: Notice) => void;
-  /** When to look at each module's schedule again, on this machine's clock. */
-  readonly #lookAt = new WeakMap<TaskModule, number>();
+  /** For each module: when to read its schedule again, on this machine's clock, and the database's time at the last read. */
+  readonly #reads = new WeakMap<TaskModule, { nextAt: number; last?: number }>();
 
   constructor(session: Session, onNotice: (notice: Notice) => void) {
     this.#session = session;
@@ -21,28 +22,25 @@ export class Scheduler {
   }
 
   /** Gives the time at which to call it again. */
-  async tick(modules: TaskModule[]): Promise<number> {
-    const added = modules.filter((module) => !this.#lookAt.has(module));
-    if (added.length > 0)
-      await declareSchedules(
-        this.#session,
-        added.map(({ name, policy }) => [name, policy.cron]),
-      );
-    for (const module of added) this.#lookAt.set(module, module.policy.cron ? 0 : Infinity);
+  async tick(modules: TaskModule[], worker: Registration | undefined): Promise<number> {
+    const unscheduled = modules.filter((module) => !module.policy.cron && !this.#reads.has(module));
+    const names = unscheduled.map(({ name }) => name);
+    if (names.length > 0) await dropSchedules(this.#session, worker, names);
+    for (const module of unscheduled) this.#reads.set(module, { nextAt: Infinity });
     let next = Infinity;
     for (const module of modules) {
-      const { name, policy } = module;
-      if (policy.cron && (this.#lookAt.get(module) ?? 0) <= now())
-        this.#lookAt.set(module, await this.#look(name, policy.cron));
-      next = Math.min(next, this.#lookAt.get(module) ?? Infinity);
+      const { cron } = module.policy;
+      if (cron && (this.#reads.get(module)?.nextAt ?? 0) <= now()) await this.#read(module, cron);
+      next = Math.min(next, this.#reads.get(module)?.nextAt ?? Infinity);
     }
     return next;
   }
 
-  async #look(task: string, schedule: Schedule): Promise<number> {
-    const { notices, nextAt, readAt, databaseTime } = await tickSchedule(this.#session, task, schedule);
+  async #read(module: TaskModule, schedule: Schedule): Promise<void> {
+    const since = this.#reads.get(module)?.last;
+    const { notices, nextAt, readAt, databaseTime } = await tickSchedule(this.#session, module.name, schedule, since);
     for (const notice of notices) this.#onNotice(notice);
-    return readAt + Math.min(nextAt - databaseTime, LONGEST_TRUST);
+    this.#reads.set(module, { nextAt: readAt + Math.min(nextAt - databaseTime, LONGEST_WAIT), last: databaseTime });
   }
 }
 
@@ -56,10 +54,10 @@ interface Tick {
 }
 
 /** Adds one job for all the ticks of a schedule that are due, if any are. */
-export async function tickSchedule(session: Session, task: string, schedule: Schedule): Promise<Tick> {
-  const state = await readSchedule(session, task, schedule);
+export async function tickSchedule(session: Session, task: string, schedule: Schedule, since?: number): Promise<Tick> {
+  const state = await readSchedule(session, task, schedule, since);
   const times = { databaseTime: state.now, readAt: now() };
-  const nextAt = nextTick(schedule, state.tickedAt);
+  const nextAt = nextTick(schedule, state.countsFrom);
   if (nextAt > state.now) return { ...times, nextAt, notices: [] };
   const notices = await addTick(session, task, state, tickJob(task, schedule));
   return { ...times, nextAt: nextTick(schedule, state.now), notices };

@@ -7,18 +7,18 @@ import { sqlStateOf } from '../../store/connection/session.ts';
 const LARGEST_BATCH = 32 * 1024 * 1024;
 /** What an outcome counts for besides its result, which also bounds how many there are. */
 const OVERHEAD = 8 * 1024;
-const FOR_EACH_JOB = 256;
+const OVERHEAD_PER_FOLLOW_UP = 256;
 
 /** Outcomes, kept until the database has them, however long that takes. */
 export class Outbox {
   readonly outcomes: Outcome[] = [];
   #size = 0;
   /** How many of the oldest go one at a time, because the database has refused something among them. */
-  #suspects = 0;
+  #toSendSingly = 0;
 
   /** It holds more than one statement takes. */
   get full(): boolean {
-    return this.#size > LARGEST_BATCH || this.#suspects > 0;
+    return this.#size > LARGEST_BATCH || this.#toSendSingly > 0;
   }
 
   add(outcome: Outcome): void {
@@ -31,7 +31,7 @@ export class Outbox {
     let size = 0;
     let count = 0;
     for (const outcome of this.outcomes) {
-      if (size > LARGEST_BATCH || (count > 0 && this.#suspects > 0)) break;
+      if (size > LARGEST_BATCH || (count > 0 && this.#toSendSingly > 0)) break;
       size += sizeOf(outcome);
       count++;
     }
@@ -40,7 +40,7 @@ export class Outbox {
       if (/^(22|54)/.test(sqlStateOf(error) ?? '')) this.#isolate(count, error);
       throw error;
     });
-    this.#suspects = Math.max(this.#suspects - count, 0);
+    this.#toSendSingly = Math.max(this.#toSendSingly - count, 0);
     this.outcomes.splice(0, count);
     this.#size -= size;
     return reply;
@@ -48,23 +48,29 @@ export class Outbox {
 
   #isolate(count: number, error: unknown): void {
     const [refused] = this.outcomes;
-    if (this.#suspects > 0 && refused && refused.kind !== 'unstarted') {
+    if (this.#toSendSingly > 0 && refused && refused.kind !== 'unstarted') {
       const record = describeFailure(ResultError.name, `Its outcome could not be stored. ${messageOf(error)}`);
       const failed = outcomeOf(refused, { kind: 'failed', failure: { cause: 'bad-result', error: record } });
       this.outcomes[0] = failed;
       this.#size += sizeOf(failed) - sizeOf(refused);
     }
-    this.#suspects ||= count;
+    this.#toSendSingly ||= count;
   }
 }
 
 function sizeOf(outcome: Outcome): number {
-  let size = OVERHEAD + (outcome.output?.length ?? 0);
+  return OVERHEAD + charactersIn(outcome);
+}
+
+/** Roughly the length of the text that an outcome carries. */
+export function charactersIn(outcome: Outcome): number {
+  let size = outcome.output?.length ?? 0;
   if (outcome.kind === 'completed') {
     size += outcome.result.length;
-    for (const { payload } of outcome.chained ?? []) size += payload.length + FOR_EACH_JOB;
+    for (const { payload } of outcome.chained ?? []) size += payload.length + OVERHEAD_PER_FOLLOW_UP;
   } else if (outcome.kind === 'suspended') {
-    for (const call of outcome.suspension.calls) size += ('job' in call ? call.job.payload.length : 0) + FOR_EACH_JOB;
+    for (const call of outcome.suspension.calls)
+      size += ('job' in call ? call.job.payload.length : 0) + OVERHEAD_PER_FOLLOW_UP;
   }
   return size;
 }

@@ -1,4 +1,5 @@
 import { now } from '../../../util/clock.ts';
+import type { Session } from '../../connection/session.ts';
 import type { LaneHead } from '../claims/lane.ts';
 
 /** What the database tells workers. Those of other releases listen too, so only a breaking migration may change a format. */
@@ -6,6 +7,8 @@ export type Notice =
   | { kind: 'lane'; head: LaneHead }
   /** A task that was at its concurrency limit has a slot again. */
   | { kind: 'freed'; task: string }
+  /** A worker has claimed these jobs, and has left their lanes empty. */
+  | { kind: 'taken'; ids: number[] }
   | { kind: 'cancelling' | 'paused' | 'resumed' };
 
 /** As `lane_head.sql` writes it. */
@@ -20,6 +23,11 @@ export function toNotice(json: unknown): Notice | undefined {
   }
   const fields: Record<string, unknown> = Object(json);
   if (typeof fields.freed === 'string') return { kind: 'freed', task: fields.freed };
+  if (Array.isArray(fields.taken)) return { kind: 'taken', ids: fields.taken };
   const kind = (['cancelling', 'paused', 'resumed'] as const).find((name) => name in fields);
   return kind && { kind };
+}
+
+export async function announceTaken(session: Session, ids: number[]): Promise<void> {
+  await session.query('select runner.announce($1)', [JSON.stringify({ taken: ids })]);
 }

@@ -10,8 +10,11 @@ export async function announceTasks(session: Session, { id }: Registration, task
     `with given as (
        select * from jsonb_to_recordset($2) as given (name text, file text, policy jsonb, problem text)
      ), changed as (
-       select name from given join runner.tasks as task using (name)
-       where given.policy is not null and runner.limits_in(given.policy) <> runner.limits_in(task.policy)
+       select distinct name from given join (
+         select name, policy from runner.tasks
+         union all select key, value from runner.workers, jsonb_each(policies) where id = $1
+       ) as before using (name)
+       where given.policy is not null and runner.limits_in(given.policy) <> runner.limits_in(before.policy)
        order by name
      ), known as (
        insert into runner.tasks as task (name, file, policy, problem, seen_at)
@@ -25,6 +28,23 @@ export async function announceTasks(session: Session, { id }: Registration, task
      )
      select runner.unpark_task(name) from changed`,
     [id, JSON.stringify(storable)],
+  );
+}
+
+/** Records that this worker no longer has these tasks, and unparks the jobs that its limits have held back. */
+export async function retireTasks(session: Session, { id }: Registration, names: string[]): Promise<void> {
+  await session.query(
+    `with own as (
+       select name, policy from runner.workers, jsonb_each(policies) as own (name, policy) where id = $1 and name = any ($2)
+     ), retired as (
+       update runner.workers
+       set policies = policies || coalesce((select jsonb_object_agg(name, (policy - 'cron') || '{"retired": true}') from own), '{}')
+       where id = $1
+     )
+     select runner.unpark_task(name) from (
+       select name from own where policy ?| '{concurrency, rateLimit}' order by name collate "C"
+     ) as limited`,
+    [id, names],
   );
 }
 
