@@ -35,6 +35,9 @@ export function cancelJobs({ settings, dispatcher, pool }: WorkerParts, claims: 
 
 /** Another worker may soon reclaim this one's jobs. Those that it would rerun, or that hold a limit, must be gone by then. */
 export function onLeaseInDoubt(parts: WorkerParts): void {
+  // The embedded database is silent for every worker or for none, as during a long transaction. Afterwards each waits
+  // a lease before it reclaims. Only a worker with a longer lease could overlook the silence.
+  if (parts.connections.isEmbedded && parts.lease.isLongest) return parts.dispatcher.handBackPrefetched();
   killJobs(
     parts,
     ({ policy }) => policy.retryOnCrash || policy.concurrency !== undefined,

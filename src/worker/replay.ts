@@ -38,7 +38,7 @@ export async function rerun({ id, job, database, settings, log, env, inspect, si
       );
     const work = {
       id,
-      // Past the last claim's, so that stored steps are looked for.
+      // A token after the last claim's makes the child look for stored steps.
       token: job.token + 1,
       task: job.task,
       attempt: Math.max(job.attempt, 1),

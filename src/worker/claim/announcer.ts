@@ -29,14 +29,14 @@ export class Announcer {
     );
   }
 
-  /** Tells only what has changed, since modules load one by one. */
+  /** Sends only what has changed, since modules load one by one. */
   async announce(registration: Registration): Promise<void> {
     const { version, reports } = this.#catalog;
     const doubts = this.#doubts;
-    const told =
+    const sent =
       this.#last?.registration === registration && this.#last.doubts === doubts ? this.#last.reports : undefined;
     const changed = reports.filter(({ name, file, policy, problem }) => {
-      const before = told?.get(name);
+      const before = sent?.get(name);
       return before?.file !== file || before.policy !== policy || before.problem !== problem;
     });
     const gone = [...(this.#last?.reports.keys() ?? [])].filter((name) => !this.#catalog.has(name));

@@ -20,6 +20,7 @@ const RETRY_DELAY = 500;
  * application could hold all of those.
  */
 export class Connections {
+  readonly isEmbedded: boolean;
   readonly main: Database;
   /** Apart from the rest, so that after an outage a heartbeat waits on only one dead connection, for half a lease. */
   readonly heartbeat: Database;
@@ -28,6 +29,7 @@ export class Connections {
   #onLost = () => {};
 
   constructor(given: Target, { lease, concurrency, metrics }: WorkerSettings) {
+    this.isEmbedded = given.kind === 'embedded';
     const size = mainConnections(concurrency);
     const target = given.kind === 'server' ? { ...given, borrowed: undefined } : given;
     this.main = new Database(target, {

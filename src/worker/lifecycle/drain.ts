@@ -5,12 +5,12 @@ import { POLL_INTERVAL, pause } from '../loops/repeat.ts';
 import type { WorkerParts } from './wiring.ts';
 
 /** In milliseconds: how long a stopping worker tries to store outcomes once its jobs have ended, at the least. */
-const LAST_SETTLE = 4000;
+const SHORTEST_FINAL_SETTLE = 4000;
 
 /** Both can change while the drain goes on. */
 export interface DrainLimits {
   endsAt(): number;
-  /** The database has a fault that does not pass. */
+  /** The database gives an error that retrying cannot fix. */
   hasGivenUp(): boolean;
 }
 
@@ -24,10 +24,10 @@ export async function drain(parts: WorkerParts, { endsAt, hasGivenUp }: DrainLim
   pool.interrupt(() => true, SHUTDOWN, settings.killGrace);
   await waitWhile(() => pool.jobs.length > 0);
 
-  const settleBy = now() + LAST_SETTLE;
+  const settleBy = now() + SHORTEST_FINAL_SETTLE;
   const unsettled = () => executor.settler.unsettled.length;
-  const isWorthMore = () => unsettled() > 0 && !hasGivenUp() && now() < endsAt();
-  await waitWhile(() => !executor.isQuiet && (now() < settleBy || isWorthMore()));
+  const mayStillSettle = () => unsettled() > 0 && !hasGivenUp() && now() < endsAt();
+  await waitWhile(() => !executor.isQuiet && (now() < settleBy || mayStillSettle()));
   if (unsettled() === 0) return;
   const error = new DatabaseError(
     `Stopped without storing ${unsettled()} outcome(s) in ${connections.main.description}. ` +

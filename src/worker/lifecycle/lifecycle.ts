@@ -121,7 +121,7 @@ export class Lifecycle {
     this.stop(false).catch(() => {});
   }
 
-  /** It first does the maintenance that could find it more to do. */
+  /** Runs the maintenance that can make jobs due first, since the worker is idle only if that finds none. */
   async #isIdle(): Promise<boolean> {
     const { executor, maintenance, connections, lease, events, backlog } = this.#parts;
     if (!executor.isQuiet) return false;

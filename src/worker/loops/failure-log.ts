@@ -3,7 +3,7 @@ import { messageOf } from '../../job/errors/classes.ts';
 import { isPermanent } from '../../store/connection/error-kinds.ts';
 import { now } from '../../util/clock.ts';
 
-/** When to stop trying again, after errors that waiting does not mend. */
+/** When to stop trying again, after errors that retrying cannot fix. */
 export interface GiveUp {
   /** In milliseconds. */
   after: number;

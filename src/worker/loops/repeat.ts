@@ -3,7 +3,7 @@ import { now } from '../../util/clock.ts';
 import type { FailureLog } from './failure-log.ts';
 
 const RETRY_DELAY = 250;
-/** Between looks at something that gives no notice. */
+/** In milliseconds: how often to check a condition that has no event to wait for. */
 export const POLL_INTERVAL = 10;
 
 /** Like a sleep, but an abort only ends it early. */

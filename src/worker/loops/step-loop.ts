@@ -38,7 +38,7 @@ export class StepLoop {
 
   async #run(): Promise<void> {
     for (;;) {
-      // Lets every child that has something to say be heard first.
+      // Lets the messages that children have already sent be read first, so that one step covers them all.
       await nextTurn();
       if (this.#state === 'closed') return;
       const step = this.#nextStep();

@@ -43,6 +43,10 @@ export class Lease {
     return this.#lastBeat?.fleetSize ?? 1;
   }
 
+  get isLongest(): boolean {
+    return this.#lastBeat?.hasLongestLease ?? false;
+  }
+
   get held(): boolean {
     return this.registration !== undefined && now() < this.#heldUntil;
   }

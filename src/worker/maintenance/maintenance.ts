@@ -7,6 +7,7 @@ import { listenToNotices } from '../../store/connection/listen.ts';
 import { findLanes, type LaneHead } from '../../store/queries/claims/lane.ts';
 import { cancelledClaims } from '../../store/queries/jobs/cancel-jobs.ts';
 import type { Notice } from '../../store/queries/workers/notices.ts';
+import { hasExpiredLeases } from '../../store/queries/workers/workers.ts';
 import { isMigrated } from '../../store/schema/migrate.ts';
 import { now } from '../../util/clock.ts';
 import { FailureLog, type GiveUp } from '../loops/failure-log.ts';
@@ -61,7 +62,7 @@ export class Maintenance {
   readonly #over = new AbortController();
   readonly #scheduler: Scheduler;
   readonly #services = new Map<Activity, Service>();
-  /** In this worker's queues, under tasks that it lacks. */
+  /** The lanes in this worker's queues whose tasks it has no module for. */
   #foreignLanes: LaneHead[] = [];
 
   constructor(parts: MaintenanceParts) {
@@ -130,7 +131,7 @@ export class Maintenance {
     this.#services.get(activity)?.hurry();
   }
 
-  /** Asks where every lane begins. It is the polling behind the notifications. */
+  /** Asks where every lane begins, which finds the jobs whose notifications were missed. */
   async pollLanes(): Promise<void> {
     const { settings, database, catalog, onNotice } = this.#parts;
     const heads = await findLanes(database);
@@ -164,7 +165,10 @@ export class Maintenance {
   /** Others get a lease's time to show up, after a start or an outage, before their jobs or tasks are given up on. */
   async #reclaim(): Promise<void> {
     const { settings, database, lease, log, events } = this.#parts;
-    if (lease.unbrokenFor >= settings.lease) await reclaimLostJobs(database, lease.unbrokenFor, log, events);
+    const isUnbroken = () => lease.unbrokenFor >= settings.lease;
+    // Asked again after the read, which may have waited out a pause of the database in which every lease ran out.
+    if (isUnbroken() && (await hasExpiredLeases(database)) && isUnbroken())
+      await reclaimLostJobs(database, lease.unbrokenFor, log, events);
     if (lease.unbrokenFor >= Math.min(settings.lease, settings.unknownTaskGrace ?? Infinity))
       await this.failUnknownJobs();
   }

@@ -18,11 +18,11 @@ export function lostFailure(message: string, args?: object): Failure {
 /** Settles the jobs of workers whose leases have run out. Several workers may do so at once: the writes are fenced. */
 export async function reclaimLostJobs(
   database: Session,
-  inTouchFor: number,
+  connectedFor: number,
   log: Logger,
   events: OutcomeEvents,
 ): Promise<void> {
-  const workers = await revokeExpiredLeases(database, inTouchFor);
+  const workers = await revokeExpiredLeases(database, connectedFor);
   for (const worker of workers) {
     const { host, pid, policies } = worker;
     const failure = lostFailure(`Its worker (pid ${pid} on ${host}) stopped sending heartbeats`, { host, pid });

@@ -5,7 +5,7 @@ import { FailureLog } from '../loops/failure-log.ts';
 import { repeat } from '../loops/repeat.ts';
 
 const WATCH_INTERVAL = 250;
-/** Of the worker's time, however many files there are. */
+/** Watching takes at most this share of the worker's time, however many files there are. */
 const WATCH_SHARE = 0.05;
 
 /** Keeps the catalog up with the runners folder. It polls, which also works through volumes, links and renames. */
@@ -26,7 +26,7 @@ export class Reloader {
   watch(): void {
     const look = async () => {
       const change = await this.#catalog.refresh('changes');
-      // Not awaited: a module that hangs while loading must not hide the edit that mends it.
+      // Not awaited: a module that hangs while loading must not hide the edit that fixes it.
       if (change) void this.#finish(change.loaded);
     };
     const interval = (took: number) => Math.min(Math.max(WATCH_INTERVAL, took / WATCH_SHARE), WATCH_INTERVAL * 8);

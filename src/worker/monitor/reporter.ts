@@ -5,11 +5,11 @@ import { type ActivityCounts, type ChildState, reportActivity } from '../../stor
 
 export const REPORT_INTERVAL = 1000;
 
-/** Tells the database what this worker has done and is doing. An idle one says nothing. */
+/** Tells the database what this worker has done and is doing. An idle worker writes nothing. */
 export class Reporter {
   readonly #children: () => ChildState[];
   #tally: ActivityCounts = { completed: 0, failed: 0, waited: 0 };
-  #said = '';
+  #lastReport = '';
 
   constructor(children: () => ChildState[]) {
     this.#children = children;
@@ -25,10 +25,10 @@ export class Reporter {
   async report(session: Session, registration: Registration | undefined): Promise<void> {
     const tally = this.#tally;
     const children = JSON.stringify(this.#children());
-    const saying = `${registration?.id} ${children}`;
-    if (!registration || (saying === this.#said && tally.completed + tally.failed === 0)) return;
+    const report = `${registration?.id} ${children}`;
+    if (!registration || (report === this.#lastReport && tally.completed + tally.failed === 0)) return;
     this.#tally = { completed: 0, failed: 0, waited: 0 };
     await reportActivity(session, registration, children, tally);
-    this.#said = saying;
+    this.#lastReport = report;
   }
 }

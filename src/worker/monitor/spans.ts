@@ -3,7 +3,7 @@ import { startSpan } from '../../job/options/tracing.ts';
 import type { Outcome } from '../../job/rules/outcome.ts';
 import type { ClaimedJob } from '../../pool/types.ts';
 
-/** The worker makes an attempt's span, since a child that is killed could not end it. What the job starts goes below. */
+/** The worker makes an attempt's span, since a child that is killed could not end it. The job's own spans nest in it. */
 export function beginSpan(job: ClaimedJob): void {
   job.span = startSpan('process', job.task, job.policy.trace);
   if (job.span) job.policy = { ...job.policy, trace: job.span.carrier };

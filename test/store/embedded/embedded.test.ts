@@ -88,6 +88,24 @@ test('a worker outlives its killed server, and a client killed inside a transact
   assert.equal(app.notes('started').length, 1);
 });
 
+test('an import that holds the database for longer than a lease gets no running job killed', async (t) => {
+  const app = embedded(t, {
+    held: "task({ retryOnCrash: true, async run() { note('started'); await gate('go'); return 1; } })",
+  });
+  const worker = await app.workerProcess(['--lease', '2s', '--queues', 'default'], { env });
+  const waiting = app.runner('enqueue', 'held', '--wait');
+  await app.noted('started');
+  const importer = app.cli(['enqueue', 'held', '--queue', 'later', '--file', '-'], { env });
+  importer.stdin.write('{}\n'.repeat(30_000));
+  // By then the worker's other statements have timed out too, which takes more than two leases.
+  await worker.said('Polling for jobs failed');
+  importer.stdin.end();
+  assert.equal((await importer).exitCode, 0);
+  await worker.said('The heartbeat works again');
+  app.open('go');
+  assert.deepEqual([await waiting, app.notes('started').length], ['1', 1]);
+});
+
 test('a commit is flushed to the disk before it is acknowledged', needsProgram('strace'), async (t) => {
   const app = embedded(t);
   await app.runner('migrate');

@@ -16,13 +16,19 @@ export interface Registration {
 export interface Beat {
   /** How many workers are alive, this one included. */
   fleetSize: number;
+  /** None of them has a longer lease than this one. */
+  hasLongestLease: boolean;
   /** Differs after a failover or a restart, even one that a pooler has hidden. */
   server: string;
 }
 
-const BEAT = `json_build_object(
-  'fleetSize', (select count(*) + 1 from runner.workers as other where other.expires_at > runner.now() and other.id <> workers.id),
-  'server', pg_postmaster_start_time()
+const BEAT = `(
+  select json_build_object(
+    'fleetSize', count(*) + 1,
+    'hasLongestLease', coalesce(max(other.lease) <= workers.lease, true),
+    'server', pg_postmaster_start_time()
+  )
+  from runner.workers as other where other.expires_at > runner.now() and other.id <> workers.id
 )`;
 /** A promoted standby that lacks a worker's row can give its id to another worker. */
 const IS_OWN_ROW = 'id = $1 and host = $2 and pid = $3 and epoch is not null';
@@ -68,6 +74,12 @@ export async function moveToEpoch(session: Session, { id, epoch }: Registration,
     from,
   ]);
   return moved.length > 0;
+}
+
+export async function hasExpiredLeases(session: Session): Promise<boolean> {
+  return (
+    (await queryValue(session, 'select 1 from runner.workers where expires_at <= runner.now() limit 1')) !== undefined
+  );
 }
 
 /** Gives the lease up. The row stays for as long as a job is running under it, so that it can be reclaimed. */
