@@ -198,6 +198,7 @@ export const COMMANDS: CommandSpec[] = [
     summary: 'create or upgrade the schema now',
     examples: ['migrate --database-url postgres://owner@host/app'],
     load: async () => (await import('./commands/migrate.ts')).migrate,
+    flags: [['--force', 'upgrade from 0.1.0 though jobs of dead workers are still marked as running']],
     json: true,
   },
 ];

@@ -5,7 +5,7 @@ import { type Session, sqlStateOf } from '../store/connection/session.ts';
 import { cancelJobs } from '../store/queries/jobs/cancel-jobs.ts';
 import { purgeJobs } from '../store/queries/jobs/delete-jobs.ts';
 import { findUniqueKeyHolder, retryJobs } from '../store/queries/jobs/retry-jobs.ts';
-import type { JobFilter } from '../store/reports/filter.ts';
+import { type JobFilter, UNFINISHED_STATUSES } from '../store/reports/filter.ts';
 import { listIds } from '../store/reports/read-jobs.ts';
 
 export const BATCH = 5000;
@@ -44,17 +44,15 @@ export function retrying(at: Moment, force: boolean): Change {
   };
 }
 
-const UNFINISHED = ['pending', 'running', 'waiting', 'retrying'];
-
 export const CANCELLING: Change = {
   status: 'pending',
-  refusal: (status) => (UNFINISHED.includes(status) ? undefined : 'Only an unfinished job can be cancelled'),
+  refusal: (status) => (UNFINISHED_STATUSES.includes(status) ? undefined : 'Only an unfinished job can be cancelled'),
   apply: cancelJobs,
 };
 
 export const PURGING: Change = {
   status: 'dead',
-  refusal: (status) => (UNFINISHED.includes(status) ? 'Only a finished job can be purged' : undefined),
+  refusal: (status) => (UNFINISHED_STATUSES.includes(status) ? 'Only a finished job can be purged' : undefined),
   apply: purgeJobs,
 };
 

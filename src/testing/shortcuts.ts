@@ -7,8 +7,8 @@ import type { Session } from '../store/connection/session.ts';
  */
 export async function skipOneWait(session: Session): Promise<boolean> {
   const skipped = await session.query(
-    `update runner.jobs set run_at = runner.now() where id = (
-       select id from runner.jobs as job
+    `update runner.unfinished_jobs set run_at = runner.now() where id = (
+       select id from runner.unfinished_jobs as job
        where runner.is_queued(job) and run_at > (select runner.now()) and parked_at is null
          and queue not in (select name from runner.paused_queues)
          and (status = 'retrying' or status = 'waiting' and (select finished > seen from runner.workflows where job_id = id))
@@ -20,7 +20,8 @@ export async function skipOneWait(session: Session): Promise<boolean> {
 
 export async function clearJobs(session: Session): Promise<void> {
   await session.query(
-    `truncate runner.jobs, runner.failures, runner.outputs, runner.steps, runner.workflows, runner.calls, runner.starts,
-       runner.cancellations, runner.paused_queues, runner.schedules`,
+    `truncate runner.unfinished_jobs, runner.finished_jobs, runner.payloads, runner.claims, runner.failures,
+       runner.outputs, runner.steps, runner.workflows, runner.calls, runner.starts, runner.cancellations,
+       runner.paused_queues, runner.schedules`,
   );
 }

@@ -4,6 +4,7 @@ import { discoverTasks } from '../catalog/discover.ts';
 import { DiscoveryError, UsageError } from '../job/errors/classes.ts';
 import type { Ending } from '../job/rules/outcome.ts';
 import { jobPolicy, type PolicyDefaults } from '../job/rules/policy.ts';
+import { tokenAfter } from '../job/rules/token.ts';
 import { SHUTDOWN } from '../pool/failures.ts';
 import { Reaper } from '../pool/process/reaper.ts';
 import { SingleUsePool } from '../pool/single-use/pool.ts';
@@ -39,7 +40,7 @@ export async function rerun({ id, job, database, settings, log, env, inspect, si
     const work = {
       id,
       // A token after the last claim's makes the child look for stored steps.
-      token: job.token + 1,
+      token: tokenAfter(job.token),
       task: job.task,
       attempt: Math.max(job.attempt, 1),
       payload: job.payload,

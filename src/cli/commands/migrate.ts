@@ -5,7 +5,7 @@ import { plural, printJson, say } from '../output/terminal.ts';
 
 export function migrate(command: Command): Promise<void> {
   return withClient(command, async ({ database }) => {
-    const changes = await database.ready();
+    const changes = await database.migrate({ force: command.getOptionValue('force') === true }, say);
     const applied = changes.filter((name) => name !== FUNCTIONS);
     const functions = changes.includes(FUNCTIONS);
     if (command.getOptionValue('json')) return printJson({ applied, functions });

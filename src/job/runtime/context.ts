@@ -2,6 +2,7 @@ import type { TaskContext, TaskLogger } from '../api/task.ts';
 import { NoRetryError } from '../errors/classes.ts';
 import { duration } from '../options/time.ts';
 import type { ChainedJob } from '../rules/follow-ups.ts';
+import { isFirstClaim } from '../rules/token.ts';
 import type { Host, JobStore, RunningJob } from './host.ts';
 import { encodeProgress, RateLimitedValue } from './progress.ts';
 import { Steps } from './steps.ts';
@@ -165,7 +166,10 @@ export class Context implements TaskContext {
 
   get #lazySteps(): Steps {
     // On a job's first claim no step can be stored yet, so the lookup is skipped.
-    this.#steps ??= new Steps(Context.store(this), { mayBeStored: this.#job.token > 1, isOver: () => this.#isClosed });
+    this.#steps ??= new Steps(Context.store(this), {
+      mayBeStored: !isFirstClaim(this.#job.token),
+      isOver: () => this.#isClosed,
+    });
     return this.#steps;
   }
 }

@@ -2,6 +2,7 @@ import pg from 'pg';
 import { DatabaseError, messageOf, RunnerError, UsageError } from '../../job/errors/classes.ts';
 import { redactText } from '../../job/errors/redact.ts';
 import { EmbeddedServer } from '../embedded/launch.ts';
+import type { Upgrade } from '../schema/first-format.ts';
 import { isMigrated, migrate } from '../schema/migrate.ts';
 import { announceIfNew } from '../target/fallback-notice.ts';
 import type { Target } from '../target/target.ts';
@@ -11,6 +12,8 @@ import { Sockets } from './sockets.ts';
 import { tlsAdvice, withExplicitTls } from './tls.ts';
 
 const CONNECT_TIMEOUT = 10_000;
+/** The SQLSTATE of the messages in which a migration reports its progress. */
+const PROGRESS = 'RN002';
 
 export interface DatabaseLimits {
   /** How long a statement may be met with silence before its connection is given up. */
@@ -78,6 +81,19 @@ export class Database implements Session {
     return this.#migrated;
   }
 
+  /** Applies what is missing, and gives the names of the migrations. `onProgress` hears from those that take long. */
+  async migrate(upgrade: Upgrade | undefined, onProgress?: (message: string) => void): Promise<string[]> {
+    const client = await this.connect();
+    client.on('notice', ({ code, message = '' }) => code === PROGRESS && onProgress?.(message));
+    try {
+      return await migrate(sessionOn(client, this.schema), this.schema, { upgrade });
+    } catch (error) {
+      throw this.#explain(error);
+    } finally {
+      await client.end();
+    }
+  }
+
   async query(sql: string, values?: unknown[]): Promise<Row[]> {
     await this.ready();
     return this.#using((session) => session.query(sql, values));
@@ -134,12 +150,8 @@ export class Database implements Session {
         'Run "runner migrate"';
       throw Object.assign(new DatabaseError(message), { code: OLDER_SCHEMA });
     }
-    const client = await this.connect();
-    try {
-      return await migrate(sessionOn(client, this.schema), this.schema);
-    } finally {
-      await client.end();
-    }
+    // Nobody deploys to the embedded database, so there is no better moment to upgrade it.
+    return this.migrate(this.#embedded && { force: true });
   }
 
   async #using<T>(work: (session: Session) => Promise<T>): Promise<T> {

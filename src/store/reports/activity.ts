@@ -60,7 +60,7 @@ export function readWorkers(session: Session): Promise<WorkerState[]> {
   return queryJson(
     session,
     `select json_build_object('id', id, 'host', host, 'pid', pid, 'silent', expires_at < runner.now(), 'children', array(
-       select child || jsonb_build_object('startedAt', (select started_at from runner.jobs where id = (child -> 'job' ->> 'id')::bigint and runner.slots_held(status) = 1))
+       select child || jsonb_build_object('startedAt', (select started_at from runner.unfinished_jobs where id = (child -> 'job' ->> 'id')::bigint and status = 'running'))
        from jsonb_array_elements(children) as child
      ))
      from runner.workers order by id`,

@@ -26,16 +26,19 @@ export const FILTER_CHECKS = {
   before: jobId,
 } satisfies Record<keyof JobFilter, Check<unknown>>;
 
+export const UNFINISHED_STATUSES: StatusFilter[] = ['pending', 'running', 'waiting', 'retrying'];
+
 export const LAST_ERROR =
   '(select runner.error_start(error) from runner.failures where job_id = id order by failures.token desc limit 1)';
 
-/** A condition on the jobs table. Its parameters are numbered from 1. */
+/** A condition on the view `jobs`. Its parameters are numbered from 1. */
 export function whereClause({ status, task, queue, key, group, finishedBy, before }: JobFilter): {
   sql: string;
   values: unknown[];
 } {
   const tests = [
     ['status = any (?)', status && (status === 'dead' ? ['failed', 'crashed'] : [status])],
+    ['is_finished = ?', status && !UNFINISHED_STATUSES.includes(status)],
     ['task = ?', task],
     ['queue = ?', queue],
     ['runner.key_of(options) = ?', key],

@@ -13,7 +13,10 @@ export interface Count {
   age: number | null;
 }
 
-/** Counts by queue and status. It scans the whole table, so callers that repeat it use a `CountCache`. */
+/** Rows whose `count`s add up to the number of finished jobs, by `queue`, `task` and `status`. */
+export const FINISHED_COUNTS = '(table runner.finished_totals union all table runner.finished_changes)';
+
+/** Counts by queue and status. It reads every unfinished job, so callers that repeat it use a `CountCache`. */
 export function countAll(session: Session): Promise<Count[]> {
   return queryJson(
     session,
@@ -21,9 +24,12 @@ export function countAll(session: Session): Promise<Count[]> {
        'queue', queue, 'status', status, 'due', due, 'count', count(*),
        'age', case when due then extract(epoch from runner.now() - min(place)) * 1000 end
      )
-     from runner.jobs, coalesce(parked_at, run_at) as place,
-       coalesce(status in ('pending', 'retrying', 'waiting') and place <= runner.now(), false) as due
-     group by queue, status, due`,
+     from runner.unfinished_jobs, coalesce(parked_at, run_at) as place,
+       coalesce(status <> 'running' and place <= runner.now(), false) as due
+     group by queue, status, due
+     union all
+     select json_build_object('queue', queue, 'status', status, 'due', false, 'count', sum(count), 'age', null)
+     from ${FINISHED_COUNTS} as counts group by queue, status having sum(count) > 0`,
   );
 }
 
@@ -52,7 +58,7 @@ const TIME_SHARE = 0.02;
 const SHORTEST_INTERVAL = 500;
 const LONGEST_INTERVAL = 300_000;
 
-/** Exact counts, cached for longer the longer counting takes: up to five minutes on a large database. */
+/** Exact counts, cached for longer the longer counting takes: up to five minutes on a large backlog. */
 export class CountCache {
   last: { counts: Count[]; at: number } | undefined;
   /** Why the latest count failed, if it did. */

@@ -2,6 +2,7 @@ import { type AttemptOutput, type Job, type JobStatus, STATUSES } from '../../jo
 import { JobNotFoundError } from '../../job/errors/classes.ts';
 import { queryValue, type Row, type Session } from '../connection/session.ts';
 import { type JobFilter, whereClause } from './filter.ts';
+import { FINISHED_COUNTS } from './job-counts.ts';
 import { decode, selectJobs, toJob } from './job-rows.ts';
 
 export function noSuchJob(id: string): Error {
@@ -45,7 +46,16 @@ export async function getProgress(session: Session, id: string): Promise<unknown
 
 export async function countJobs(session: Session, filter: JobFilter): Promise<Record<JobStatus, number>> {
   const { sql, values } = whereClause(filter);
-  const rows = await session.query(`select status, count(*) from runner.jobs where ${sql} group by status`, values);
+  const { status: _status, task: _task, queue: _queue, ...uncounted } = filter;
+  // Counts of finished jobs are kept by status, task and queue. Any other filter has to read the jobs.
+  const counted = Object.values(uncounted).some((value) => value !== undefined)
+    ? 'select *, 1 as count from runner.jobs'
+    : `select queue, task, status, 1 as count, false as is_finished from runner.unfinished_jobs
+       union all select queue, task, status, count, true from ${FINISHED_COUNTS} as counts`;
+  const rows = await session.query(
+    `select status, sum(count) from (${counted}) as job where ${sql} group by status`,
+    values,
+  );
   const counts = new Map(rows.map(([status, count]) => [status, Number(count)]));
   return Object.fromEntries(STATUSES.map((status) => [status, counts.get(status) ?? 0])) as Record<JobStatus, number>;
 }

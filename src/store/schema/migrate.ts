@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DatabaseError, messageOf } from '../../job/errors/classes.ts';
 import { queryValue, type Session } from '../connection/session.ts';
 import { buildInTransaction, claimIndexBuild } from './concurrent-index.ts';
+import { guardUpgrade, type Upgrade } from './first-format.ts';
 import { withMigrationLock } from './migration-lock.ts';
 import { CREATE_RECORD_TABLES, readPending, recordFunctions, recordMigration } from './schema-state.ts';
 import { type Migration, RELEASE, type Release } from './sql-files.js';
@@ -19,6 +20,8 @@ export interface MigrateOptions {
   release?: Release;
   /** For how many milliseconds to keep trying for a lock. */
   giveUpAfter?: number;
+  /** Without it, a schema in format 1 is refused. */
+  upgrade?: Upgrade;
 }
 
 /** What one transaction has applied, and what follows it. */
@@ -37,12 +40,14 @@ export async function isMigrated(session: Session, schema: string): Promise<bool
 export async function migrate(
   session: Session,
   schema: string,
-  { release = RELEASE, giveUpAfter = GIVE_UP_AFTER }: MigrateOptions = {},
+  { release = RELEASE, giveUpAfter = GIVE_UP_AFTER, upgrade }: MigrateOptions = {},
 ): Promise<string[]> {
   await checkVersion(session);
   const applied: string[] = [];
   for (;;) {
-    const progress = await withMigrationLock(session, schema, giveUpAfter, () => applyNext(session, schema, release));
+    const progress = await withMigrationLock(session, schema, giveUpAfter, () =>
+      applyNext(session, schema, release, upgrade),
+    );
     applied.push(...progress.applied);
     if (progress.next === 'done') return applied;
     if (progress.next === 'build') await session.query(progress.index.sql);
@@ -51,8 +56,9 @@ export async function migrate(
 }
 
 /** Applies all that fits in one transaction: the migrations up to the next concurrent index, or else all that is left. */
-async function applyNext(session: Session, schema: string, release: Release): Promise<Progress> {
+async function applyNext(session: Session, schema: string, release: Release, upgrade?: Upgrade): Promise<Progress> {
   const pending = await readPending(session, schema, release);
+  const guards = guardUpgrade(pending, schema, upgrade);
   if (pending.isNew) await createSchema(session, schema);
   const run = (statements: string[]) =>
     session.query(statements.join(';\n')).catch((error) => {
@@ -86,7 +92,7 @@ async function applyNext(session: Session, schema: string, release: Release): Pr
   }
   // One message with its commit, so that no table stays locked while this process is stalled or cut off. The empty
   // transaction that it begins is the caller's to end.
-  if (statements.length > 0) await run([...statements, 'commit', 'begin']);
+  if (statements.length > 0) await run([...guards, ...statements, 'commit', 'begin']);
   return { applied, next: index ? 'continue' : 'done' };
 }
 

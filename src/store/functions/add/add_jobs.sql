@@ -15,6 +15,9 @@ as $$
 declare
   -- Not the transaction's time: the caller's transaction may have begun long ago.
   created constant timestamptz := runner.clock_timestamp();
+  lines constant text[] := string_to_array(payloads, E'\n');
+  -- An assignment skips the executor, which `perform` would start.
+  jumped constant boolean := runner.skip_lost_ids();
   tasks text[];
   queues text[];
   priorities smallint[];
@@ -23,6 +26,7 @@ declare
   uniques jsonb[];
   envelope jsonb;
   ids bigint[];
+  has_large boolean;
   first_id bigint;
   chosen integer;
   job runner.jobs;
@@ -44,24 +48,31 @@ begin
 
   if uniques is null then
     with added as (
-      insert into runner.jobs (created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, payload)
+      insert into runner.unfinished_jobs (
+        created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, tiny_payload, payload_size
+      )
       select created, coalesce(parent_ttl, (select ttl from runner.defaults)),
         coalesce(parent_error_ttl, (select coalesce(error_ttl, ttl) from runner.defaults)), parent,
-        tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick], payload
+        tasks[pick], queues[pick], priorities[pick], run_ats[pick], option_sets[pick],
+        case when runner.is_tiny(payload) then payload end,
+        case when not runner.is_tiny(payload) then octet_length(payload) end
       from (
-        select coalesce(pick, 1) as pick, payload
-        from (select unnest(picks) as pick, unnest(string_to_array(payloads, E'\n')) as payload) as line
+        select coalesce(pick, 1) as pick, payload from (select unnest(picks) as pick, unnest(lines) as payload) as line
       ) as given
-      returning id
+      returning id, payload_size
     )
-    select array_agg(id) into ids from added;
+    select array_agg(id), count(payload_size) > 0 into ids, has_large from added;
+    if has_large then
+      insert into runner.payloads (job_id, payload)
+      select * from (select unnest(ids), unnest(lines) as payload) as line where not runner.is_tiny(payload);
+    end if;
     first_id := ids[1];
   else
     select created, coalesce(parent_ttl, ttl), coalesce(parent_error_ttl, error_ttl, ttl), parent
     into job.created_at, job.ttl, job.error_ttl, job.parent_id
     from runner.defaults;
     -- Subscripts in the loop's query would each walk their array from its start.
-    for chosen, job.payload in select unnest(picks), unnest(string_to_array(payloads, E'\n')) loop
+    for chosen, job.payload in select unnest(picks), unnest(lines) loop
       chosen := coalesce(chosen, 1);
       job.id := nextval('runner.jobs_id_seq');
       job.task := tasks[chosen];

@@ -16,25 +16,33 @@ begin
   loop
     -- In the order of their keys, so that two batches cannot deadlock. The columns are named, so that one which a
     -- later migration adds gets its default.
-    insert into runner.jobs (
-      id, created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, payload, unique_key
+    with given as (
+      select (job).* from (select unnest(jobs) as job, unnest(ids) as id) as line where line.id is null
+    )
+    insert into runner.unfinished_jobs (
+      id, created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, unique_key, tiny_payload,
+      payload_size
     ) overriding system value
-    select (job).id, (job).created_at, (job).ttl, (job).error_ttl, (job).parent_id, (job).task, (job).queue,
-      (job).priority, (job).run_at, (job).options, (job).payload, (job).unique_key
-    from (select unnest(jobs) as job, unnest(ids) as id) as given
-    where given.id is null order by (job).unique_key, (job).id
-    on conflict (unique_key) where unique_key is not null and finished_at is null do nothing;
+    select id, created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, unique_key,
+      case when runner.is_tiny(payload) then payload end,
+      case when not runner.is_tiny(payload) then octet_length(payload) end
+    from given order by unique_key, id
+    on conflict (unique_key) where unique_key is not null and not completing do nothing;
 
     ids := array(
       select coalesce(
-        given.id, (select id from runner.jobs where id = (job).id),
-        (select id from runner.jobs where unique_key = (job).unique_key and finished_at is null)
+        given.id, (select id from runner.unfinished_jobs where id = (job).id),
+        (select id from runner.unfinished_jobs where unique_key = (job).unique_key and not completing)
       )
       from (select unnest(jobs) as job, unnest(ids) as id) as given
     );
     exit when array_position(ids, null) is null;
   end loop;
   perform set_config('lock_timeout', callers_timeout, true);
+
+  insert into runner.payloads (job_id, payload)
+  select id, (job).payload from (select unnest(jobs) as job, unnest(ids) as id) as given
+  where id = (job).id and not runner.is_tiny((job).payload);
   return ids;
 end
 $$;

@@ -11,10 +11,10 @@ begin
   end if;
   delete from runner.cancellations where ctid = any (array(
     select ctid from runner.cancellations as asked
-    where (select runner.live_token(status, token) from runner.jobs where id = asked.job_id) is distinct from asked.token
+    where (select runner.live_token(status, token) from runner.unfinished_jobs where id = asked.job_id) is distinct from asked.token
     for update skip locked
   ));
   return query select json_build_object('id', job_id::text, 'token', token)::text from runner.cancellations as asked
-  where (select worker_id from runner.jobs where id = asked.job_id) = worker;
+  where (select worker_id from runner.unfinished_jobs where id = asked.job_id) = worker;
 end
 $$;

@@ -8,5 +8,5 @@ language sql volatile as $$
       select job_id from runner.calls where workflow_id = tree.id and status is distinct from 'completed' offset 0
     ) as step
   )
-  select array(select id from tree where (select finished_at is null from runner.jobs where id = tree.id) order by id)
+  select array(select id from tree where (select true from runner.unfinished_jobs where id = tree.id) order by id)
 $$;

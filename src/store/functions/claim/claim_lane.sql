@@ -39,7 +39,7 @@ begin
     from_id := unlimited.next_id;
   end if;
 
-  select run_at, id into head_run_at, head_id from runner.jobs as job
+  select run_at, id into head_run_at, head_id from runner.unfinished_jobs as job
   where runner.is_in_lane(job, lane_task, lane_queue, lane_priority) and (run_at, id) >= (from_run_at, from_id)
   order by run_at, id
   limit 1;

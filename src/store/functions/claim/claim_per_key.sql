@@ -1,11 +1,11 @@
--- Claims up to `room` jobs of a task whose limit is per key, taking the keys in the order of their first jobs. The lane
--- goes on from (next_run_at, next_id).
+-- Claims up to `room` jobs of a task whose limit is per key, taking the keys in the order of their first jobs.
+-- `lines` lacks those of the `chosen` that someone else has locked. The lane goes on from (next_run_at, next_id).
 -- Jobs of a key at its limit are parked: they leave their lane, so that no later claim has to read past them. Each key
 -- with parked jobs keeps one job running or in the lane, and when that one goes, free_keys puts the next back.
 create or replace function runner.claim_per_key(
   worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
   room integer, limits jsonb, task_max_attempts integer,
-  out taken integer, out lines text, out next_run_at timestamptz, out next_id bigint
+  out chosen bigint[], out lines text, out next_run_at timestamptz, out next_id bigint
 )
 language plpgsql volatile as $$
 declare
@@ -19,7 +19,6 @@ declare
   ids bigint[];
   size bigint;
   bytes bigint := 0;
-  chosen bigint[] := '{}';
   seen text[] := '{}';
   at_limit text[] := '{}';
   -- The keys that no running job will advance, and when each may start another.
@@ -27,11 +26,12 @@ declare
   waking_at timestamptz[] := '{}';
   exhausted boolean := false;
 begin
+  chosen := '{}';
   next_run_at := from_run_at;
   next_id := from_id;
   while cardinality(chosen) < room and cardinality(seen) < most_keys and bytes < runner.max_claim_bytes() loop
-    select run_at, id, runner.key_of(options) as key into oldest from runner.jobs
-    where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+    select run_at, id, runner.key_of(options) as key into oldest from runner.unfinished_jobs
+    where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, lane_priority)
       and run_at <= runner.now() and (run_at, id) >= (next_run_at, next_id)
       and coalesce(runner.key_of(options), '') <> all (seen)
     order by run_at, id limit 1;
@@ -43,10 +43,10 @@ begin
     -- Jobs with no key share one.
     if oldest.key is null then
       oldest.key := '';
-      update runner.jobs set options = coalesce(options, '{}') || '{"key": ""}' where ctid = any (array(
+      update runner.unfinished_jobs set options = coalesce(options, '{}') || '{"key": ""}' where ctid = any (array(
         select ctid from (
-          select ctid, options from runner.jobs
-          where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+          select ctid, options from runner.unfinished_jobs
+          where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, lane_priority)
             and run_at <= runner.now() and (run_at, id) >= (next_run_at, next_id)
           order by run_at, id limit room for update skip locked
         ) as following where runner.key_of(options) is null
@@ -54,15 +54,15 @@ begin
     end if;
     seen := seen || oldest.key;
 
-    allowed := runner.allowance(lane_task, oldest.key, limits, runner.now());
+    allowed := runner.allowance(lane_task, oldest.key, limits, runner.now(), holders => null);
     wanted := least(allowed.slots, allowed.starts, room - cardinality(chosen));
     ids := '{}';
     if wanted > 0 then
       -- The key may have earlier jobs than the one found: parked, or before this worker's position in the lane.
       select coalesce(array_agg(id), '{}'), coalesce(sum(length), 0) into ids, size from (
         select *, sum(length) over (rows unbounded preceding) - length as before from (
-          select id, octet_length(payload) as length from runner.jobs
-          where options ? 'key' and finished_at is null and task = lane_task and runner.slots_held(status) = 0
+          select id, coalesce(payload_size, octet_length(tiny_payload)) as length from runner.unfinished_jobs
+          where options ? 'key' and task = lane_task and not holds_slot
             and runner.key_of(options) = oldest.key collate "C" and queue = lane_queue and priority = lane_priority
             and coalesce(parked_at, run_at) <= runner.now()
           order by coalesce(parked_at, run_at), id limit wanted
@@ -84,7 +84,6 @@ begin
     end if;
   end loop;
 
-  taken := cardinality(chosen);
   lines := runner.start_limited(worker, chosen, task_max_attempts);
   if exhausted then
     next_run_at := runner.now() + interval '1 microsecond';
@@ -92,11 +91,11 @@ begin
   end if;
 
   if at_limit <> '{}' then
-    update runner.jobs
+    update runner.unfinished_jobs
     set parked_at = coalesce(parked_at, run_at), run_at = null, options = '{"key": ""}' || coalesce(options, '{}')
     where ctid = any (array(
-      select ctid from runner.jobs
-      where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+      select ctid from runner.unfinished_jobs
+      where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, lane_priority)
         and run_at <= next_run_at
         and (run_at, id) >= (from_run_at, from_id) and (run_at, id) <= (next_run_at, next_id)
         and coalesce(runner.key_of(options), '') = any (at_limit)

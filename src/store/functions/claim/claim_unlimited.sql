@@ -21,10 +21,10 @@ begin
   select array_agg(ctid), array_agg(id), array_agg(run_at), array_agg(spare and size <= 16384), array_agg(size), sum(size)
   into locked, ids, run_ats, may_prefetch, sizes, bytes
   from (
-    select ctid, id, run_at, octet_length(payload) as size,
+    select ctid, id, run_at, coalesce(payload_size, octet_length(tiny_payload)) as size,
       attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
-    from runner.jobs
-    where runner.is_in_lane(jobs, lane_task, lane_queue, lane_priority)
+    from runner.unfinished_jobs
+    where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, lane_priority)
       and run_at <= runner.now() and (run_at, id) >= (from_run_at, from_id)
     order by run_at, id
     limit slots + prefetch
@@ -50,6 +50,6 @@ begin
     next_id := 0;
   end if;
 
-  lines := runner.start_jobs(worker, locked[:taken], task_max_attempts);
+  lines := runner.start_jobs(worker, locked[:taken], task_max_attempts, limited => false);
 end
 $$;

@@ -11,8 +11,13 @@ declare
   allowed record;
   room integer;
   claimed record;
+  taken integer;
+  held bigint[];
 begin
-  allowed := runner.allowance(lane_task, null, limits, runner.now());
+  if limits -> 'concurrency' -> 'perKey' = 'false' then
+    held := runner.slot_holders(lane_task);
+  end if;
+  allowed := runner.allowance(lane_task, null, limits, runner.now(), held);
   room := least(slots, allowed.slots, allowed.starts);
   if limits -> 'concurrency' -> 'perKey' = 'true' or limits -> 'rateLimit' -> 'perKey' = 'true' then
     claimed := runner.claim_per_key(
@@ -23,20 +28,25 @@ begin
       worker, lane_task, lane_queue, lane_priority, from_run_at, from_id, room, task_max_attempts
     );
   end if;
+  taken := cardinality(claimed.chosen);
   if allowed.starts is not null then
-    perform runner.count_starts(lane_task, null, limits, runner.clock_timestamp(), claimed.taken);
+    perform runner.count_starts(lane_task, null, limits, runner.clock_timestamp(), taken);
   end if;
 
-  if claimed.taken = allowed.starts then
+  if taken = allowed.starts then
     stall := runner.ms_until(allowed.next_start_at);
-  elsif claimed.taken = allowed.slots then
+  elsif taken = allowed.slots then
     -- Until free_keys announces a free slot.
     stall := 'Infinity';
-    update runner.limit_locks set stalled = true where task = lane_task and not stalled;
-  elsif claimed.taken > 0 and claimed.lines = '' then
+  elsif taken > 0 and claimed.lines = '' then
     -- Someone else has those jobs locked.
     stall := 10;
   end if;
+  -- A claim under other limits does not keep the list of holders, so it leaves them unknown.
+  update runner.limit_states
+  set holders = case when held is not null then held || claimed.chosen end,
+    stalled = stalled or (stall = 'Infinity') is true
+  where ctid = (select runner.limit_state(lane_task));
   lines := claimed.lines;
   next_run_at := claimed.next_run_at;
   next_id := claimed.next_id;

@@ -1,29 +1,41 @@
--- Marks as running the jobs that the caller has locked. Returns a line for each, after a newline: id, token, attempt,
--- the milliseconds for which it has been due, options and payload, split by tabs. Lines cost both ends less than rows.
-create or replace function runner.start_jobs(worker integer, locked tid[], task_max_attempts integer) returns text
+-- Marks as running the jobs that the caller has locked. Under a limit, one with no key gets the key '', so that it
+-- holds a slot.
+-- Returns a line for each, after a newline: id, token, attempt, the milliseconds for which it has been due, options and
+-- payload, split by tabs. Lines cost both ends less than rows.
+create or replace function runner.start_jobs(
+  worker integer, locked tid[], task_max_attempts integer, limited boolean
+) returns text
 language plpgsql volatile as $$
 declare
   lines text;
 begin
   with running as (
-    update runner.jobs
-    set status = 'running', worker_id = worker, token = token + 1,
+    update runner.unfinished_jobs
+    set status = 'running', worker_id = worker, token = runner.next_token(token),
       -- A workflow that resumes is still in the same attempt.
       attempt = case when status = 'waiting' then attempt else attempt + 1 end,
       started_at = case when status = 'waiting' then started_at else runner.now() end,
-      max_attempts = coalesce((options -> 'maxAttempts')::integer, task_max_attempts)
+      max_attempts = coalesce((options -> 'maxAttempts')::integer, task_max_attempts),
+      run_at = coalesce(parked_at, run_at), parked_at = null,
+      holds_slot = limited or (options ? 'key') is true,
+      options = case when limited then '{"key": ""}' || coalesce(options, '{}') else options end
     where ctid = any (locked)
-    returning id, token, attempt, options, payload, run_at, created_at
+    returning id, token, attempt, options, tiny_payload, run_at, created_at
+  ), batch as (
+    select array_agg(id) as ids, string_agg(
+      concat(
+        E'\n', id, E'\t', token, E'\t', attempt, E'\t',
+        (date_part('epoch', runner.now() - greatest(run_at, created_at)) * 1000)::bigint, E'\t', options, E'\t',
+        replace(coalesce(tiny_payload, (select payload from runner.payloads where job_id = id)), E'\n', ' ')
+      ),
+      ''
+    ) as text
+    from (select * from running order by run_at, id) as job
+  ), recorded as (
+    insert into runner.claims (claimed_at, check_at, worker_id, job_ids)
+    select runner.now(), runner.now(), worker, ids from batch where ids is not null
   )
-  select string_agg(
-    concat(
-      E'\n', id, E'\t', token, E'\t', attempt, E'\t',
-      (date_part('epoch', runner.now() - greatest(run_at, created_at)) * 1000)::bigint,
-      E'\t', options, E'\t', replace(payload, E'\n', ' ')
-    ),
-    '' order by run_at, id
-  )
-  into lines from running;
+  select batch.text into lines from batch;
   return coalesce(lines, '');
 end
 $$;

@@ -1,5 +1,5 @@
 -- Deletes up to `most` expired jobs, or postpones those still needed, and returns how many in all. It also prunes the
--- records of rate limits and of activity.
+-- records of rate limits, activity, claims and counts.
 create or replace function runner.prune_jobs(most integer) returns integer
 language plpgsql volatile
 set enable_seqscan = off
@@ -9,13 +9,14 @@ as $$
 declare
   expired tid[];
   needed tid[];
+  deleted integer;
 begin
   select array_agg(ctid) filter (where not in_use), array_agg(ctid) filter (where in_use) into expired, needed
   from (
     select ctid, coalesce(options ? 'workflow' and (
-      select workflow.finished_at is null from runner.jobs as workflow where workflow.id = job.parent_id
+      select true from runner.unfinished_jobs as workflow where workflow.id = job.parent_id
     ), false) as in_use
-    from runner.jobs as job
+    from runner.finished_jobs as job
     where expires_at <= runner.now() order by expires_at limit most for update skip locked
   ) as due;
 
@@ -29,8 +30,12 @@ begin
   ));
 
   -- A step outlives its ttl while its workflow is unfinished. It is looked at again, less often as it ages.
-  update runner.jobs set expires_at = runner.now() + least(greatest((runner.now() - finished_at) / 2, '1s'), '1h')
+  update runner.finished_jobs
+  set expires_at = runner.now() + least(greatest((runner.now() - finished_at) / 2, '1s'), '1h')
   where ctid = any (needed);
-  return runner.delete_jobs(expired) + coalesce(cardinality(needed), 0);
+  deleted := runner.delete_jobs(expired);
+  perform runner.prune_claims();
+  perform runner.fold_counts();
+  return deleted + coalesce(cardinality(needed), 0);
 end
 $$;

@@ -2,42 +2,57 @@
 -- has its time moved. Returns a row for each lane: how many jobs, and the notice sent.
 create or replace function runner.retry_jobs(ids bigint[], statuses runner.status[], due timestamptz)
 returns table (retried bigint, head text)
-language plpgsql volatile as $$
+language plpgsql volatile
+set enable_seqscan = off
+set jit = off
+as $$
+declare
+  moves_retrying constant boolean := 'retrying' = any (statuses);
 begin
-  if 'retrying' = any (statuses) then
+  if moves_retrying then
     perform runner.lock_limits(ids, null);
+    perform from runner.workflows where job_id = any ((select runner.workflows_of(ids))::bigint[])
+    order by job_id for no key update;
   end if;
 
-  return query with candidate as (
-    select id, status as was, unique_key from runner.jobs
-    where id = any (ids) and status = any (statuses) order by id for update
+  return query with waiting as (
+    select id from runner.unfinished_jobs
+    where moves_retrying and id = any (ids) and status = 'retrying' order by id for update
+  ), moved as (
+    update runner.unfinished_jobs as job set run_at = due, parked_at = null, progress = null
+    from waiting where job.id between waiting.id and waiting.id
+    returning job.id, task, queue, priority
+  ), candidate as (
+    select id, unique_key from runner.finished_jobs where id = any (ids) and status = any (statuses) order by id for update
   ), chosen as (
-    select id, was
+    select id
     from (select *, row_number() over (partition by unique_key order by id desc) as rank from candidate) as job
-    where unique_key is null or was = 'retrying' or rank = 1 and (
-      select true from runner.jobs where unique_key = job.unique_key and finished_at is null
+    where unique_key is null or rank = 1 and (
+      select true from runner.unfinished_jobs where unique_key = job.unique_key and not completing
     ) is null
+  ), removed as (
+    delete from runner.finished_jobs as job using chosen where job.id between chosen.id and chosen.id returning job.*
   ), forced as (
-    select array_agg(id) as ids from chosen where was = 'completed'
+    select array_agg(id) as ids from removed where status = 'completed'
   ), steps as (
     delete from runner.steps where job_id = any ((select forced.ids from forced)::bigint[])
   ), calls as (
     delete from runner.calls where workflow_id = any ((select forced.ids from forced)::bigint[])
   ), reopened as (
-    update runner.jobs as job
-    set run_at = due, parked_at = null,
-      status = case when was = 'retrying' then was else 'pending' end,
-      attempt = case when was = 'retrying' then attempt else 0 end,
-      round = case when was = 'retrying' then round else round + 1 end,
-      max_attempts = case when was = 'retrying' then max_attempts end,
-      started_at = case when was = 'retrying' then started_at end,
-      finished_at = null, expires_at = null, result = null, progress = null
-    from chosen where job.id between chosen.id and chosen.id
-    returning job.id, task, queue, priority
+    -- In the order of their unique keys, as add_unique_jobs takes them.
+    insert into runner.unfinished_jobs (
+      id, created_at, run_at, ttl, error_ttl, token, worker_id, round, priority, task, queue, parent_id, options,
+      tiny_payload, payload_size, unique_key
+    ) overriding system value
+    select id, created_at, due, ttl, error_ttl, token, worker_id, round + 1, priority, task, queue, parent_id, options,
+      tiny_payload, payload_size, unique_key
+    from removed order by unique_key, id
+    returning id, task, queue, priority
   )
-  select count(*), runner.wake_lane(task, queue, priority, due, min(id)) from reopened group by task, queue, priority;
+  select count(*), runner.wake_lane(task, queue, priority, due, min(id))
+  from (select * from moved union all select * from reopened) as job group by task, queue, priority;
 
-  if 'retrying' = any (statuses) then
+  if moves_retrying then
     perform runner.free_keys(ids);
   end if;
 end

@@ -11,16 +11,18 @@ as $$
 declare
   head record;
   last_lane bigint := -9223372036854775808;
+  last_priority smallint := 0;
   paused constant text[] := array(select name from runner.paused_queues);
 begin
   loop
-    select runner.lane_of(job.task, job.queue, job.priority) as lane, job.task, job.queue, job.priority, job.run_at, job.id
-    into head from runner.jobs as job
-    where runner.is_queued(job) and runner.lane_of(job.task, job.queue, job.priority) > last_lane
-    order by lane, job.run_at, job.id
+    select runner.lane_of(job.task, job.queue) as lane, job.task, job.queue, job.priority, job.run_at, job.id
+    into head from runner.unfinished_jobs as job
+    where runner.is_queued(job) and (runner.lane_of(job.task, job.queue), job.priority) > (last_lane, last_priority)
+    order by lane, job.priority, job.run_at, job.id
     limit 1;
     exit when not found;
     last_lane := head.lane;
+    last_priority := head.priority;
     continue when head.queue = any (paused);
     task := head.task;
     queue := head.queue;

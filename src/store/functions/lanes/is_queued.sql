@@ -1,5 +1,5 @@
--- Whether a job is in a lane. This is the condition of the index jobs_lanes.
-create or replace function runner.is_queued(job runner.jobs) returns boolean
+-- Whether a job waits in a lane. The index jobs_lanes has these jobs, and the running ones too.
+create or replace function runner.is_queued(job runner.unfinished_jobs) returns boolean
 language sql immutable as $$
-  select job.status in ('pending', 'retrying', 'waiting') and job.run_at is not null
+  select job.run_at is not null and job.status <> 'running'
 $$;

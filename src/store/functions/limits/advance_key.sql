@@ -9,15 +9,15 @@ declare
   moment constant timestamptz := runner.clock_timestamp();
   due timestamptz;
 begin
-  select id, run_at, coalesce(parked_at, run_at) into job_id, place, due from runner.jobs
-  where options ? 'key' and finished_at is null and task = lane_task and runner.slots_held(status) = 0
+  select id, run_at, coalesce(parked_at, run_at) into job_id, place, due from runner.unfinished_jobs
+  where options ? 'key' and task = lane_task and not holds_slot
     and runner.key_of(options) = of_key collate "C" and queue = lane_queue and priority = lane_priority
     and coalesce(parked_at, run_at) <= moment
   order by coalesce(parked_at, run_at), id limit 1;
 
   if found and (place is null or place < not_before) then
     place := greatest(due, not_before);
-    update runner.jobs set run_at = place, parked_at = nullif(due, place) where id = job_id;
+    update runner.unfinished_jobs set run_at = place, parked_at = nullif(due, place) where id = job_id;
   end if;
 end
 $$;

@@ -1,7 +1,7 @@
 -- How many more jobs the concurrency limit (`slots`) and the rate limit (`starts`) allow at `moment`: for one key, or
--- with a null key for the whole task. Null means no limit.
+-- with a null key for the whole task. Null means no limit. `holders` is from slot_holders, for the whole task.
 create or replace function runner.allowance(
-  of_task text, of_key text, limits jsonb, moment timestamptz,
+  of_task text, of_key text, limits jsonb, moment timestamptz, holders bigint[],
   out slots integer, out starts integer, out next_start_at timestamptz
 )
 language plpgsql volatile as $$
@@ -12,11 +12,10 @@ declare
 begin
   if limits -> 'concurrency' -> 'perKey' = per_key then
     if of_key is null then
-      select count(*) into slots from runner.jobs
-      where options ? 'key' and finished_at is null and task = of_task and runner.slots_held(status) = 1;
+      slots := cardinality(holders);
     else
-      select count(*) into slots from runner.jobs
-      where options ? 'key' and finished_at is null and task = of_task and runner.slots_held(status) = 1
+      select count(*) into slots from runner.unfinished_jobs
+      where options ? 'key' and task = of_task and holds_slot
         and runner.key_of(options) = of_key collate "C";
     end if;
     slots := greatest((limits -> 'concurrency' -> 'limit')::integer - slots, 0);

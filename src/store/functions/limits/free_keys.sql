@@ -15,13 +15,15 @@ begin
     select task, key, '' collate "C" as queue, 0::smallint as priority from freed
     union all
     select lane.task, lane.key, following.queue, following.priority from lane cross join lateral (
-      select queue, priority from runner.jobs
-      where options ? 'key' and finished_at is null and task = lane.task and runner.slots_held(status) = 0
+      select queue, priority from runner.unfinished_jobs
+      where options ? 'key' and task = lane.task and not holds_slot
         and runner.key_of(options) = lane.key collate "C" and (queue, priority) > (lane.queue, lane.priority)
       order by queue, priority limit 1
     ) as following
   ), unstalled as (
-    update runner.limit_locks set stalled = false where stalled and task = any (array(select task from freed)) returning task
+    update runner.limit_states set stalled = false
+    where stalled and ctid = any (array(select runner.limit_state(task) from freed group by task))
+    returning task
   )
   select array_agg(notice) into notices from (
     select runner.wake_lane(task, queue, priority, min(place), min(job_id))

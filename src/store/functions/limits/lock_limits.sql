@@ -1,15 +1,28 @@
 -- Locks the limits of `tasks`, and of the tasks of the keyed jobs among `ids`. Take these locks before those of
 -- workflows and of jobs.
--- It writes the rows, so that a transaction whose snapshot would miss the last holder's work fails instead.
+-- It replaces each task's state, so that a transaction whose snapshot would miss the last holder's work fails instead.
 create or replace function runner.lock_limits(ids bigint[], tasks text[]) returns void
 language plpgsql volatile as $$
+declare
+  wanted text;
+  state tid;
 begin
-  insert into runner.limit_locks as held (task)
-  select * from (
-    select unnest(tasks) collate "C"
-    union select (select task from runner.jobs where id = given and options ? 'key') from unnest(ids) as given
-  ) as wanted (task)
-  where task is not null order by task
-  on conflict (task) do update set stalled = held.stalled;
+  for wanted in
+    select name from (
+      select unnest(tasks) collate "C"
+      union select (select task from runner.jobs where id = given and options ? 'key' limit 1) from unnest(ids) as given
+    ) as named (name)
+    where name is not null order by name
+  loop
+    -- This locks a row that exists without writing a new version of it.
+    insert into runner.limit_locks values (wanted) on conflict (task) do update set task = wanted where false;
+    state := runner.limit_state(wanted);
+    if state is null then
+      insert into runner.limit_states (task, version) values (wanted, 1);
+    else
+      with old as (delete from runner.limit_states where ctid = state returning *)
+      insert into runner.limit_states (task, version, stalled, holders) select task, version + 1, stalled, holders from old;
+    end if;
+  end loop;
 end
 $$;

@@ -6,9 +6,11 @@ declare
   heads text[];
 begin
   perform runner.lock_limits(null, array[of_task]);
+  -- Jobs may have started under no limit, and those are not on the list.
+  update runner.limit_states set holders = null where ctid = (select runner.limit_state(of_task));
   with unparked as (
-    update runner.jobs set run_at = parked_at, parked_at = null
-    where options ? 'key' and finished_at is null and task = of_task and parked_at is not null
+    update runner.unfinished_jobs set run_at = parked_at, parked_at = null
+    where options ? 'key' and task = of_task and parked_at is not null
     returning queue, priority, run_at, id
   )
   select array_agg(head) into heads from (

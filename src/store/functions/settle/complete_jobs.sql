@@ -3,21 +3,30 @@
 -- `ids` is sorted. Consecutive ids share one index scan: `run_ends` has the index in `ids` of the last of each such
 -- run. `results` has a line for each job. A null in `ttls` means the ttl that the job inherited.
 create or replace function runner.complete_jobs(
-  ids bigint[], run_ends integer[], tokens integer[], ttls double precision[], results text
+  ids bigint[], run_ends integer[], tokens bigint[], ttls double precision[], results text
 ) returns integer
 language plpgsql volatile as $$
 declare
   lines constant text[] := string_to_array(results, E'\n');
   accepted integer;
 begin
-  update runner.jobs as job
-  set status = 'completed', result = lines[job.id - shift], finished_at = runner.now(),
-    expires_at = runner.expiry(coalesce(ttls[job.id - shift], job.ttl, (select d.ttl from runner.defaults d)))
-  from (
-    select ids[before + 1] as first_id, ids[last] as last_id, ids[last] - last as shift
-    from (select unnest(0 || run_ends) as before, unnest(run_ends) as last) as bounds
-  ) as run
-  where job.id between first_id and last_id and runner.live_token(job.status, job.token) = tokens[job.id - shift];
+  with done as (
+    delete from runner.unfinished_jobs as job
+    using (
+      select ids[before + 1] as first_id, ids[last] as last_id, ids[last] - last as shift
+      from (select unnest(0 || run_ends) as before, unnest(run_ends) as last) as bounds
+    ) as run
+    where job.id between first_id and last_id and runner.live_token(job.status, job.token) = tokens[job.id - shift]
+    returning job.*, job.id - shift as line
+  )
+  insert into runner.finished_jobs (
+    id, created_at, run_at, ttl, error_ttl, token, started_at, attempt, worker_id, max_attempts, round, priority, task,
+    queue, parent_id, options, tiny_payload, payload_size, progress, unique_key, status, result, finished_at, expires_at
+  )
+  select id, created_at, run_at, ttl, error_ttl, token, started_at, attempt, worker_id, max_attempts, round, priority, task,
+    queue, parent_id, options, tiny_payload, payload_size, progress, unique_key, 'completed', lines[line], runner.now(),
+    runner.expiry(coalesce(ttls[line], ttl, (select d.ttl from runner.defaults d)))
+  from done;
 
   get diagnostics accepted = row_count;
   if accepted < cardinality(ids) then

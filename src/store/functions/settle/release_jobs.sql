@@ -6,12 +6,12 @@ declare
   heads text[];
 begin
   with released as (
-    update runner.jobs as job
+    update runner.unfinished_jobs as job
     set status = case when job.attempt > 1 and claim.delay is null then 'retrying' else 'pending' end::runner.status,
       run_at = coalesce(runner.now() + runner.ms(claim.delay), job.run_at),
-      attempt = job.attempt - 1,
+      attempt = job.attempt - 1, holds_slot = false,
       started_at = case when job.attempt > 1 then job.started_at end
-    from jsonb_to_recordset(claims) as claim (id bigint, token integer, delay double precision)
+    from jsonb_to_recordset(claims) as claim (id bigint, token bigint, delay double precision)
     where job.id between claim.id and claim.id and runner.live_token(job.status, job.token) = claim.token
     returning job.id, job.task, job.queue, job.priority, job.run_at
   )

@@ -10,7 +10,7 @@
 -- id with `between`, where `=` would let the planner scan the whole index.
 create or replace function runner.settle_and_claim(
   -- For complete_jobs.
-  completed_ids bigint[], completed_run_ends integer[], completed_tokens integer[], completed_ttls double precision[],
+  completed_ids bigint[], completed_run_ends integer[], completed_tokens bigint[], completed_ttls double precision[],
   results text,
   -- For fail_jobs, release_jobs and store_outputs.
   failures jsonb, errors text, releases jsonb, outputs text,
@@ -84,7 +84,7 @@ begin
       perform runner.close_cancelled(array(
         select job_id
         from jsonb_to_recordset(coalesce(failures, '[]') || coalesce(releases, '[]') || coalesce(follow_ups, '[]'))
-          as settled (id bigint, token integer)
+          as settled (id bigint, token bigint)
         join runner.cancellations as asked on asked.job_id = settled.id and asked.token = settled.token
       ));
     end if;

@@ -11,7 +11,7 @@ begin
     from unnest(ids) with ordinality as step (id, rank)
     -- Subqueries, so that a plan cached while the tables were empty is still one lookup for each step.
     cross join lateral (select ctid, workflow_id, place from runner.calls where job_id = step.id limit 1) as call
-    where call.place is null and (select finished_at from runner.jobs where id = step.id) is not null
+    where call.place is null and (select true from runner.finished_jobs where id = step.id)
     group by call.workflow_id
   loop
     -- A sleep that is over came first, even if no worker has been there to see it.

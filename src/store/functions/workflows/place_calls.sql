@@ -15,7 +15,7 @@ begin
     select coalesce(call.status, job.status, 'completed'), coalesce(call.outcome, job.result, (
       select error from runner.failures where job_id = job.id order by token desc limit 1
     ), 'null')
-    from (select) as one left join (select * from runner.jobs where id = call.job_id limit 1) as job on true
+    from (select) as one left join (select * from runner.finished_jobs where id = call.job_id limit 1) as job on true
   )
   from unnest(finished_calls) with ordinality as done (ctid_of, rank)
   where call.ctid = done.ctid_of;

@@ -8,11 +8,13 @@ language plpgsql volatile
 set enable_hashjoin = on
 as $$
 declare
+  -- Taken out once: doing so for each call would copy every envelope each time.
+  envelopes constant jsonb := suspension -> 'envelopes';
   finished_calls tid[];
   dead_jobs bigint[];
 begin
   -- Locked first, so that no job is pruned or purged between being chosen and being reopened.
-  perform from runner.jobs where finished_at is not null and id = any (array(
+  perform from runner.finished_jobs where id = any (array(
     select job_id from runner.calls
     where workflow_id = workflow and round < this_round and status is distinct from 'completed'
   )) order by id for update;
@@ -20,7 +22,8 @@ begin
   with earlier as (
     select call.ctid as at, call.signature, call.place, call.status = 'completed' as kept, job.status as job_status,
       row_number() over (partition by call.signature order by call.round desc, call.index) as rank
-    from runner.calls as call left join runner.jobs as job on job.id = call.job_id
+    from runner.calls as call
+    left join lateral (select id, status from runner.jobs where id = call.job_id limit 1) as job on true
     -- A step that did not complete, and whose job has expired, is enqueued anew.
     where call.workflow_id = workflow and call.round < this_round
       and (call.status = 'completed' or call.job_id is null or job.id is not null)
@@ -34,10 +37,10 @@ begin
     from earlier join asked using (signature, rank)
     where call.ctid = earlier.at
     returning call.ctid, call.job_id, earlier.place as old_place, coalesce(kept, false) as kept, job_status,
-      suspension -> 'envelopes' -> (asked.pick - 1) as envelope
+      envelopes -> (asked.pick - 1) as envelope
   ), updated as (
     -- The code may have been given other options since.
-    update runner.jobs as job
+    update runner.finished_jobs as job
     set options = envelope -> 'options', queue = coalesce(envelope ->> 'queue', 'default'),
       priority = coalesce((envelope -> 'priority')::smallint, 0)
     from adopted

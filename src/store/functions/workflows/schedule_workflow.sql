@@ -12,7 +12,7 @@ begin
   )
   into due from runner.workflows where job_id = workflow;
 
-  update runner.jobs set run_at = due
+  update runner.unfinished_jobs set run_at = due
   where id = workflow and status = 'waiting' and due < coalesce(run_at, 'infinity')
   returning array[runner.wake_lane(task, queue, priority, run_at, id)] into heads;
   return coalesce(heads, '{}');

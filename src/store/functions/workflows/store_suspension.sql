@@ -14,7 +14,7 @@ begin
   end if;
   -- Its steps have been cancelled already, and new ones would escape that.
   if exists (select from runner.cancellations where job_id = workflow.id and token = workflow.token) then
-    update runner.jobs set status = 'waiting' where id = workflow.id;
+    update runner.unfinished_jobs set status = 'waiting', holds_slot = false where id = workflow.id;
     return heads;
   end if;
   insert into runner.workflows (job_id, seen, outstanding)
@@ -50,7 +50,7 @@ begin
     from unnest(steps.indexes, steps.signatures, string_to_array(added.new_ids, ',')::bigint[]) as step;
   end if;
 
-  update runner.jobs set status = 'waiting', run_at = null where id = workflow.id;
+  update runner.unfinished_jobs set status = 'waiting', holds_slot = false, run_at = null where id = workflow.id;
   return heads || runner.schedule_workflow(workflow.id);
 end
 $$;

@@ -34,7 +34,7 @@ export function jobsHeldBy(session: Session, { id }: { id: number }): Promise<He
   return queryJson(
     session,
     `select json_build_object('id', id::text, 'token', token, 'task', task, 'attempt', attempt, 'options', options)
-     from runner.jobs where status = 'running' and worker_id = $1`,
+     from runner.jobs_held_by($1)`,
     [id],
   );
 }
@@ -44,7 +44,7 @@ export async function hasLostJobs(session: Session): Promise<boolean> {
     session,
     `select 1 from runner.workers as worker
      where expires_at <= runner.now()
-       and (select 1 from runner.jobs where status = 'running' and worker_id = worker.id limit 1) is not null
+       and (select 1 from runner.jobs_held_by(worker.id) limit 1) is not null
      limit 1`,
   );
   return found !== undefined;

@@ -12,10 +12,10 @@ export function claimUnknownJobs(
 ): Promise<(ClaimId & { options: JobSettings | null })[]> {
   return queryJson(
     session,
-    `update runner.jobs set status = 'running', token = token + 1, attempt = attempt + 1
+    `update runner.unfinished_jobs set status = 'running', token = runner.next_token(token), attempt = attempt + 1
      where not exists (select from runner.tasks where name = $1) and ctid = any (array(
-       select ctid from runner.jobs
-       where runner.is_in_lane(jobs, $1, $2, $3)
+       select ctid from runner.unfinished_jobs as job
+       where runner.is_in_lane(job, $1, $2, $3)
          and run_at <= runner.now() - runner.ms($4) and created_at <= runner.now() - runner.ms($4)
        order by run_at, id limit $5 for update skip locked
      ))

@@ -11,7 +11,7 @@ export async function purgeJobs(session: Session, ids: string[]): Promise<number
   const count = await queryValue(
     session,
     `select runner.delete_jobs(array(
-       select ctid from runner.jobs where id = any ($1) and finished_at is not null order by id for update
+       select ctid from runner.finished_jobs where id = any ($1) order by id for update
      ))`,
     [ids],
   );

@@ -14,9 +14,9 @@ export async function pollResults(
 /** The outcomes that did not take effect: their jobs had been reclaimed, or were cancelled while they ran. */
 export async function findSuperseded(session: Session, outcomes: Outcome[]): Promise<Set<Outcome>> {
   const rows = await session.query(
-    `select place from unnest($1::bigint[], $2::integer[]) with ordinality as claim (id, token, place)
+    `select place from unnest($1::bigint[], $2::bigint[]) with ordinality as claim (id, token, place)
      where (select late_at is not null from runner.failures where job_id = claim.id and token = claim.token)
-       or (select status = 'cancelled' and token = claim.token from runner.jobs where id = claim.id)`,
+       or (select status = 'cancelled' and token = claim.token from runner.finished_jobs where id = claim.id)`,
     [outcomes.map(({ id }) => id), outcomes.map(({ token }) => token)],
   );
   return new Set(rows.map(([place]) => outcomes[Number(place) - 1] as Outcome));

@@ -16,8 +16,8 @@ export async function retryJobs(session: Session, ids: string[], statuses: JobSt
 export function findUniqueKeyHolder(session: Session, id: string): Promise<string | undefined> {
   return queryValue(
     session,
-    `select id from runner.jobs
-     where unique_key = (select unique_key from runner.jobs where id = $1) and finished_at is null and id <> $1`,
+    `select id from runner.unfinished_jobs
+     where unique_key = (select unique_key from runner.jobs where id = $1) and not completing and id <> $1`,
     [id],
   );
 }

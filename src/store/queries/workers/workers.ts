@@ -40,7 +40,8 @@ export async function registerWorker(
 ): Promise<Registration & Beat> {
   const [[id, beat = ''] = []] = await session.query(
     `insert into runner.workers (host, pid, lease, expires_at)
-     values ($1, $2, runner.ms($3), runner.now() + runner.ms($3)) returning id, ${BEAT}`,
+     select $1, $2, runner.ms($3), runner.now() + runner.ms($3) from runner.skip_lost_ids()
+     returning id, ${BEAT}`,
     [HOST, process.pid, lease],
   );
   return { id: Number(id), epoch: 0, formerIds, ...JSON.parse(beat) };
@@ -97,7 +98,7 @@ export async function removeRevokedWorkers(session: Session): Promise<void> {
     `with removed as (
        delete from runner.workers as worker
        where epoch is null
-         and (select 1 from runner.jobs where status = 'running' and worker_id = worker.id limit 1) is null
+         and (select 1 from runner.jobs_held_by(worker.id) limit 1) is null
        returning policies
      ), own as (
        select name, policy from removed, jsonb_each(policies) as own (name, policy)

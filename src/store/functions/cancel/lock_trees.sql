@@ -1,0 +1,42 @@
+-- Locks the unfinished jobs among `ids` that nobody else has locked (`roots`), and all their unfinished steps (`tree`,
+-- which includes the roots).
+-- Locks are taken in one order everywhere: limits, then workflows, then jobs. Which limits and workflows are needed is
+-- certain only once the jobs are locked. So if one is missing, this frees every lock and starts again with more.
+create or replace function runner.lock_trees(ids bigint[], out roots bigint[], out tree bigint[])
+language plpgsql volatile as $$
+declare
+  tasks text[] := '{}';
+  workflows bigint[] := '{}';
+  held integer;
+  locked bigint[];
+begin
+  loop
+    begin
+      perform runner.lock_limits(null, tasks);
+      perform from runner.workflows where job_id = any (workflows) order by job_id for no key update;
+      held := cardinality(tasks) + cardinality(workflows);
+      roots := array(select id from runner.unfinished_jobs where id = any (ids) order by id for update skip locked);
+      locked := roots;
+      loop
+        tree := runner.unfinished_tree(roots);
+        tasks := array(
+          select unnest(tasks) collate "C"
+          union select task from runner.unfinished_jobs where id = any (tree) and (options ? 'key') is true
+        );
+        workflows := array(select unnest(workflows) union select unnest(runner.workflows_of(tree)));
+        if cardinality(tasks) + cardinality(workflows) > held then
+          raise sqlstate 'RN001';
+        end if;
+        if tree = locked then
+          return;
+        end if;
+        -- Nobody can settle a step without its workflow's lock, so whoever has one locked is not waiting for us.
+        perform from runner.unfinished_jobs where id = any (tree) order by id for update;
+        locked := tree;
+      end loop;
+    exception when sqlstate 'RN001' then
+      -- The rollback has freed the locks, and the variables keep their values.
+    end;
+  end loop;
+end
+$$;

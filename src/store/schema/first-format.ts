@@ -1,0 +1,42 @@
+// The conditions for moving a schema from format 1, which 0.1.0 wrote, to the tables of today.
+import { DatabaseError } from '../../job/errors/classes.ts';
+import { OLDER_SCHEMA } from '../connection/error-kinds.ts';
+import type { Pending } from './schema-state.ts';
+
+const SPLIT_JOBS = 18;
+
+export interface Upgrade {
+  /** Go on though jobs are marked as running. Their workers' leases have run out, so they are reclaimed as lost. */
+  force: boolean;
+}
+
+const REFUSE_WORKERS = `
+  select string_agg(format('pid %s on %s', pid, host), ', ' order by id) into names
+  from runner.workers where epoch is not null and expires_at > clock_timestamp();
+  if names is not null then
+    raise 'The upgrade needs every older worker stopped, but these still hold leases: %. '
+      'Stop them, or if they are dead, wait for their leases to run out', names;
+  end if;`;
+
+const REFUSE_RUNNING_JOBS = `
+  select string_agg(format('%s under pid %s on %s', count, pid, host), ', ' order by worker_id) into names
+  from (select worker_id, count(*) from runner.jobs where status = 'running' group by worker_id) as held
+  left join runner.workers on id = worker_id;
+  if names is not null then
+    raise 'Jobs are still marked as running, though their workers are silent: %. If those workers are gone, '
+      'run "runner migrate --force", and the jobs will be reclaimed as lost', names;
+  end if;`;
+
+/** The statements that must come before the pending migrations. Throws if they need an `upgrade` that is not given. */
+export function guardUpgrade({ isNew, migrations }: Pending, schema: string, upgrade: Upgrade | undefined): string[] {
+  if (isNew || !migrations.some(({ number }) => number === SPLIT_JOBS)) return [];
+  if (!upgrade) {
+    const message =
+      `The schema "${schema}" is in the format of pg-runner 0.1.0, and upgrading it stops that release's workers. ` +
+      'Stop them, and run "runner migrate"';
+    throw Object.assign(new DatabaseError(message), { code: OLDER_SCHEMA });
+  }
+  const check = `do $$ declare names text; begin ${REFUSE_WORKERS} ${upgrade.force ? '' : REFUSE_RUNNING_JOBS} end $$`;
+  // The first check refuses without holding anyone up. The second sees a worker that has started in between.
+  return [check, 'lock table runner.workers', check];
+}
