@@ -77,9 +77,9 @@ test('a backlog of 16 MB payloads and results does not exhaust the worker', {
   const app = project(t, { echo: 'task({ retryOnCrash: true, run: (text) => text })' });
   await app.queue.stats();
   await app.sql(`select runner.enqueue('echo', to_json(repeat('x', ${16 * MB - 2}))) from generate_series(1, 1)`);
-  await app.sql(
-    'insert into runner.jobs (created_at, run_at, task, payload) select created_at, run_at, task, payload from runner.jobs, generate_series(2, 40)',
-  );
+  await app.sql(`insert into runner.unfinished_jobs (created_at, run_at, task, payload_size)
+    select created_at, run_at, task, payload_size from runner.unfinished_jobs, generate_series(2, 40);
+    insert into runner.payloads select id, payload from runner.payloads, generate_series(2, 40) as id`);
   const worker = await app.workerProcess(['--concurrency', '4'], { nodeFlags: ['--max-old-space-size=300'] });
   assert.equal((await app.drained()).completed, 40);
   const peak = sizesOf(worker.pid, 'status')('VmHWM') / MB;

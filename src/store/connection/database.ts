@@ -83,6 +83,8 @@ export class Database implements Session {
 
   /** Applies what is missing, and gives the names of the migrations. `onProgress` hears from those that take long. */
   async migrate(upgrade: Upgrade | undefined, onProgress?: (message: string) => void): Promise<string[]> {
+    // This only checks the schema, when migrating is turned off.
+    if (!this.#mayMigrate) return this.ready();
     const client = await this.connect();
     client.on('notice', ({ code, message = '' }) => code === PROGRESS && onProgress?.(message));
     try {

@@ -62,7 +62,7 @@ test('the command line refuses such a number, as an argument and in a file', asy
 test('a job that an earlier release stored with such a number fails, and its task is never called', async (t) => {
   const app = project(t, { echo: `(payload) => { note('ran'); return payload; }` });
   const id = await app.add('echo');
-  await app.sql('update runner.jobs set payload = $1', ['{"id":1970670598291982336}']);
+  await app.sql('update runner.unfinished_jobs set tiny_payload = $1', ['{"id":1970670598291982336}']);
   await app.worker();
   const job = await app.finished(id);
   assert.deepEqual([job.status, job.attempt, app.notes('ran')], ['failed', 1, []]);

@@ -121,7 +121,7 @@ test('after a manual retry, a workflow may take another path, and a sleep that i
   await app.worker({ pollInterval: '20ms' });
   const id = await app.add('saga');
   await app.job(id, 'waiting', ({ status }) => status === 'waiting');
-  await app.sql('update runner.calls set wake_at = now(); update runner.jobs set run_at = now()');
+  await app.sql('update runner.calls set wake_at = now(); update runner.unfinished_jobs set run_at = now()');
   assert.equal((await app.finished(id)).status, 'failed');
   app.open('mended');
   await app.queue.retry(id);
@@ -218,7 +218,7 @@ test(
     const purger = new pg.Client(app.databaseUrl);
     await purger.connect();
     app.onEnd(() => purger.end());
-    await purger.query(`begin; delete from ${app.schema}.jobs where task = 'fragile'`);
+    await purger.query(`begin; delete from ${app.schema}.finished_jobs where task = 'fragile'`);
     app.open('mended');
     await app.queue.retry(id);
     const blocked = 'select from pg_stat_activity where $1 = any (pg_blocking_pids(pid))';

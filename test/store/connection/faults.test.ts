@@ -81,7 +81,7 @@ for (const [change, sql, why] of [
     "insert into runner.runner_migrations values ('999_future.sql', now())",
     /newer pg-runner/,
   ],
-  ['dropped', 'drop table runner.jobs cascade', /does not exist/],
+  ['dropped', 'drop table runner.unfinished_jobs cascade', /does not exist/],
 ]) {
   test(`a worker whose schema is ${change} stops, and says why`, async (t) => {
     const app = project(t, TASKS);
@@ -255,7 +255,7 @@ test('with no limit on its drain, a worker that can never store an outcome still
   const worker = await app.workerProcess(['--lease', '1s', '--drain', 'none']);
   await app.add('held');
   await app.noted('started');
-  await app.sql('drop table runner.jobs cascade');
+  await app.sql('drop table runner.unfinished_jobs cascade');
   app.open('go');
   await worker.said('waiting will not mend');
   for (const signal of ['SIGTERM', 'SIGINT']) process.kill(worker.pid, signal);

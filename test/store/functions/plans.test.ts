@@ -18,12 +18,12 @@ test(
     const app = project(t, {
       quick: '() => 1',
       flaky:
-        "task({ retryDelay: 0, async run(_, { attempt, step, enqueue }) { await step('a', () => 1); if (attempt === 1) throw 1; enqueue('quick'); } })",
+        "task({ retryDelay: 0, async run(_, { attempt, step, enqueue }) { await step('a', () => 1); if (attempt === 1) throw 1; enqueue('quick', 'x'.repeat(200)); } })",
       wide: "workflow({ run: (n, wf) => Promise.all(Array.from({ length: n }, () => wf.run('flaky'))).then(() => wf.sleep(0)) })",
       long: "workflow({ async run(n, wf) { while (n--) await wf.run('quick'); } })",
     });
     await app.queue.stats();
-    const tables = ['jobs', 'failures', 'steps', 'calls', 'workflows'];
+    const tables = ['unfinished_jobs', 'finished_jobs', 'payloads', 'failures', 'steps', 'calls', 'workflows'];
     for (const table of tables)
       await app.sql(`alter table runner.${table} set (autovacuum_enabled = off); analyze runner.${table}`);
     const name = `plans-${app.schema}`;
@@ -56,7 +56,7 @@ test(
       read.filter(({ relname, rows }) => tables.includes(relname) && rows > completed * 20),
       [],
     );
-    assert.ok(read.find(({ relname }) => relname === 'jobs').rows > completed);
+    assert.ok(read.find(({ relname }) => relname === 'unfinished_jobs').rows > completed);
   },
 );
 
@@ -66,7 +66,7 @@ test('on the embedded Postgres too, which is newer, settling looks each job up b
     { connections: 1, queryTimeout: 0 },
   );
   t.after(() => database.close());
-  await database.query(`insert into runner.jobs (created_at, run_at, task, payload, status, token, attempt)
+  await database.query(`insert into runner.unfinished_jobs (created_at, run_at, task, tiny_payload, status, token, attempt)
     select now(), now(), 'a', '{}', case when n <= 300 then 'running' else 'pending' end::runner.status, 1, 1
     from generate_series(1, 5000) as n`);
   await database.query('analyze');
@@ -79,12 +79,14 @@ test('on the embedded Postgres too, which is newer, settling looks each job up b
   const outcomes = Array.from({ length: 300 }, (_, i) =>
     outcomeOf({ id: `${i + 1}`, token: 1, attempt: 1, policy: NO_TASK }, endings[i % 4]),
   );
-  const scans = await database.transaction(async (session) => {
+  const rowsRead = await database.transaction(async (session) => {
+    const read = `select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
+      where oid = 'runner.unfinished_jobs'::regclass
+        or oid in (select indexrelid from pg_index where indrelid = 'runner.unfinished_jobs'::regclass)`;
+    const before = Number(await session.query(read));
     await settle(session, outcomes);
-    return session.query("select pg_stat_get_xact_numscans('runner.jobs_running'::regclass)");
+    return Number(await session.query(read)) - before;
   });
-  assert.deepEqual(
-    [scans, await database.query("select count(*) from runner.jobs where status = 'running'")],
-    [[['0']], [['0']]],
-  );
+  assert.ok(rowsRead >= outcomes.length && rowsRead < outcomes.length * 5, `${rowsRead} rows were read`);
+  assert.deepEqual(await database.query("select count(*) from runner.jobs where status = 'running'"), [['0']]);
 });

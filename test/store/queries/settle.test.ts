@@ -18,8 +18,6 @@ test('completions in any order, with gaps and stale tokens among them, each reac
     { connections: 1, queryTimeout: 0 },
   );
   t.after(() => database.close());
-  await database.query(`insert into runner.jobs (created_at, run_at, task, payload, ttl, token)
-    select now(), now(), 'a', '{}', 5000, ${LIVE} from generate_series(1, ${JOBS})`);
   const claims = fc.uniqueArray(
     fc.record({
       id: fc.integer({ min: 1, max: JOBS }),
@@ -29,7 +27,11 @@ test('completions in any order, with gaps and stale tokens among them, each reac
     { selector: ({ id, token }) => `${id}/${token}`, size: 'medium' },
   );
   const property = fc.asyncProperty(claims, async (given) => {
-    await database.query("update runner.jobs set status = 'running', result = null");
+    await database.query('delete from runner.unfinished_jobs');
+    await database.query('delete from runner.finished_jobs');
+    await database.query(`insert into runner.unfinished_jobs (id, created_at, run_at, task, tiny_payload, ttl, token, status)
+      overriding system value
+      select id, now(), now(), 'a', '{}', 5000, ${LIVE}, 'running' from generate_series(1, ${JOBS}) as id`);
     await settle(
       database,
       given.map(({ id, token, ttl }) =>

@@ -12,8 +12,10 @@ import { DATABASE_URL, project } from '../../support/project.ts';
 import { until } from '../../support/until.ts';
 import { connect, migrateTo, nextRelease } from './next-release.ts';
 
-const COLUMN = { '901_add_claims.sql': 'alter table runner.jobs add times_claimed integer not null default 0;' };
-const INDEX = { '902_index_tasks.sql': 'create index concurrently jobs_by_task on runner.jobs (task);' };
+const COLUMN = {
+  '901_add_claims.sql': 'alter table runner.unfinished_jobs add times_claimed integer not null default 0;',
+};
+const INDEX = { '902_index_tasks.sql': 'create index concurrently jobs_by_task on runner.unfinished_jobs (task);' };
 const COUNT_CLAIMS = {
   'claim/start_jobs.sql': (sql) => sql.replace("set status = 'running',", '$& times_claimed = times_claimed + 1,'),
 };
@@ -33,6 +35,7 @@ test('under load, a release that adds a column and an index and changes a functi
   const app = project(t, {
     quick: 'task({ retryOnCrash: true, run: (n) => n })',
     keyed: 'task({ concurrency: { limit: 1, perKey: true }, run: (n) => n })',
+    held: "() => gate('go')",
     chains:
       "async (n, ctx) => { await ctx.step('a', () => n); ctx.enqueue('quick', [n], { unique: true }); return n; }",
     flow: "workflow({ run: (n, wf) => wf.run('quick', n) })",
@@ -65,7 +68,9 @@ test('under load, a release that adds a column and an index and changes a functi
     // More releases, for more chances to meet a statement halfway.
     for (let i = 10; i < 30; i++) {
       await more(6);
-      const column = { [`9${i}_add.sql`]: `alter table runner.jobs add extra_${i} text not null default '';` };
+      const column = {
+        [`9${i}_add.sql`]: `alter table runner.unfinished_jobs add extra_${i} text not null default '';`,
+      };
       await migrateTo(app, nextRelease(app, column, COUNT_CLAIMS, i));
     }
     await more(30);
@@ -78,8 +83,12 @@ test('under load, a release that adds a column and an index and changes a functi
   assert.deepEqual(await migrateTo(app, RELEASE), []);
   assert.deepEqual(JSON.parse((await app.cli(['migrate', '--json'])).stdout), { applied: [], functions: false });
   await app.worker();
-  const { id } = await app.run('quick');
-  assert.deepEqual(await app.sql('select times_claimed from runner.jobs where id = $1', [id]), [{ times_claimed: 1 }]);
+  const id = await app.add('held');
+  await app.job(id, 'running', ({ status }) => status === 'running');
+  assert.deepEqual(await app.sql('select times_claimed from runner.unfinished_jobs where id = $1', [id]), [
+    { times_claimed: 1 },
+  ]);
+  app.open('go');
   await app.drained();
   assert.deepEqual(await app.sql("select id from runner.jobs where status <> 'completed' or attempt <> 1"), []);
   assert.deepEqual([await isIndexValid(app), app.logs.filter(({ level }) => level > 30)], [true, []]);
@@ -103,7 +112,7 @@ test('a migration that fails leaves the schema as it was', async (t) => {
   await app.queue.stats();
   const broken = nextRelease(app, { ...COLUMN, '903_broken.sql': 'select 1 / 0;' }, COUNT_CLAIMS);
   await assert.rejects(migrateTo(app, broken), /division by zero/);
-  await assert.rejects(app.sql('select times_claimed from runner.jobs'), /does not exist/);
+  await assert.rejects(app.sql('select times_claimed from runner.unfinished_jobs'), /does not exist/);
   await app.worker();
   assert.equal((await app.run('a')).result, 1);
 });
@@ -132,7 +141,7 @@ test(
     );
 
     const migrating = migrateTo(app, release);
-    const waiting = "select from pg_locks where relation = 'runner.jobs'::regclass and not granted";
+    const waiting = "select from pg_locks where relation = 'runner.unfinished_jobs'::regclass and not granted";
     await until('it waits for the lock', async () => (await app.sql(waiting)).length > 0);
     assert.equal((await app.run('a')).result, 1);
     await holder.query('commit');
@@ -145,9 +154,9 @@ test('a long autovacuum does not keep a migration out', needsServer, async (t) =
   const app = project(t, {}, server.url);
   t.after(() => server.remove());
   await app.queue.addMany(Array(50_000).fill({ task: 'a' }));
-  await app.sql(`alter table runner.jobs set (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
-    update runner.jobs set priority = 1`);
-  const vacuuming = "select from pg_stat_activity where query like 'autovacuum: %.jobs'";
+  await app.sql(`alter table runner.unfinished_jobs set (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+    update runner.unfinished_jobs set priority = 1`);
+  const vacuuming = "select from pg_stat_activity where query like 'autovacuum: %.unfinished_jobs'";
   await until('autovacuum has begun', async () => (await app.sql(vacuuming)).length > 0);
   assert.deepEqual(await migrateTo(app, nextRelease(app, COLUMN), { giveUpAfter: 10_000 }), Object.keys(COLUMN));
 });

@@ -135,8 +135,8 @@ test(
     };
     const few = await pagesToClaim();
     await app.queue.addMany(Array.from({ length: 100_000 }, () => ({ task: 'a' })));
-    await app.sql("update runner.jobs set status = 'completed'");
-    await app.sql(`insert into runner.jobs (created_at, run_at, task, payload)
+    await app.sql('delete from runner.unfinished_jobs');
+    await app.sql(`insert into runner.unfinished_jobs (created_at, run_at, task, tiny_payload)
       select now(), now() + interval '1 hour' * (n % 2), case when n % 2 = 1 then 'a' else 'another' end, '{}'
       from generate_series(1, 1000000) as n`);
     const many = await pagesToClaim();

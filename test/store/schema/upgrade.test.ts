@@ -3,9 +3,11 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { Queue } from 'pg-runner';
 import { Database } from '../../../dist/store/connection/database.js';
+import { RELEASE } from '../../../dist/store/schema/sql-files.js';
 import { needsServer } from '../../support/needs.ts';
 import { DATABASE_URL, project } from '../../support/project.ts';
 import { isAlive, until } from '../../support/until.ts';
+import { connect, migrateTo } from './next-release.ts';
 import { dumpFor, readByRelease, readEverything, TASKS } from './released/contents.ts';
 
 /** A project whose schema is as 0.1.0 left it. */
@@ -14,6 +16,9 @@ async function released(t, databaseUrl = DATABASE_URL) {
   await app.sql(dumpFor(app.schema));
   return app;
 }
+
+const upgrade = async (app) => JSON.parse((await app.cli(['migrate', '--force', '--json'])).stdout);
+const isUpgraded = async (app) => (await app.sql("select to_regclass('runner.finished_jobs') is not null as is"))[0].is;
 
 /** Everything reads as it did, and all that was unfinished then finishes. */
 async function assertOpensWhole(app, queue, startWorker) {
@@ -33,7 +38,7 @@ async function assertOpensWhole(app, queue, startWorker) {
 
 test('what 0.1.0 stored on a server opens whole', async (t) => {
   const app = await released(t);
-  assert.deepEqual(JSON.parse((await app.cli(['migrate', '--json'])).stdout), { applied: [], functions: true });
+  assert.deepEqual(await upgrade(app), { applied: ['018_split_jobs.sql'], functions: true });
   await assertOpensWhole(app, app.queue, () => app.worker({ lease: '2s' }));
 });
 
@@ -48,6 +53,8 @@ test('what 0.1.0 stored opens whole in the embedded database', async (t) => {
   app.onEnd(() => process.kill(server, 'SIGKILL') && until('the server is gone', () => !isAlive(server)));
   app.onEnd(() => client.end().then(() => restoring.close()));
   await client.query(dumpFor('runner'));
+  // As the first use of any queue or worker does.
+  await restoring.ready();
 
   const databaseUrl = `postgres://postgres@/postgres?host=${encodeURIComponent(app.path('.runner'))}`;
   const queue = new Queue({ databaseUrl });
@@ -59,28 +66,77 @@ test('a SQL_ASCII database that 0.1.0 accepted still opens', needsServer, async 
   const admin = project(t);
   await admin.sql(`create database ${admin.schema} encoding 'SQL_ASCII' locale 'C' template template0`);
   const app = await released(t, new URL(admin.schema, DATABASE_URL).href);
+  await upgrade(app);
   await assertOpensWhole(app, app.queue, () => app.worker({ lease: '2s' }));
 });
 
-test("the upgrade leaves 0.1.0's workers their list of migrations, their functions and their notices", async (t) => {
+test('on a server, only runner migrate upgrades, and not under a live worker or, unless forced, a running job', async (t) => {
   const app = await released(t);
-  const known = await app.sql('select * from runner.runner_migrations');
-  const functions = () => app.sql('select oid from pg_proc where pronamespace = $1::regnamespace', [app.schema]);
-  const before = await functions();
-  const id = await app.add('new', 7);
-  assert.deepEqual(await app.sql('select * from runner.runner_migrations'), known);
-  const after = new Set((await functions()).map(({ oid }) => oid));
-  assert.ok(before.every(({ oid }) => after.has(oid)));
+  const step = /format of pg-runner 0\.1\.0.*Stop them, and run "runner migrate"/;
+  await assert.rejects(app.add('echo'), step);
+  await assert.rejects(app.worker(), step);
 
-  // A claim and a completion, in that release's own statements.
-  const heads = (await app.sql('select * from runner.survey()')).map(({ survey }) => JSON.parse(survey));
-  const lane = [...heads.find(([task]) => task === 'new').slice(0, 5), 1, 0, 3, null];
-  await app.sql("update runner.workers set expires_at = now() + '1h'");
-  const claim = `select * from runner.exchange(${'null, '.repeat(14)}1, 0, $1, null)`;
-  const [, { exchange }] = await app.sql(claim, [JSON.stringify([lane])]);
-  assert.match(exchange, new RegExp(`^\\[false,null]\n${id}\t1\t1\t\\d+\t\t7$`));
-  await app.sql(`select * from runner.exchange('{${id}}', '{1}', '{1}', null, '8'${', null'.repeat(13)})`);
-  assert.equal(await app.queue.result(id), 8);
+  const [{ host, pid }] = await app.sql("update runner.workers set expires_at = now() + '1h' returning host, pid");
+  const live = await app.cli(['migrate', '--force']);
+  assert.equal(live.exitCode, 1);
+  assert.ok(live.stderr.includes(`still hold leases: pid ${pid} on ${host}`), live.stderr);
+
+  await app.sql('update runner.workers set expires_at = now()');
+  const running = await app.cli(['migrate']);
+  assert.equal(running.exitCode, 1);
+  assert.match(running.stderr, new RegExp(`marked as running.*1 under pid ${pid} .*"runner migrate --force"`));
+  assert.equal(await isUpgraded(app), false);
+
+  await app.sql("update runner.jobs set status = 'pending', attempt = 0 where status = 'running'");
+  const done = await app.cli(['migrate']);
+  assert.match(done.stderr, /^Copied (\d+) of \1 jobs\nBuilding indexes\n.*took 1 migration/);
+  assert.equal(await isUpgraded(app), true);
+});
+
+test('an upgrade that is killed halfway loses nothing, and large payloads move whole', needsServer, async (t) => {
+  const app = await released(t);
+  await app.sql(`insert into runner.jobs (created_at, run_at, finished_at, status, task, payload)
+    select now(), now(), case when n % 2 = 0 then now() end, (array['completed', 'pending'])[n % 2 + 1]::runner.status,
+      'bulk', to_json(repeat('é', n % 100) || n)
+    from generate_series(1, 210000) as n`);
+  const digest = () =>
+    app.sql(`select count(*), sum(hashtext(concat_ws('|', id, created_at, run_at, ttl, error_ttl, status, attempt, round,
+      priority, task, queue, worker_id, max_attempts, started_at, finished_at, expires_at, parent_id, options, payload,
+      result, progress, parked_at, unique_key))) from runner.jobs`);
+  const before = await digest();
+
+  const client = await connect(app);
+  client.once('notice', function kill({ message }) {
+    if (message.startsWith('Copied')) void app.sql('select pg_terminate_backend($1)', [client.processID]);
+    else client.once('notice', kill);
+  });
+  await assert.rejects(migrateTo(app, RELEASE, { client, upgrade: { force: true } }), /terminat/);
+  assert.deepEqual([await isUpgraded(app), await digest()], [false, before]);
+
+  await upgrade(app);
+  assert.deepEqual([await isUpgraded(app), await digest()], [true, before]);
+  const { completed, pending } = await app.queue.stats({ task: 'bulk' });
+  assert.deepEqual([completed, pending], [105_000, 105_000]);
+});
+
+test("a producer of 0.1.0 that is still running loses no job, and that release's workers can claim none", async (t) => {
+  const app = await released(t);
+  // That release's own statement, on a connection that has run it before.
+  const producer = await connect(app);
+  const add = async (payload) => {
+    const values = ['[{"task": "echo"}]', null, JSON.stringify(payload)];
+    return (await producer.query(`select * from ${app.schema}.add_jobs($1, $2, $3)`, values)).rows[0].new_ids;
+  };
+  const before = await add('before');
+  await upgrade(app);
+  const after = await add('after'.repeat(100));
+  await assert.rejects(app.sql(`select * from runner.exchange(${'null, '.repeat(17)}null)`), /does not exist/);
+  // Any process of that release that starts now stops over this row.
+  assert.equal((await app.sql("select from runner.runner_migrations where file like '018%'")).length, 1);
+
+  app.open('upgraded');
+  await app.worker();
+  assert.deepEqual([await app.queue.result(before), await app.queue.result(after)], ['before', 'after'.repeat(100)]);
 });
 
 test(
@@ -103,12 +159,15 @@ test(
     const before = await grants();
     const queue = new Queue({ databaseUrl: DATABASE_URL.replace('postgres@', `${role}@`), schema: app.schema });
     app.onEnd(() => queue.close());
-    await assert.rejects(
-      queue.add('echo'),
-      /needs an upgrade that this role may not make.*`runner migrate` as its owner/,
-    );
+    const refused = await app.cli([
+      'migrate',
+      '--force',
+      '--database-url',
+      DATABASE_URL.replace('postgres@', `${role}@`),
+    ]);
+    assert.match(refused.stderr, /needs an upgrade that this role may not make.*`runner migrate` as its owner/);
 
-    await app.cli(['migrate']);
+    await upgrade(app);
     assert.deepEqual(await grants(), before);
     const [{ a, b }] = await app.sql('select * from runner.adding');
     assert.deepEqual([(await queue.get(a)).payload, (await queue.get(b)).payload], [1, 2]);

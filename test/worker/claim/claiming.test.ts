@@ -163,9 +163,9 @@ test('among many tasks with deep backlogs, none waits for another to run dry', a
 test('tasks whose lanes have the same hash each run only their own jobs', async (t) => {
   const app = project(t, { a: "() => 'a'", b: "() => 'b'" });
   await app.queue.stats();
-  await app.sql(`create or replace function runner.lane_of(task text, queue text, priority smallint) returns bigint
+  await app.sql(`create or replace function runner.lane_of(task text, queue text) returns bigint
     language sql immutable as 'select length(task)::bigint';
-    reindex table runner.jobs`);
+    reindex table runner.unfinished_jobs`);
   await app.queue.addMany(many(200, '', (n) => ({ task: 'ab'[n % 2], priority: n % 3 })));
   await app.worker({ concurrency: 2, pollInterval: '10ms' });
   assert.equal((await app.drained()).completed, 200);

@@ -62,7 +62,7 @@ for (const limit of [1, 3]) {
     // Only those that wait, since a job that is killed notes no end.
     for (const { id } of cancelled.reverse()) {
       await app.sql(
-        `select runner.cancel_jobs(array[id]) from runner.jobs as job where id = $1 and 10 < (
+        `select runner.cancel_unlocked_jobs(array[id]) from runner.jobs as job where id = $1 and 10 < (
            select count(*) from runner.jobs where status = 'pending' and options = job.options and id < $1
          )`,
         [id],

@@ -54,7 +54,7 @@ test('retention follows its order of precedence', async (t) => {
 test("defaults are resolved at enqueue, and a task's own setting holds though no worker had announced it", async (t) => {
   const app = project(t, { plain: `task({ ${RUN} })`, ttl: `task({ ttl: '3h', ${RUN} })` });
   const [before, own, inherit] = [await app.add('plain'), await app.add('ttl'), await app.add('plain')];
-  await app.sql('update runner.jobs set ttl = null where id = $1', [inherit]);
+  await app.sql('update runner.unfinished_jobs set ttl = null where id = $1', [inherit]);
   assert.match((await app.cli(['defaults'])).stdout, /^ttl +1d\nerror-ttl +7d$/);
   const changed = await app.cli(['defaults', '--ttl', '2h', '--error-ttl', 'inherit', '--json']);
   assert.deepEqual(JSON.parse(changed.stdout), { ttl: '2h', errorTtl: 'inherit' });

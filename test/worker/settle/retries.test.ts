@@ -77,7 +77,7 @@ test('a payload that fails the schema or does not decode is a dead letter at onc
     taskModule(`task({ payload: ${schema}, run: (payload) => payload })`, "import { z } from 'zod';"),
   );
   const torn = await app.add('a');
-  await app.sql('update runner.jobs set payload = $1', ['{"n":\n']);
+  await app.sql('update runner.unfinished_jobs set tiny_payload = $1', ['{"n":\n']);
   await app.worker();
   assert.deepEqual((await app.run('a', { n: 1 })).result, { n: 1, unit: 'm' });
   for (const [job, message] of [
@@ -140,7 +140,7 @@ test('a payload with 70,000 faults is still an ordinary dead letter', async (t) 
 test('an outcome that the database refuses fails its own job, and holds up no other', async (t) => {
   const app = project(t, { echo: '(n) => n' });
   await app.queue.addMany(Array.from({ length: 200 }, (_, n) => ({ task: 'echo', payload: n })));
-  await app.sql('alter table runner.jobs add check (1 / (result::int - 150) < 9)');
+  await app.sql('alter table runner.finished_jobs add check (1 / (result::int - 150) < 9)');
   await app.worker({ concurrency: 4 });
   assert.equal((await app.drained()).completed, 199);
   const [{ payload, error }] = await app.queue.list({ status: 'dead' });

@@ -6,15 +6,15 @@ create or replace function runner.lock_trees(ids bigint[], out roots bigint[], o
 language plpgsql volatile as $$
 declare
   tasks text[] := '{}';
-  workflows bigint[] := '{}';
+  workflow_ids bigint[] := '{}';
   held integer;
   locked bigint[];
 begin
   loop
     begin
       perform runner.lock_limits(null, tasks);
-      perform from runner.workflows where job_id = any (workflows) order by job_id for no key update;
-      held := cardinality(tasks) + cardinality(workflows);
+      perform from runner.workflows where job_id = any (workflow_ids) order by job_id for no key update;
+      held := cardinality(tasks) + cardinality(workflow_ids);
       roots := array(select id from runner.unfinished_jobs where id = any (ids) order by id for update skip locked);
       locked := roots;
       loop
@@ -23,8 +23,8 @@ begin
           select unnest(tasks) collate "C"
           union select task from runner.unfinished_jobs where id = any (tree) and (options ? 'key') is true
         );
-        workflows := array(select unnest(workflows) union select unnest(runner.workflows_of(tree)));
-        if cardinality(tasks) + cardinality(workflows) > held then
+        workflow_ids := array(select unnest(workflow_ids) union select unnest(runner.workflows_of(tree)));
+        if cardinality(tasks) + cardinality(workflow_ids) > held then
           raise sqlstate 'RN001';
         end if;
         if tree = locked then
