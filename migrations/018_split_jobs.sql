@@ -30,8 +30,9 @@ do $$ begin
   end if;
   if exists (select from runner.runner_functions) then
     drop function if exists
-      runner.add_unique_jobs, runner.allowance, runner.cancel_jobs, runner.claim_oldest, runner.claim_per_key,
-      runner.complete_jobs, runner.is_in_lane, runner.is_queued, runner.live_token, runner.lock_claimed_job,
+      runner.add_unique_jobs, runner.allowance, runner.cancel_jobs, runner.claim_lane, runner.claim_oldest,
+      runner.claim_per_key, runner.claim_unlimited, runner.complete_jobs,
+      runner.is_in_lane, runner.is_queued, runner.live_token, runner.lock_claimed_job,
       runner.settle_and_claim, runner.start_jobs, runner.store_progress;
   end if;
 end $$;

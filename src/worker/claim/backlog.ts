@@ -3,7 +3,16 @@ import { byPosition, type LaneHead } from '../../store/queries/claims/lane.ts';
 import type { ClaimReply, ClaimRequest } from '../../store/queries/claims/settle-and-claim.ts';
 import { now } from '../../util/clock.ts';
 import { SortedSet } from '../../util/sorted-set.ts';
-import { byTurn, inClaimOrder, type KnownLane, type KnownQueue, laneKey, lanesBy, type Turn } from './known-lanes.ts';
+import {
+  byTurn,
+  inClaimOrder,
+  type KnownLane,
+  type KnownQueue,
+  laneKey,
+  lanesAfter,
+  lanesBy,
+  type Turn,
+} from './known-lanes.ts';
 import { type DueLane, type DueQueue, LOOKAHEAD } from './plan.ts';
 import { Stalls } from './stalls.ts';
 
@@ -64,17 +73,19 @@ export class Backlog {
     for (const task of this.#stalls.tasks) this.free(task);
   }
 
-  /** Takes in what a claim has found in its lane. */
-  update(claim: ClaimRequest, { head, blocked, stall, jobs }: ClaimReply): void {
+  /** Takes in what a claim has found in its lanes. */
+  update(claim: ClaimRequest, { head, laterHeads = [], blocked, stall, jobs }: ClaimReply): void {
     const time = now();
-    const lane = this.#laneAt(claim.head);
-    // It drops to nothing at a job that may not be prefetched, and then grows back.
-    lane.maxPrefetch = blocked ? 0 : lane.maxPrefetch * 4 + 8;
-    lane.expectedJobs = Math.min(jobs.length * EXPECTED_FACTOR, MOST_EXPECTED);
     if (stall !== undefined) this.#stalls.begin(claim.head.task, time + Math.min(stall, LONGEST_STALL));
-    if (jobs.length > 0) this.#sendToBack(lane.queue);
-    if (head) this.#move(lane, head, time);
-    else this.#forget(lane);
+    for (const [i, next] of [head, ...laterHeads].entries()) {
+      const lane = this.#laneAt(claim.later?.[i - 1] ?? claim.head);
+      // It drops to nothing at a job that may not be prefetched, and then grows back.
+      lane.maxPrefetch = blocked && i === laterHeads.length ? 0 : lane.maxPrefetch * 4 + 8;
+      lane.expectedJobs = Math.min(jobs.length * EXPECTED_FACTOR, MOST_EXPECTED);
+      if (i === 0 && jobs.length > 0) this.#sendToBack(lane.queue);
+      if (next) this.#move(lane, next, time);
+      else this.#forget(lane);
+    }
   }
 
   /** The queues that have a job to claim now, in turn. They are found as they are read, so read them at once. */
@@ -104,7 +115,7 @@ export class Backlog {
       if (!module) this.#stalls.begin(head.task, Infinity);
       if (module && !this.#stalls.has(head.task)) {
         priority = head.priority;
-        yield { head, module, maxPrefetch, expectedJobs };
+        yield { head, module, maxPrefetch, expectedJobs, laterLanes: (most) => lanesAfter(lane, most) };
       } else {
         this.#remove(lane);
         lane.state = 'stalled';

@@ -43,3 +43,15 @@ export function byTurn({ turn: a }: { turn: Turn }, { turn: b }: { turn: Turn })
 export function lanesBy(compare: (a: LaneHead, b: LaneHead) => number): (a: KnownLane, b: KnownLane) => number {
   return (a, b) => compare(a.head, b.head) || a.serial - b.serial;
 }
+
+/** The heads of up to `most` due lanes of this one's task that follow it, before any priority that another task has. */
+export function lanesAfter(first: KnownLane, most: number): LaneHead[] {
+  const heads: LaneHead[] = [];
+  for (const lane of first.queue.due) {
+    const { task, priority } = lane.head;
+    if (task !== first.head.task) return heads.filter((head) => head.priority < priority);
+    if (heads.length >= most) break;
+    if (priority > first.head.priority) heads.push(lane.head);
+  }
+  return heads;
+}

@@ -19,6 +19,8 @@ export interface DueLane {
   maxPrefetch: number;
   /** How many jobs it is likely to have, going by its last claim. */
   expectedJobs: number;
+  /** Up to `most` lanes of its task with later priorities, whose jobs would be the queue's next ones after its own. */
+  laterLanes?(most: number): LaneHead[];
 }
 
 export interface DueQueue {
@@ -102,7 +104,9 @@ function planQueue(lanes: DueLane[], capacity: Capacity, slots: number, prefetch
 
     if (own + prefetch > 0) {
       const { policy } = module;
-      claims.push({ head, module, slots: own, prefetch, maxAttempts: policy.maxAttempts, limits: limitsOf(policy) });
+      const limits = limitsOf(policy);
+      const later = limits ? undefined : lane.laterLanes?.(own + prefetch - 1);
+      claims.push({ head, later, module, slots: own, prefetch, maxAttempts: policy.maxAttempts, limits });
     }
     slotsLeft -= own;
     if (room) shareLeft -= prefetch / room;

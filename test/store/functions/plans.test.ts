@@ -8,6 +8,7 @@ import { NO_TASK } from '../../../src/job/rules/policy.ts';
 import { needsServer } from '../../support/needs.ts';
 import { project } from '../../support/project.ts';
 import { until } from '../../support/until.ts';
+import { rowsRead } from '../store.ts';
 
 const JOBS = 3000;
 
@@ -79,14 +80,7 @@ test('on the embedded Postgres too, which is newer, settling looks each job up b
   const outcomes = Array.from({ length: 300 }, (_, i) =>
     outcomeOf({ id: `${i + 1}`, token: 1, attempt: 1, policy: NO_TASK }, endings[i % 4]),
   );
-  const rowsRead = await database.transaction(async (session) => {
-    const read = `select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
-      where oid = 'runner.unfinished_jobs'::regclass
-        or oid in (select indexrelid from pg_index where indrelid = 'runner.unfinished_jobs'::regclass)`;
-    const before = Number(await session.query(read));
-    await settle(session, outcomes);
-    return Number(await session.query(read)) - before;
-  });
-  assert.ok(rowsRead >= outcomes.length && rowsRead < outcomes.length * 5, `${rowsRead} rows were read`);
+  const read = await rowsRead(database, ['unfinished_jobs'], (session) => settle(session, outcomes));
+  assert.ok(read >= outcomes.length && read < outcomes.length * 5, `${read} rows were read`);
   assert.deepEqual(await database.query("select count(*) from runner.jobs where status = 'running'"), [['0']]);
 });

@@ -125,7 +125,7 @@ test(
       const [{ micros }] = await app.sql('select runner.to_micros(run_at) as micros from runner.jobs where id = $1', [
         id,
       ]);
-      const lane = { task: 'a', queue: 'default', priority: 0, fromRunAt: Number(micros), fromId: Number(id) };
+      const lane = { task: 'a', queue: 'default', priorities: '{0}', fromRunAts: `{${micros}}`, fromIds: `{${id}}` };
       const claims = JSON.stringify([{ ...lane, slots: 8, prefetch: 0, maxAttempts: 20 }]);
       const claim = `select * from runner.settle_and_claim(${'null, '.repeat(14)}${worker.id}, 0, '${claims}', null)`;
       await app.sql(claim);

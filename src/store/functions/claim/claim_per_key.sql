@@ -86,7 +86,7 @@ begin
 
   lines := runner.start_limited(worker, chosen, task_max_attempts);
   if exhausted then
-    next_run_at := runner.now() + interval '1 microsecond';
+    next_run_at := runner.past_due();
     next_id := 0;
   end if;
 

@@ -1,14 +1,17 @@
 -- Claims for a task with no limits: up to `slots` jobs for idle children, then up to `prefetch` more, for as long as
--- they are fit to wait in the worker.
--- `blocked` says that it stopped at a job which needs an idle child. The lane goes on from (next_run_at, next_id).
+-- they are fit to wait in the worker. The three arrays give lanes of one task and queue, best priority first, and the
+-- position at which each is searched. A lane is read only if those before it have too few jobs.
+-- `last_lane` is the index of the last that was read, which goes on from (next_run_at, next_id). `blocked` says that it
+-- stopped there at a job which needs an idle child.
 create or replace function runner.claim_unlimited(
-  worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
+  worker integer, lane_task text, lane_queue text, priorities smallint[], from_micros bigint[], from_ids bigint[],
   slots integer, prefetch integer, task_max_attempts integer,
-  out lines text, out blocked boolean, out next_run_at timestamptz, out next_id bigint
+  out lines text, out blocked boolean, out last_lane integer, out next_run_at timestamptz, out next_id bigint
 )
 language plpgsql volatile as $$
 declare
   locked tid[];
+  lanes integer[];
   ids bigint[];
   run_ats timestamptz[];
   may_prefetch boolean[];
@@ -18,17 +21,21 @@ declare
 begin
   -- A worker's death spends an attempt of each job that it holds, so a prefetched one must have another to spare.
   -- Only first attempts qualify, so that a job which kills workers soon runs without company.
-  select array_agg(ctid), array_agg(id), array_agg(run_at), array_agg(spare and size <= 16384), array_agg(size), sum(size)
-  into locked, ids, run_ats, may_prefetch, sizes, bytes
+  select array_agg(ctid), array_agg(lane), array_agg(id), array_agg(run_at), array_agg(spare and size <= 16384),
+    array_agg(size), sum(size)
+  into locked, lanes, ids, run_ats, may_prefetch, sizes, bytes
   from (
-    select ctid, id, run_at, coalesce(payload_size, octet_length(tiny_payload)) as size,
-      attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
-    from runner.unfinished_jobs
-    where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, lane_priority)
-      and run_at <= runner.now() and (run_at, id) >= (from_run_at, from_id)
-    order by run_at, id
+    select lane, job.* from generate_series(1, cardinality(priorities)) as lane cross join lateral (
+      select ctid, id, run_at, coalesce(payload_size, octet_length(tiny_payload)) as size,
+        attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
+      from runner.unfinished_jobs
+      where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, priorities[lane])
+        and run_at <= runner.now() and (run_at, id) >= (runner.from_micros(from_micros[lane]), from_ids[lane])
+      order by run_at, id
+      limit slots + prefetch
+      for update skip locked
+    ) as job
     limit slots + prefetch
-    for update skip locked
   ) as due;
 
   taken := coalesce(array_position(may_prefetch, false, slots + 1) - 1, cardinality(locked), 0);
@@ -39,14 +46,16 @@ begin
   end if;
   blocked := taken < coalesce(cardinality(locked), 0);
   if blocked then
+    last_lane := lanes[taken + 1];
     next_run_at := run_ats[taken + 1];
     next_id := ids[taken + 1];
   elsif taken = slots + prefetch then
+    last_lane := lanes[taken];
     next_run_at := run_ats[taken];
     next_id := ids[taken] + 1;
   else
-    -- Any due job that is left is locked by someone else. Naming it as the head would make the worker spin.
-    next_run_at := runner.now() + interval '1 microsecond';
+    last_lane := cardinality(priorities);
+    next_run_at := runner.past_due();
     next_id := 0;
   end if;
 

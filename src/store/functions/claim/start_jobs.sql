@@ -20,7 +20,7 @@ begin
       holds_slot = limited or (options ? 'key') is true,
       options = case when limited then '{"key": ""}' || coalesce(options, '{}') else options end
     where ctid = any (locked)
-    returning id, token, attempt, options, tiny_payload, run_at, created_at
+    returning id, token, attempt, options, tiny_payload, priority, run_at, created_at
   ), batch as (
     select array_agg(id) as ids, string_agg(
       concat(
@@ -30,7 +30,7 @@ begin
       ),
       ''
     ) as text
-    from (select * from running order by run_at, id) as job
+    from (select * from running order by priority, run_at, id) as job
   ), recorded as (
     insert into runner.claims (claimed_at, check_at, worker_id, job_ids)
     select runner.now(), runner.now(), worker, ids from batch where ids is not null

@@ -22,7 +22,7 @@ create or replace function runner.settle_and_claim(
   worker integer, worker_epoch integer, claims jsonb, limited_tasks text[]
 ) returns table (
   notices text, deferred_ids jsonb,
-  jobs text, blocked boolean, stall double precision, head_run_at_micros bigint, head_id bigint, head_due_in double precision
+  jobs text, blocked boolean, stall double precision, heads text
 )
 language plpgsql volatile
 set plan_cache_mode = force_generic_plan
@@ -116,9 +116,7 @@ begin
     jobs := claimed.jobs;
     blocked := claimed.blocked;
     stall := claimed.stall;
-    head_run_at_micros := runner.to_micros(claimed.head_run_at);
-    head_id := claimed.head_id;
-    head_due_in := runner.ms_until(claimed.head_run_at);
+    heads := claimed.heads;
     return next;
   end loop;
 end

@@ -13,6 +13,8 @@ import type { LaneHead } from './lane.ts';
 
 export interface ClaimRequest {
   head: LaneHead;
+  /** Lanes of the same task and queue with later priorities, in order, for when this one has too few jobs. */
+  later?: LaneHead[];
   /** How many jobs to claim for idle children. */
   slots: number;
   /** How many more to claim, to wait in the worker. */
@@ -35,7 +37,9 @@ export interface ClaimReply {
   jobs: ClaimedRow[];
   /** Null when nothing more waits in the lane. */
   head: LaneHead | null;
-  /** The job at the head may not be prefetched. */
+  /** The same for as many of the later lanes as the claim went on to. */
+  laterHeads?: (LaneHead | null)[];
+  /** The job at the last of those heads may not be prefetched. */
   blocked: boolean;
   /** The milliseconds for which the task's limit allows no more starts. Infinite if only a freed slot can end that. */
   stall?: number;
@@ -50,16 +54,7 @@ export interface SettleReply {
   claims: ClaimReply[];
 }
 
-const COLUMNS = [
-  'notices',
-  'deferred_ids',
-  'jobs',
-  'blocked',
-  'stall',
-  'head_run_at_micros',
-  'head_id',
-  'head_due_in',
-] as const;
+const COLUMNS = ['notices', 'deferred_ids', 'jobs', 'blocked', 'stall', 'heads'] as const;
 
 type ReplyRow = Record<(typeof COLUMNS)[number], string | null>;
 
@@ -178,9 +173,12 @@ function followUps(outcomes: readonly Outcome[]) {
   };
 }
 
-function requestJson({ head, slots, prefetch, maxAttempts, limits }: ClaimRequest): object {
-  const { task, queue, priority, runAt: fromRunAt, id: fromId } = head;
-  return { task, queue, priority, fromRunAt, fromId, slots, prefetch, maxAttempts, limits };
+function requestJson({ head, later = [], slots, prefetch, maxAttempts, limits }: ClaimRequest): object {
+  const lanes = [head, ...later];
+  const priorities = numbersOrNull(lanes.map(({ priority }) => priority));
+  const fromRunAts = numbersOrNull(lanes.map(({ runAt }) => runAt));
+  const fromIds = numbersOrNull(lanes.map(({ id }) => id));
+  return { task: head.task, queue: head.queue, priorities, fromRunAts, fromIds, slots, prefetch, maxAttempts, limits };
 }
 
 function orNull(list: string[]): string[] | null {
@@ -196,12 +194,17 @@ function jsonOrNull(list: unknown[]): string | null {
   return list.length > 0 ? JSON.stringify(list) : null;
 }
 
-function toClaimReply(row: ReplyRow, { head: { task, queue, priority } }: ClaimRequest): ClaimReply {
-  const runAt = Number(row.head_run_at_micros);
-  const dueAt = now() + Number(row.head_due_in);
+function toClaimReply(row: ReplyRow, request: ClaimRequest): ClaimReply {
+  const time = now();
+  const positions: ([runAt: number, id: number, dueIn: number] | null)[] = JSON.parse(row.heads as string);
+  const [head = null, ...laterHeads] = positions.map((position, i) => {
+    const { task, queue, priority } = request.later?.[i - 1] ?? request.head;
+    return position && { task, queue, priority, runAt: position[0], id: position[1], dueAt: time + position[2] };
+  });
   return {
     jobs: row.jobs?.split('\n').slice(1).map(parseJob) ?? [],
-    head: row.head_id === null ? null : { task, queue, priority, runAt, id: Number(row.head_id), dueAt },
+    head,
+    laterHeads,
     blocked: row.blocked === 't',
     stall: row.stall === null ? undefined : Number(row.stall),
   };
