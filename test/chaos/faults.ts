@@ -4,6 +4,7 @@ import { childrenOf } from '../support/project.ts';
 import { until } from '../support/until.ts';
 import type { Evidence } from './checker.ts';
 import { type Cluster, LEASE } from './cluster.ts';
+import { promoteLaggingStandby } from './failover.ts';
 
 export interface Scene extends Cluster, Pick<Evidence, 'stops' | 'cancelled' | 'failovers'> {
   worker: Cluster['workers'][number];
@@ -68,6 +69,7 @@ export const FAULTS = {
   'stop a worker past its lease': [2, (scene) => stopWorker(scene, (pid) => untilReclaimed(scene, pid))],
   'restart Postgres': [1, (scene) => restart(scene, 'fast')],
   'crash Postgres': [1, (scene) => restart(scene, 'immediate')],
+  'promote a lagging standby': [1, promoteLaggingStandby],
   'end backends': [3, ({ endBackends, dice }) => endBackends(dice).catch(() => {})],
   'cut connections': [3, ({ worker }) => worker.link.cutAll()],
   'silence a connection': [
