@@ -19,7 +19,7 @@ export function readRelease(root: string): Release {
 }
 
 function toMigration(file: string, text: string): Migration {
-  if (!/^\d{3}_\w+\.sql$/.test(file)) throw new Error(`migrations/${file} must be named like 018_add_notes.sql`);
+  if (!/^\d{3}_\w+\.sql$/.test(file)) throw new Error(`migrations/${file} must be named like 019_add_notes.sql`);
   const sql = withoutComments(text);
   const concurrentIndex = CONCURRENT_INDEX.exec(sql)?.[1];
   if (!concurrentIndex && /\bconcurrently\b/i.test(sql)) {

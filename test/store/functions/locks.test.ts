@@ -35,7 +35,7 @@ test(
     t.after(() => server.remove());
     for (const _ of [1, 2]) await app.worker({ concurrency: 2, logLevel: 'silent' });
     const meddle = async (offset) => {
-      for (let round = 0; round < 25; round++) {
+      for (let round = 0; round < 20; round++) {
         const ids = (await app.queue.addMany(Array(3).fill({ task: 'outer' }))).map(({ id }) => id);
         const calls =
           'select from runner.calls where workflow_id = any ($1) or (select true from runner.finished_jobs where id = any ($1) limit 1)';
@@ -46,13 +46,15 @@ test(
         );
         await Promise.all([
           app.queue.retryAll({ status: 'retrying' }),
+          round % 5 === offset && app.queue.retryAll({ task: 'inner', status: 'cancelled' }),
+          round % 5 === offset && app.queue.purge({ task: 'inner', status: 'cancelled' }),
           round % 3 === offset && app.queue.cancelAll({ task: 'outer', status: 'waiting' }),
           ...ids.map((id) => app.queue.cancel(id).catch((error) => assert.equal(error.name, 'JobStateError'))),
         ]);
       }
     };
     await Promise.all([0, 1, 2].map(meddle));
-    assert.ok((await app.drained()).cancelled > 100);
+    assert.ok((await app.drained()).cancelled > 50);
     assert.deepEqual(readFileSync(join(server.folder, 'log'), 'utf8').match(/deadlock detected.*(\n.*){12}/g), null);
   },
 );

@@ -13,7 +13,7 @@ begin
   loop
     begin
       perform runner.lock_limits(null, tasks);
-      perform from runner.workflows where job_id = any (workflow_ids) order by job_id for no key update;
+      perform runner.lock_workflows(workflow_ids);
       held := cardinality(tasks) + cardinality(workflow_ids);
       roots := array(select id from runner.unfinished_jobs where id = any (ids) order by id for update skip locked);
       locked := roots;

@@ -11,8 +11,7 @@ declare
 begin
   if moves_retrying then
     perform runner.lock_limits(ids, null);
-    perform from runner.workflows where job_id = any ((select runner.workflows_of(ids))::bigint[])
-    order by job_id for no key update;
+    perform runner.lock_workflows(runner.workflows_of(ids));
   end if;
 
   return query with waiting as (

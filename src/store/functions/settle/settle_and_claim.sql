@@ -43,8 +43,7 @@ begin
     perform runner.lock_limits(keyed_ids, limited_tasks);
   end if;
   if workflow_ids is not null then
-    -- All at once and in order, so that two workers cannot deadlock.
-    perform from runner.workflows where job_id = any (workflow_ids) order by job_id for no key update;
+    perform runner.lock_workflows(workflow_ids);
   end if;
   if outputs is not null then
     perform runner.store_outputs(outputs);

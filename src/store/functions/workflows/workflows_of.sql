@@ -4,7 +4,7 @@ language sql stable as $$
   select array(
     select distinct workflow
     from unnest(ids) as given,
-      unnest(array[given, (select (options ->> 'workflow')::bigint from runner.unfinished_jobs where id = given)]) as workflow
+      unnest(array[given, (select (options ->> 'workflow')::bigint from runner.jobs where id = given limit 1)]) as workflow
     where (select true from runner.workflows where job_id = workflow)
   )
 $$;

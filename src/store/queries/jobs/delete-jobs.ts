@@ -1,5 +1,5 @@
 import { callForValue } from '../../connection/call-function.ts';
-import { queryValue, type Session } from '../../connection/session.ts';
+import type { Session } from '../../connection/session.ts';
 
 /** Deletes up to `limit` expired jobs, or postpones those that a workflow still needs. Returns how many in all. */
 export async function pruneJobs(session: Session, limit: number): Promise<number> {
@@ -8,12 +8,5 @@ export async function pruneJobs(session: Session, limit: number): Promise<number
 
 /** Deletes those of `ids` that have finished, and returns how many. */
 export async function purgeJobs(session: Session, ids: string[]): Promise<number> {
-  const count = await queryValue(
-    session,
-    `select runner.delete_jobs(array(
-       select ctid from runner.finished_jobs where id = any ($1) order by id for update
-     ))`,
-    [ids],
-  );
-  return Number(count);
+  return Number(await callForValue(session, 'purge_jobs', { ids }));
 }
