@@ -258,14 +258,15 @@ grant select on runner.id_timeline to public;
 -- What is new gets the old table's owner and grants, so that every role can go on doing what it did.
 do $$
 declare
+  sequences constant text[] := '{id_timeline, jobs_id_seq}';
   relation text;
   statement text;
 begin
   foreach relation in array array[
-    'jobs', 'unfinished_jobs', 'finished_jobs', 'payloads', 'claims', 'finished_totals', 'finished_changes',
-    'limit_states', 'jobs_id_seq'
-  ] loop
+    'jobs', 'unfinished_jobs', 'finished_jobs', 'payloads', 'claims', 'finished_totals', 'finished_changes', 'limit_states'
+  ] || sequences loop
     for statement in
+      -- An identity's sequence follows its table.
       select format('alter table runner.%I owner to %s', relation, relowner::regrole)
       from pg_class where oid = 'runner.old_jobs'::regclass and relation <> 'jobs_id_seq'
       union all
@@ -274,7 +275,7 @@ begin
         case when grantee = 0 then 'public' else grantee::regrole::text end
       )
       from pg_class, aclexplode(relacl)
-      where oid = case when relation = 'jobs_id_seq' then 'runner.old_jobs_id_seq' else 'runner.old_jobs' end::regclass
+      where oid = case when relation = any (sequences) then 'runner.old_jobs_id_seq' else 'runner.old_jobs' end::regclass
     loop
       execute statement;
     end loop;

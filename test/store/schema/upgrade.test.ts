@@ -172,5 +172,9 @@ test(
     const [{ a, b }] = await app.sql('select * from runner.adding');
     assert.deepEqual([(await queue.get(a)).payload, (await queue.get(b)).payload], [1, 2]);
     assert.equal((await queue.add('echo')).id, `${Number(b) + 1}`);
+
+    // The role has no right to any sequence, and its ids still jump on another timeline.
+    await app.sql("select setval('runner.id_timeline', 0)");
+    assert.ok(Number((await queue.add('echo', 'x'.repeat(200))).id) > 1e10);
   },
 );

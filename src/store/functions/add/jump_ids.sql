@@ -24,3 +24,11 @@ exception when sqlstate 'RN001' then
   return jumps is not null;
 end
 $$;
+
+-- Those rights are the table's owner's, even when a superuser installs the functions.
+do $$ begin
+  execute format(
+    'alter function runner.jump_ids owner to %s',
+    (select relowner::regrole from pg_class where oid = 'runner.unfinished_jobs'::regclass)
+  );
+end $$;

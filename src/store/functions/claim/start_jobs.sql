@@ -7,8 +7,12 @@ create or replace function runner.start_jobs(
 ) returns text
 language plpgsql volatile as $$
 declare
+  ids bigint[];
   lines text;
 begin
+  if coalesce(cardinality(locked), 0) = 0 then
+    return '';
+  end if;
   with running as (
     update runner.unfinished_jobs
     set status = 'running', worker_id = worker, token = runner.next_token(token),
@@ -21,21 +25,18 @@ begin
       options = case when limited then '{"key": ""}' || coalesce(options, '{}') else options end
     where ctid = any (locked)
     returning id, token, attempt, options, tiny_payload, priority, run_at, created_at
-  ), batch as (
-    select array_agg(id) as ids, string_agg(
-      concat(
-        E'\n', id, E'\t', token, E'\t', attempt, E'\t',
-        (date_part('epoch', runner.now() - greatest(run_at, created_at)) * 1000)::bigint, E'\t', options, E'\t',
-        replace(coalesce(tiny_payload, (select payload from runner.payloads where job_id = id)), E'\n', ' ')
-      ),
-      ''
-    ) as text
-    from (select * from running order by priority, run_at, id) as job
-  ), recorded as (
-    insert into runner.claims (claimed_at, check_at, worker_id, job_ids)
-    select runner.now(), runner.now(), worker, ids from batch where ids is not null
   )
-  select batch.text into lines from batch;
-  return coalesce(lines, '');
+  select array_agg(id), string_agg(
+    concat(
+      E'\n', id, E'\t', token, E'\t', attempt, E'\t',
+      (date_part('epoch', runner.now() - greatest(run_at, created_at)) * 1000)::bigint, E'\t', options, E'\t',
+      replace(coalesce(tiny_payload, (select payload from runner.payloads where job_id = id)), E'\n', ' ')
+    ),
+    ''
+  )
+  into ids, lines from (select * from running order by priority, run_at, id) as job;
+
+  insert into runner.claims (claimed_at, check_at, worker_id, job_ids) values (runner.now(), runner.now(), worker, ids);
+  return lines;
 end
 $$;

@@ -1,7 +1,10 @@
 -- Unparks every job of a task whose limits have changed. Later claims park again those that must still wait. Returns
 -- the notices sent.
 create or replace function runner.unpark_task(of_task text) returns text[]
-language plpgsql volatile as $$
+language plpgsql volatile
+set enable_seqscan = off
+set jit = off
+as $$
 declare
   heads text[];
 begin
