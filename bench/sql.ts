@@ -4,11 +4,24 @@ import { BUSY_KEY } from './contenders/contender.ts';
 
 export const DEAD_LETTERS = 500;
 
-/** Gives a row while a job is running or due, other than those of the busy key. */
+/**
+ * Gives a row while a job is running or due, other than those of the busy key. It skips through the index of lanes and
+ * reads only the first few jobs of each, so that asking costs little however many wait.
+ */
 export const UNSETTLED = `
-  (select from runner.jobs where status = 'running' and payload <> '{}' order by worker_id limit 1)
-  union all select from runner.find_lanes() as head where head.due_in <= 0
-    and (select runner.key_of(options) from runner.jobs where id = head.id) is distinct from '${BUSY_KEY}'
+  with recursive lanes (lane) as (
+    (select runner.lane_of(task, queue) from runner.unfinished_jobs where run_at is not null order by 1 limit 1)
+    union all
+    select (
+      select runner.lane_of(task, queue) from runner.unfinished_jobs
+      where run_at is not null and runner.lane_of(task, queue) > lane order by 1 limit 1
+    ) from lanes where lane is not null
+  )
+  select from lanes, lateral (
+    select run_at, options from runner.unfinished_jobs
+    where run_at is not null and runner.lane_of(task, queue) = lane order by priority, run_at, id limit 16
+  ) as job
+  where run_at <= now() and runner.key_of(options) is distinct from '${BUSY_KEY}'
   limit 1`;
 
 /** Gives a row while the job with the id `$1` is stored. */
@@ -22,13 +35,16 @@ export const COUNT_JUST_FINISHED = "select count(*) from runner.jobs where finis
 export async function fillFinished(databaseUrl: string, count: number, expiresIn: string): Promise<pg.Pool> {
   const admin = new pg.Pool({ connectionString: databaseUrl });
   await admin.query(`
-    insert into runner.jobs (created_at, run_at, finished_at, expires_at, status, attempt, token, task, payload, result)
-    select now(), now(), now(), now() + '${expiresIn}', (case when n <= ${DEAD_LETTERS} then 'failed' else 'completed' end)::runner.status,
+    insert into runner.finished_jobs (
+      id, created_at, run_at, finished_at, expires_at, status, attempt, token, task, tiny_payload, result
+    )
+    select nextval('runner.jobs_id_seq'), now(), now(), now(), now() + '${expiresIn}',
+      (case when n <= ${DEAD_LETTERS} then 'failed' else 'completed' end)::runner.status,
       1, 1, 'plain', '{}', 'null'
     from generate_series(1, ${count}) as n;
     insert into runner.failures (job_id, token, round, attempt, at, cause, error)
     select id, 1, 1, 1, now(), 'error', '{"type":"Error","message":"503","module":null,"args":{},"stack":null,"causedBy":[]}'
-    from runner.jobs where status = 'failed';
+    from runner.finished_jobs where status = 'failed';
     analyze`);
   return admin;
 }

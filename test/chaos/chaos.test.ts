@@ -12,10 +12,11 @@ const needs = { skip: needsLinux.skip || needsServer.skip };
 
 test('through every kind of fault, each guarantee holds', needs, async (t) => {
   const faults = [...Object.keys(FAULTS), ...Object.keys(FAULTS).reverse()];
-  const { violations, statuses, causes } = await runChaos(t, { seed: SEED, jobs: 5000, faults });
-  t.diagnostic(JSON.stringify({ statuses, causes }));
+  const { violations, statuses, causes, failovers } = await runChaos(t, { seed: SEED, jobs: 5000, faults });
+  t.diagnostic(JSON.stringify({ statuses, causes, failovers }));
   assert.deepEqual(violations, []);
   assert.ok(statuses.completed > 4000 && causes.lost > 0 && causes.crash > 0 && causes.timeout > 0);
+  assert.ok(failovers.lost > 0 && failovers.rewound > 0);
 });
 
 test('with the fence broken, the checker sees a finished job change', needs, async (t) => {

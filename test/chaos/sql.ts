@@ -5,13 +5,22 @@ export const WATCH_FINISHED_JOBS = `
   create table runner.changed (id bigint);
   create function runner.note_change() returns trigger language plpgsql as $$
     begin insert into runner.changed values (old.id); return null; end $$;
-  create trigger changed after update on runner.jobs for each row
+  create trigger changed after update on runner.finished_jobs for each row
   when (
-    old.status in ('completed', 'failed', 'crashed', 'cancelled') and new.round = old.round
-    and (new.status, new.result, new.attempt) is distinct from (old.status, old.result, old.attempt)
+    (new.status, new.result, new.attempt) is distinct from (old.status, old.result, old.attempt)
     -- A cancel that was waiting takes effect in the commit that settles the attempt.
     and not (new.status = 'cancelled' and old.status <> 'completed' and old.finished_at = now())
-  ) execute function runner.note_change()`;
+  ) execute function runner.note_change();
+
+  -- A job could also change by being reopened and finishing again, in the same round.
+  create table runner.finishes (id bigint, round integer, primary key (id, round));
+  create function runner.note_finish() returns trigger language plpgsql as $$
+    begin
+      insert into runner.finishes values (new.id, new.round) on conflict do nothing;
+      if not found then insert into runner.changed values (new.id); end if;
+      return null;
+    end $$;
+  create trigger finished after insert on runner.finished_jobs for each row execute function runner.note_finish()`;
 
 /** Gives a `StoredJob` for each job, oldest first. */
 export const READ_JOBS = `
@@ -26,11 +35,17 @@ export const READ_JOBS = `
 /** Gives a `JobState` for each job. */
 export const READ_STATES = 'select id, status, attempt, started_at::text as "startedAt" from runner.jobs';
 
-export const COUNT_UNFINISHED = 'select count(*)::int from runner.jobs where finished_at is null';
+export const COUNT_UNFINISHED = 'select count(*)::int from runner.unfinished_jobs';
 
-export const BREAK_THE_FENCE = `do $$ begin
-    execute regexp_replace(pg_get_functiondef('runner.complete_jobs'::regproc), 'and [^ ]*live_token[^;]*', '');
-  end $$`;
+/** A result that arrives after its job was reclaimed is stored as if it had come in time. */
+export const BREAK_THE_FENCE = `
+  create function runner.accept_late() returns trigger language plpgsql as $$
+    begin
+      update runner.finished_jobs set status = 'completed', result = new.late_result where id = new.job_id;
+      return null;
+    end $$;
+  create trigger accept_late after update of late_result on runner.failures
+  for each row execute function runner.accept_late()`;
 
 export const BREAK_RECLAIMING = `create function runner.skip() returns trigger language plpgsql as $$ begin return null; end $$;
     create trigger skip before update on runner.workers for each row when (new.epoch is null) execute function runner.skip()`;
