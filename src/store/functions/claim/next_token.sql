@@ -3,5 +3,5 @@
 -- src/job/rules/token.ts reads the count.
 create or replace function runner.next_token(token bigint) returns bigint
 language sql volatile as $$
-  select (((token >> 26) + 1) << 26) + floor(random() * (1 << 26))::bigint
+  select ((runner.claim_count(token) + 1) << 26) + floor(random() * (1 << 26))::bigint
 $$;
