@@ -130,17 +130,24 @@ test(
     return run;
   }`;
     const app = project(t, { twice }, server.url);
+    await app.queue.pause();
     const id = await app.add('twice');
+    const address = await server.newAddress();
+    const first = await app.worker({ databaseUrl: address.url });
     await server.lag();
-    const first = await app.worker();
+    await app.queue.resume();
     await app.noted('first');
     const stopped = first.stop();
     await server.promote();
 
+    // The first worker stays cut off until the job is claimed again, or it could restore its claim.
+    address.refusing = true;
     app.open('promoted');
+    await app.queue.resume();
     await app.worker();
     await app.noted('second');
     app.open('first');
+    address.refusing = false;
     await stopped;
     app.open('second');
     assert.equal(await app.queue.result(id), 'second');
