@@ -244,6 +244,10 @@ from runner.finished_jobs;
 create function runner.current_timeline() returns bigint
 language plpgsql immutable as $$
 begin
+  -- An error, since a plan that kept any value from now would outlast the promotion.
+  if pg_is_in_recovery() then
+    raise read_only_sql_transaction using message = 'cannot add jobs in a read-only transaction: this server is a standby';
+  end if;
   return ('x' || left(pg_walfile_name('0/1'), 8))::bit(32)::bigint;
 exception when feature_not_supported or insufficient_privilege or object_not_in_prerequisite_state then
   return 0;

@@ -27,6 +27,19 @@ const REFUSE_RUNNING_JOBS = `
       'run "runner migrate --force", and the jobs will be reclaimed as lost', names;
   end if;`;
 
+/** Postgres would refuse to drop the old table too, but only after all its jobs had been copied. */
+const REFUSE_DEPENDENTS = `
+  select string_agg(distinct replace(pg_describe_object(classid, objid, 0), 'rule _RETURN on ', ''), ', ') into names
+  from pg_depend
+  where refclassid = 'pg_class'::regclass and refobjid = 'runner.jobs'::regclass and deptype = 'n' and (
+    classid = 'pg_rewrite'::regclass
+    or classid = 'pg_constraint'::regclass and objid in (select oid from pg_constraint where confrelid = refobjid)
+  );
+  if names is not null then
+    raise 'The upgrade replaces the table of jobs with a view, but these depend on it: %. '
+      'Drop them, and make the views again afterwards', names;
+  end if;`;
+
 /** The statements that must come before the pending migrations. Throws if they need an `upgrade` that is not given. */
 export function guardUpgrade({ isNew, migrations }: Pending, schema: string, upgrade: Upgrade | undefined): string[] {
   if (isNew || !migrations.some(({ number }) => number === SPLIT_JOBS)) return [];
@@ -36,7 +49,8 @@ export function guardUpgrade({ isNew, migrations }: Pending, schema: string, upg
       'Stop them, and run "runner migrate"';
     throw Object.assign(new DatabaseError(message), { code: OLDER_SCHEMA });
   }
-  const check = `do $$ declare names text; begin ${REFUSE_WORKERS} ${upgrade.force ? '' : REFUSE_RUNNING_JOBS} end $$`;
+  const refusals = [REFUSE_DEPENDENTS, REFUSE_WORKERS, upgrade.force ? '' : REFUSE_RUNNING_JOBS];
+  const check = `do $$ declare names text; begin ${refusals.join('')} end $$`;
   // The first check refuses without holding anyone up. The second sees a worker that has started in between.
   return [check, 'lock table runner.workers', check];
 }

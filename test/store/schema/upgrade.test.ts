@@ -93,6 +93,17 @@ test('on a server, only runner migrate upgrades, and not under a live worker or,
   assert.equal(await isUpgraded(app), true);
 });
 
+test("the upgrade names the application's views and foreign keys that depend on the old table", async (t) => {
+  const app = await released(t);
+  await app.sql(`create view runner.mine as select id, task from runner.jobs;
+    create table runner.orders (job_id bigint references runner.jobs)`);
+  const { stderr } = await app.cli(['migrate', '--force']);
+  assert.match(stderr, /depend on it: constraint orders_job_id_fkey on table \S+orders, view \S+mine\. Drop them/);
+  await app.sql('drop view runner.mine; drop table runner.orders');
+  await upgrade(app);
+  assert.equal(await isUpgraded(app), true);
+});
+
 test('an upgrade that is killed halfway loses nothing, and large payloads move whole', needsServer, async (t) => {
   const app = await released(t);
   await app.sql(`insert into runner.jobs (created_at, run_at, finished_at, status, task, payload)
