@@ -1,9 +1,11 @@
 // The conditions for moving a schema from format 1, which 0.1.0 wrote, to the tables of today.
 import { DatabaseError } from '../../job/errors/classes.ts';
 import { OLDER_SCHEMA } from '../connection/error-kinds.ts';
-import type { Pending } from './schema-state.ts';
 
 const SPLIT_JOBS = 18;
+
+/** The package's declarations include this file's, so it cannot import types that lead to the generated SQL module. */
+type Pending = { isNew: boolean; migrations: { number: number }[] };
 
 export interface Upgrade {
   /** Go on though jobs are marked as running. Their workers' leases have run out, so they are reclaimed as lost. */
