@@ -9,7 +9,7 @@ import { envFilesIn, readEnvFile } from './env-files.ts';
 import { decodeLocation, encodeLocation, LOCATION_VARIABLE, type Location } from './location.ts';
 
 export interface ConnectionOptions {
-  /** Default: `DATABASE_URL`, else the server that `PGHOST` or another `PG*` variable name, else the embedded database. */
+  /** Default: `DATABASE_URL`, else the server that `PGHOST` or another `PG*` variable names, else the embedded database. */
   databaseUrl?: string;
   /** A `pg` pool of yours. It is left open. */
   pool?: Pool;

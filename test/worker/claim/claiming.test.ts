@@ -118,7 +118,7 @@ test('a child whose start mark is held up until its jobs have been taken back is
   assert.equal((await app.sql('select distinct result from runner.jobs where length(result) < 20')).length, 1);
 });
 
-test('only quick first attempts that may be rerun are claimed ahead', async (t) => {
+test('only quick first attempts that may be rerun are prefetched', async (t) => {
   const app = project(t, {
     quick: 'task({ retryOnCrash: true, run() {} })',
     plain: '() => {}',
@@ -140,7 +140,7 @@ test('only quick first attempts that may be rerun are claimed ahead', async (t) 
   assert.ok((await largestClaim(many(20, 'slow'))) <= 2);
 });
 
-test('a long backlog that is claimed ahead does not starve an older job that needs a slot', async (t) => {
+test('a long backlog that is prefetched does not starve an older job that needs a slot', async (t) => {
   const app = project(t, { quick: 'task({ retryOnCrash: true, run() {} })', plain: '() => {}' });
   await app.worker({ concurrency: 2 });
   const ids = await app.queue.addMany([...many(2000, 'quick'), { task: 'plain' }, ...many(30_000, 'quick')]);

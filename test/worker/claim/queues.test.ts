@@ -10,7 +10,7 @@ for (const [concurrency, retryOnCrash] of [
   [4, false],
   [2, true],
 ]) {
-  test(`at concurrency ${concurrency}, a busy queue${retryOnCrash ? ' that is claimed ahead' : ''} does not starve the others`, async (t) => {
+  test(`at concurrency ${concurrency}, a busy queue${retryOnCrash ? ' that is prefetched' : ''} does not starve the others`, async (t) => {
     const app = project(t, { busy: `task({ retryOnCrash: ${retryOnCrash}, run() {} })`, other: '() => {}' });
     await app.queue.addMany(many(20_000, { task: 'busy', queue: 'bulk', priority: -5 }));
     const added = await app.queue.addMany(
@@ -47,13 +47,13 @@ test('a paused queue starts nothing on any worker, and resuming needs no poll', 
   await app.finished(waiting);
 });
 
-test('a pause hands back the jobs that were claimed ahead, unspent', async (t) => {
+test('a pause hands back the jobs that were prefetched, unspent', async (t) => {
   const app = project(t, {
     a: 'task({ retryOnCrash: true, run() { for (const end = performance.now() + 0.5; performance.now() < end; ); } })',
   });
   await app.queue.addMany(many(20_000, { task: 'a' }));
   await app.worker({ logLevel: 'silent' });
-  await until('some are claimed ahead', async () => (await app.queue.stats()).running > 5);
+  await until('some are prefetched', async () => (await app.queue.stats()).running > 5);
   await app.queue.pause();
   await until('none is held', async () => (await app.queue.stats()).running === 0);
   assert.ok((await app.queue.stats()).pending > 10_000);

@@ -66,7 +66,7 @@ test('a second signal skips the wait', async (t) => {
   assert.equal((await app.queue.get(id)).error.cause, 'shutdown');
 });
 
-test('jobs claimed ahead are handed back unspent', async (t) => {
+test('jobs prefetched are handed back unspent', async (t) => {
   const app = project(t, { quick: "task({ retryOnCrash: true, run: () => note('ran') })" });
   await app.queue.addMany(Array.from({ length: 50_000 }, () => ({ task: 'quick' })));
   const worker = await app.worker({ concurrency: 2, logLevel: 'warn' });

@@ -90,7 +90,7 @@ test('a job that is cancelled while its worker is dead is not rerun', async (t) 
   assert.deepEqual([(await app.finished(id)).status, app.notes('started').length], ['cancelled', 1]);
 });
 
-test('cancelling among quick jobs that are claimed ahead touches no other', async (t) => {
+test('cancelling among quick jobs that are prefetched touches no other', async (t) => {
   const app = project(t, {
     a: 'task({ retryOnCrash: true, run: (n) => { for (const end = performance.now() + 0.3; performance.now() < end; ); } })',
   });
