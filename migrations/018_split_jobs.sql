@@ -109,7 +109,11 @@ create table runner.finished_jobs (
   payload_size integer,
   progress     text,
   unique_key   uuid,
-  result       text
+  result       text,
+  -- What the attempt that completed it used. Each failed attempt's is in `failures`.
+  duration     real,
+  cpu_time     real,
+  peak_memory  bigint
 ) with (autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_cost_limit = 1000);
 
 -- Written at enqueue, and never again. See is_tiny for the payloads that are not here.
@@ -214,7 +218,7 @@ end $$;
 
 select setval('runner.jobs_id_seq', last_value, is_called) from runner.old_jobs_id_seq;
 
-alter table runner.failures alter token type bigint using token::bigint << 26;
+alter table runner.failures alter token type bigint using token::bigint << 26, add cpu_time double precision;
 alter table runner.outputs alter token type bigint using token::bigint << 26;
 alter table runner.cancellations alter token type bigint using token::bigint << 26;
 
@@ -230,13 +234,14 @@ create view runner.jobs as
 select id, created_at, run_at, ttl, error_ttl, status, attempt, token, round, priority, task, queue, worker_id,
   max_attempts, started_at, null::timestamptz as finished_at, null::timestamptz as expires_at, parent_id, options,
   coalesce(tiny_payload, (select payload from runner.payloads where job_id = id)) as payload, null::text as result,
-  progress, parked_at, unique_key, false as is_finished
+  progress, parked_at, unique_key, null::real as duration, null::real as cpu_time, null::bigint as peak_memory,
+  false as is_finished
 from runner.unfinished_jobs
 union all
 select id, created_at, run_at, ttl, error_ttl, status, attempt, token, round, priority, task, queue, worker_id,
   max_attempts, started_at, finished_at, expires_at, parent_id, options,
   coalesce(tiny_payload, (select payload from runner.payloads where job_id = id)), result,
-  progress, null::timestamptz, unique_key, true
+  progress, null::timestamptz, unique_key, duration, cpu_time, peak_memory, true
 from runner.finished_jobs;
 
 -- The server's timeline, which changes when a standby is promoted or a backup is recovered. It is 0 on a server that

@@ -16,11 +16,13 @@ export type {
   LateOutcome,
   QueueInfo,
   StatusFilter,
+  Usage,
 } from './job/api/job.ts';
 export type { IdOf, PayloadOf, ResultOf, TaskName, Tasks } from './job/api/registry.ts';
 export { type TaskContext, type TaskDefinition, type TaskLogger, task } from './job/api/task.ts';
 export { type Workflow, type WorkflowContext, type WorkflowDefinition, workflow } from './job/api/workflow.ts';
 export {
+  CpuLimitError,
   DatabaseError,
   DiscoveryError,
   JobCancelledError,
@@ -33,6 +35,7 @@ export {
   ResultError,
   ResultTimeoutError,
   RunnerError,
+  SignalTimeoutError,
   StepFailedError,
   TaskFailedError,
   TaskTimeoutError,

@@ -19,6 +19,7 @@ export type StatusFilter = JobStatus | 'dead';
 export type FailureCause =
   | 'error'
   | 'timeout'
+  | 'cpu'
   | 'crash'
   | 'memory'
   | 'lost'
@@ -57,6 +58,16 @@ export interface AttemptOutput {
   output: string;
 }
 
+/** What one attempt used. The last two are for the child and its subprocesses together, and null if not measured. */
+export interface Usage {
+  /** In milliseconds. */
+  duration: number;
+  /** In milliseconds. */
+  cpuTime: number | null;
+  /** In bytes. */
+  peakMemory: number | null;
+}
+
 export interface Job {
   id: string;
   task: string;
@@ -70,6 +81,8 @@ export interface Job {
   progress: unknown;
   /** The last attempt's error; `null` once completed. */
   error: AttemptError | null;
+  /** Of the last attempt that has ended. Null if none has, or no worker saw it end. */
+  usage: Usage | null;
   /** Attempts started in this round. */
   attempt: number;
   retryCount: number;

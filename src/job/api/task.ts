@@ -2,12 +2,21 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { UsageError } from '../errors/classes.ts';
 import type { ErrorPattern } from '../errors/match.ts';
 import type { Decoded } from '../json/encode.ts';
-import { boolean, type Check, type Checked, callable, checkOptions, listOf, refuse } from '../options/check.ts';
+import {
+  boolean,
+  type Check,
+  type Checked,
+  callable,
+  checkOptions,
+  identifier,
+  integer,
+  listOf,
+  refuse,
+} from '../options/check.ts';
 import { type CronOptions, cron } from '../options/cron.ts';
 import { type EnqueueOptions, JOB_CHECKS, type JobOptions } from '../options/job-options.ts';
 import { type ConcurrencyOptions, concurrency, type RateLimitOptions, rateLimit } from '../options/limits.ts';
-import { memoryLimit, type Size } from '../options/size.ts';
-import { type Duration, orNoLimit } from '../options/time.ts';
+import type { Duration } from '../options/time.ts';
 import type { PayloadAnd, TaskName } from './registry.ts';
 
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'] as const;
@@ -21,6 +30,9 @@ export type TaskLogger = Record<LogLevel, (fieldsOrMessage: unknown, ...rest: un
 export interface TaskContext {
   readonly jobId: string;
   readonly task: string;
+  readonly queue: string;
+  /** The `key` that the job was added with. */
+  readonly key: string | null;
   /** Counts from 1. */
   readonly attempt: number;
   readonly maxAttempts: number;
@@ -37,8 +49,11 @@ export interface TaskContext {
   readonly outputDir: string;
   /** Reports the job's progress, as any small JSON value. A number is a percentage. */
   readonly progress: (value: unknown) => void;
-  /** Ends this run by throwing, and starts the job again after `duration`. It spends no attempt. */
-  readonly snooze: (duration: Duration) => never;
+  /**
+   * Ends this run by throwing, and starts the job again after `duration`. It spends no attempt. In a task with a limit,
+   * `all` holds back its other jobs for as long: those of the same key, if the limit is `perKey`.
+   */
+  readonly snooze: (duration: Duration, options?: { all?: boolean }) => never;
   /** Chains a job. It is stored only if this job completes or, inside `ctx.step`, along with that step's result. */
   readonly enqueue: <Name extends TaskName>(task: Name, ...rest: PayloadAnd<EnqueueOptions, Name>) => void;
   /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
@@ -58,10 +73,8 @@ export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Pay
   retryOnTimeout?: boolean;
   /** Declares that a rerun after a crash is safe. Default `false`. */
   retryOnCrash?: boolean;
-  /**
-   * The memory limit of the child and its subprocesses together, including Buffers and native code. `null` opts out.
-   */
-  maxMemory?: Size | null;
+  /** How many of this task's jobs one child may run at once. More than 1 turns `retryOnCrash` on. Default 1. */
+  perChild?: number;
   /** Each attempt gets a process that no job has used. Default `false`. */
   fresh?: boolean;
   /** How many of this task's jobs may run at once, across all workers. */
@@ -70,6 +83,10 @@ export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Pay
   rateLimit?: RateLimitOptions;
   /** Enqueues a job of this task on a schedule. */
   cron?: string | CronOptions;
+  /** The name of a task. A job of it is added, with a `DeadLetter` as its payload, whenever one of this task's dies. */
+  onDead?: TaskName;
+  /** Awaited once in each child that has loaded the module, before that child exits with no job running. */
+  teardown?(): unknown;
   run(payload: Payload, ctx: TaskContext): Result | Promise<Result>;
 }
 
@@ -94,11 +111,13 @@ const TASK_CHECKS = {
   no_retry_on: listOf(pattern),
   retryOnTimeout: boolean,
   retryOnCrash: boolean,
-  maxMemory: orNoLimit(memoryLimit),
+  perChild: integer(1, 10_000),
   fresh: boolean,
   concurrency,
   rateLimit,
   cron,
+  onDead: identifier,
+  teardown: callable<() => unknown>('a function'),
   run: handler,
 } satisfies Record<keyof TaskDefinition, Check<unknown>>;
 
@@ -122,7 +141,13 @@ export function checkTask(given: unknown): CheckedTask {
   const { retry_on, no_retry_on, ...checked } = checkOptions(definition, TASK_CHECKS);
   if (retry_on && checked.retryOn) throw new UsageError('Give retryOn or retry_on, not both');
   if (no_retry_on && checked.noRetryOn) throw new UsageError('Give noRetryOn or no_retry_on, not both');
+  const isShared = (checked.perChild ?? 1) > 1;
+  if (isShared && checked.retryOnCrash === false)
+    throw new UsageError('perChild reruns jobs when their child dies, so it cannot go with retryOnCrash: false');
+  if (isShared && checked.fresh)
+    throw new UsageError('Give perChild or fresh, not both: a fresh child runs only one job');
   return {
+    ...(isShared && { retryOnCrash: true }),
     retryOn: retry_on,
     noRetryOn: no_retry_on,
     ...checked,

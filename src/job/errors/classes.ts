@@ -40,6 +40,12 @@ export class NoRetryError extends RunnerError {}
 /** The attempt ran past its deadline and was killed. */
 export class TaskTimeoutError extends RunnerError {}
 
+/** The attempt used more processor time than its `maxCpu`, and was killed. */
+export class CpuLimitError extends TaskTimeoutError {
+  /** In milliseconds. */
+  declare maxCpu?: number;
+}
+
 /** The child died during the attempt, or its worker was lost. */
 export class WorkerCrashedError extends RunnerError {
   declare signal?: string;
@@ -79,6 +85,9 @@ export class StepFailedError extends NoRetryError {
   declare jobId: string;
 }
 
+/** No signal came within the `timeout` of a `wf.waitFor`. Uncaught, it fails the workflow. */
+export class SignalTimeoutError extends NoRetryError {}
+
 /** A workflow asked for different steps on resuming. */
 export class ReplayError extends NoRetryError {}
 
@@ -105,6 +114,7 @@ export const ERROR_CLASSES = {
   RunnerError,
   NoRetryError,
   TaskTimeoutError,
+  CpuLimitError,
   WorkerCrashedError,
   OutOfMemoryError,
   WorkerShutdownError,
@@ -114,6 +124,7 @@ export const ERROR_CLASSES = {
   ResultError,
   TaskFailedError,
   StepFailedError,
+  SignalTimeoutError,
   ReplayError,
   UsageError,
   DiscoveryError,

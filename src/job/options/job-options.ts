@@ -9,6 +9,7 @@ import {
   listOf,
   refuse,
 } from './check.ts';
+import { memoryLimit, type Size } from './size.ts';
 import { type Duration, date, duration, durationFrom, orNoLimit } from './time.ts';
 import type { Carrier } from './tracing.ts';
 
@@ -30,6 +31,12 @@ export interface JobOptions {
   retryDelay?: Duration | readonly Duration[] | BackoffOptions;
   /** Counted from the moment the task starts. `null` opts out. Default `'300s'`. */
   timeout?: Duration | null;
+  /** The most processor time that an attempt may use, its subprocesses' included. `null` opts out. */
+  maxCpu?: Duration | null;
+  /**
+   * The memory limit of the child and its subprocesses together, including Buffers and native code. `null` opts out.
+   */
+  maxMemory?: Size | null;
   /**
    * How long a finished job is kept. `null` keeps it forever. `'inherit'` uses its parent's value, or else the default.
    */
@@ -81,6 +88,8 @@ export const JOB_CHECKS = {
   maxAttempts: integer(1, 1_000_000_000),
   retryDelay,
   timeout: orNoLimit(durationFrom('1ms')),
+  maxCpu: orNoLimit(durationFrom('1ms')),
+  maxMemory: orNoLimit(memoryLimit),
   ttl,
   errorTtl: ttl,
 } satisfies Record<keyof JobOptions, Check<unknown>>;
@@ -91,6 +100,8 @@ export type JobSettings = Checked<typeof JOB_CHECKS> & {
   workflow?: string;
   /** The key for `perKey` limits. A job without one gets the empty string once a limit has counted it. */
   key?: string;
+  /** How often this attempt has started again at no cost, because a child that it shared died or was killed. */
+  reruns?: number;
   trace?: Carrier;
 };
 

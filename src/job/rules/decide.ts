@@ -37,7 +37,8 @@ function isRetryable(failure: Failure, { matches, retryOnCrash, retryOnTimeout }
     case 'memory':
       return matches.memory !== 'noRetry' && retryOnCrash;
     case 'timeout':
-      return matches.timeout !== 'noRetry' && (retryOnTimeout ?? matches.timeout === 'retry');
+    case 'cpu':
+      return matches[failure.cause] !== 'noRetry' && (retryOnTimeout ?? matches[failure.cause] === 'retry');
     case 'shutdown':
       return matches.shutdown !== 'noRetry' && (retryOnCrash || matches.shutdown === 'retry');
     case 'error':

@@ -5,10 +5,12 @@ import type { Policy } from './policy.ts';
 /** How one run of a claimed job ended, before any retry decision. A result is JSON text. */
 export type Ending = (
   | { kind: 'completed'; result: string; chained?: ChainedJob[] }
-  | { kind: 'failed'; failure: Failure; peakMemory?: number }
+  | { kind: 'failed'; failure: Failure }
   | { kind: 'suspended'; suspension: Suspension }
-  | { kind: 'snoozed'; delay: number }
-  | { kind: 'unstarted' }
+  /** With `all`, the other jobs under the same limit wait as long. */
+  | { kind: 'snoozed'; delay: number; all?: boolean }
+  /** No attempt is spent. With `rerun`, the job may have started, and the database counts that in its `reruns`. */
+  | { kind: 'unstarted'; rerun?: boolean }
 ) & {
   /** The tail of what the attempt printed and logged. */
   output?: string;
@@ -16,6 +18,10 @@ export type Ending = (
   progress?: string;
   /** In milliseconds. */
   duration?: number;
+  /** In milliseconds, for the child and its subprocesses together. */
+  cpuTime?: number;
+  /** In bytes, for the child and its subprocesses together. */
+  peakMemory?: number;
 };
 
 /** One claim of one job. No other claim of that job has the same token. */
@@ -45,8 +51,23 @@ export type Outcome = Claim &
 export function outcomeOf({ id, token, task, attempt, policy, waited }: Claim, ending: Ending): Outcome {
   if (ending.kind === 'completed') {
     // Spelled out, which is faster than a spread.
-    const { kind, result, chained, output, progress, duration } = ending;
-    return { kind, id, token, task, attempt, policy, waited, result, chained, output, progress, duration };
+    const { kind, result, chained, output, progress, duration, cpuTime, peakMemory } = ending;
+    return {
+      kind,
+      id,
+      token,
+      task,
+      attempt,
+      policy,
+      waited,
+      result,
+      chained,
+      output,
+      progress,
+      duration,
+      cpuTime,
+      peakMemory,
+    };
   }
   const claim = { id, token, task, attempt, policy, waited };
   if (ending.kind !== 'failed') return { ...ending, ...claim };

@@ -1,5 +1,11 @@
 import type { CheckedTask } from '../api/task.ts';
-import { OutOfMemoryError, TaskTimeoutError, WorkerCrashedError, WorkerShutdownError } from '../errors/classes.ts';
+import {
+  CpuLimitError,
+  OutOfMemoryError,
+  TaskTimeoutError,
+  WorkerCrashedError,
+  WorkerShutdownError,
+} from '../errors/classes.ts';
 import { type Match, matchError } from '../errors/match.ts';
 import type { Schedule } from '../options/cron.ts';
 import type { Backoff, JobSettings } from '../options/job-options.ts';
@@ -10,11 +16,12 @@ export interface TaskSettings extends JobSettings, Limits {
   cron?: Schedule;
   retryOnTimeout?: boolean;
   retryOnCrash?: boolean;
-  maxMemory?: number | null;
+  perChild?: number;
+  onDead?: string;
   fresh?: boolean;
   isWorkflow?: boolean;
   /** How `retryOn` and `noRetryOn` match each failure that happens outside the task's code. */
-  matches: Record<'timeout' | 'crash' | 'memory' | 'shutdown', Match>;
+  matches: Record<'timeout' | 'cpu' | 'crash' | 'memory' | 'shutdown', Match>;
 }
 
 /** The worker's defaults for the options that a task does not set. */
@@ -48,11 +55,12 @@ export interface Policy extends TaskSettings, PolicyDefaults {
 /** For a job whose task is unknown. */
 export const NO_TASK: Policy = {
   ...POLICY_DEFAULTS,
-  matches: { timeout: 'neither', crash: 'neither', memory: 'neither', shutdown: 'neither' },
+  matches: { timeout: 'neither', cpu: 'neither', crash: 'neither', memory: 'neither', shutdown: 'neither' },
 };
 
 export function settingsOf({
   run: _run,
+  teardown: _teardown,
   payload: _schema,
   retryOn,
   noRetryOn,
@@ -63,6 +71,7 @@ export function settingsOf({
     ...settings,
     matches: {
       timeout: match(new TaskTimeoutError()),
+      cpu: match(new CpuLimitError()),
       crash: match(new WorkerCrashedError()),
       memory: match(new OutOfMemoryError()),
       shutdown: match(new WorkerShutdownError()),

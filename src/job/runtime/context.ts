@@ -1,7 +1,9 @@
 import type { TaskContext, TaskLogger } from '../api/task.ts';
 import { NoRetryError } from '../errors/classes.ts';
+import { boolean, checkOptions } from '../options/check.ts';
 import { duration } from '../options/time.ts';
 import type { ChainedJob } from '../rules/follow-ups.ts';
+import type { Ending } from '../rules/outcome.ts';
 import { isFirstClaim } from '../rules/token.ts';
 import type { Host, JobStore, RunningJob } from './host.ts';
 import { encodeProgress, RateLimitedValue } from './progress.ts';
@@ -13,6 +15,8 @@ import { Steps } from './steps.ts';
  */
 const PROGRESS = { interval: 25, burst: 20 };
 
+type Snooze = Extract<Ending, { kind: 'snoozed' }>;
+
 /** The members that `Context` makes on first use, and that every task has. */
 const LAZY_MEMBERS = ['signal', 'log', 'tmpDir', 'progress', 'snooze', 'enqueue', 'step'];
 
@@ -20,6 +24,8 @@ const LAZY_MEMBERS = ['signal', 'log', 'tmpDir', 'progress', 'snooze', 'enqueue'
 export class Context implements TaskContext {
   readonly jobId: string;
   readonly task: string;
+  readonly queue: string;
+  readonly key: string | null;
   readonly attempt: number;
   readonly maxAttempts: number;
   readonly final: boolean;
@@ -30,12 +36,15 @@ export class Context implements TaskContext {
   #tmpDir: string | undefined;
   #steps: Steps | undefined;
   #progress: RateLimitedValue | undefined;
-  #snoozedFor: number | undefined;
+  #snooze: Snooze | undefined;
   #isClosed = false;
 
   constructor(task: string, job: RunningJob, host: Host) {
     this.jobId = job.id;
     this.task = task;
+    const { queue = 'default', key } = job as { queue?: string; key?: string };
+    this.queue = queue;
+    this.key = key || null;
     this.attempt = job.attempt;
     this.maxAttempts = job.maxAttempts;
     this.final = job.attempt >= job.maxAttempts;
@@ -86,7 +95,12 @@ export class Context implements TaskContext {
   }
 
   static snoozedFor(context: Context): number | undefined {
-    return context.#snoozedFor;
+    return context.#snooze?.delay;
+  }
+
+  /** How the attempt ends, if it has snoozed. It does so even if the task caught the error that `ctx.snooze` threw. */
+  static snoozed(context: Context): Snooze | undefined {
+    return context.#snooze;
   }
 
   get signal(): AbortSignal {
@@ -125,10 +139,11 @@ export class Context implements TaskContext {
   }
 
   get snooze(): TaskContext['snooze'] {
-    return (length) => {
+    return (length, options = {}) => {
       if (this.#host.sandbox)
         throw new NoRetryError('A sandboxed task cannot snooze, which would let it run without end');
-      this.#snoozedFor = duration(length, 'ctx.snooze');
+      const { all } = checkOptions(options, { all: boolean });
+      this.#snooze = { kind: 'snoozed', delay: duration(length, 'ctx.snooze'), all };
       throw new Error('The job has snoozed. This error only ends its run, so call ctx.snooze where the task awaits it');
     };
   }
@@ -143,8 +158,8 @@ export class Context implements TaskContext {
 
   /** Lets a task log `ctx` without triggering the lazy getters, one of which creates a folder. */
   toJSON(): object {
-    const { jobId, task, attempt, maxAttempts, final } = this;
-    return { jobId, task, attempt, maxAttempts, final };
+    const { jobId, task, queue, key, attempt, maxAttempts, final } = this;
+    return { jobId, task, queue, key, attempt, maxAttempts, final };
   }
 
   /** Defines the lazy members as own properties. It skips a folder that is not granted, because its getter throws. */

@@ -1,6 +1,6 @@
 // A job as users see it, from the rows that hold it.
 
-import type { AttemptError, FailureCause, Job, LateOutcome } from '../../job/api/job.ts';
+import type { AttemptError, FailureCause, Job, LateOutcome, Usage } from '../../job/api/job.ts';
 import type { ErrorRecord } from '../../job/errors/capture.ts';
 import { TaskException } from '../../job/errors/exception.ts';
 import { POLICY_DEFAULTS } from '../../job/rules/policy.ts';
@@ -19,6 +19,7 @@ export const selectJobs = (detail: 'with output' | 'without output') => `
       'parentId', parent_id::text, 'createdAt', created_at, 'runAt', coalesce(parked_at, run_at, started_at),
       'startedAt', started_at, 'key', nullif(runner.key_of(options), ''),
       'finishedAt', finished_at, 'expiresAt', expires_at,
+      'usage', json_build_object('duration', duration, 'cpu_time', cpu_time, 'peak_memory', peak_memory),
       'errors', (
         select json_agg(entry order by token)
         from (select *, ${detail === 'with output' ? OUTPUT : 'null'} as output from runner.failures as failure where job_id = job.id) as entry
@@ -26,14 +27,14 @@ export const selectJobs = (detail: 'with output' | 'without output') => `
     ), payload, result, progress
   from runner.jobs as job`;
 
-interface FailureRow {
+type UsageRow = Record<'duration' | 'cpu_time' | 'peak_memory', number | null>;
+
+interface FailureRow extends UsageRow {
   attempt: number;
   round: number;
   at: string;
   cause: FailureCause;
   error: string;
-  duration: number | null;
-  peak_memory: number | null;
   output: string | null;
   late_at: string | null;
   late_result: string | null;
@@ -44,6 +45,7 @@ type JobRow = Pick<Job, 'id' | 'task' | 'queue' | 'priority' | 'key' | 'status' 
   Record<'createdAt' | 'runAt', string> &
   Record<'startedAt' | 'finishedAt' | 'expiresAt', string | null> & {
     maxAttempts: number | null;
+    usage: UsageRow;
     errors: FailureRow[] | null;
   };
 
@@ -61,6 +63,7 @@ export function toJob([json, payload, result, progress]: Row): Job {
     result: decode(result),
     progress: decode(progress),
     error: row.status === 'completed' ? null : (errors.at(-1) ?? null),
+    usage: toUsage(row.status === 'completed' ? row.usage : row.errors?.at(-1)),
     attempt: row.attempt,
     retryCount: Math.max(row.attempt - 1, 0),
     maxAttempts: row.maxAttempts ?? POLICY_DEFAULTS.maxAttempts,
@@ -72,6 +75,10 @@ export function toJob([json, payload, result, progress]: Row): Job {
     expiresAt: dateOrNull(row.expiresAt),
     errors,
   };
+}
+
+function toUsage(row: UsageRow | undefined): Usage | null {
+  return row?.duration == null ? null : { duration: row.duration, cpuTime: row.cpu_time, peakMemory: row.peak_memory };
 }
 
 function toAttemptError(row: FailureRow): AttemptError {

@@ -43,8 +43,8 @@ begin
       id, created_at, run_at, ttl, error_ttl, token, worker_id, round, priority, task, queue, parent_id, options,
       tiny_payload, payload_size, unique_key
     ) overriding system value
-    select id, created_at, due, ttl, error_ttl, token, worker_id, round + 1, priority, task, queue, parent_id, options,
-      tiny_payload, payload_size, unique_key
+    select id, created_at, due, ttl, error_ttl, token, worker_id, round + 1, priority, task, queue, parent_id,
+      options - 'reruns', tiny_payload, payload_size, unique_key
     from removed order by unique_key, id
     returning id, task, queue, priority
   )

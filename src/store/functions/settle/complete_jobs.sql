@@ -3,7 +3,8 @@
 -- `ids` is sorted. Consecutive ids share one index scan: `run_ends` has the index in `ids` of the last of each such
 -- run. `results` has a line for each job. A null in `ttls` means the ttl that the job inherited.
 create or replace function runner.complete_jobs(
-  ids bigint[], run_ends integer[], tokens bigint[], ttls double precision[], results text
+  ids bigint[], run_ends integer[], tokens bigint[], ttls double precision[], results text,
+  durations real[], cpu_times real[], peak_memories bigint[]
 ) returns integer
 language plpgsql volatile as $$
 declare
@@ -21,11 +22,13 @@ begin
   )
   insert into runner.finished_jobs (
     id, created_at, run_at, ttl, error_ttl, token, started_at, attempt, worker_id, max_attempts, round, priority, task,
-    queue, parent_id, options, tiny_payload, payload_size, progress, unique_key, status, result, finished_at, expires_at
+    queue, parent_id, options, tiny_payload, payload_size, progress, unique_key, status, result, finished_at, expires_at,
+    duration, cpu_time, peak_memory
   )
   select id, created_at, run_at, ttl, error_ttl, token, started_at, attempt, worker_id, max_attempts, round, priority, task,
     queue, parent_id, options, tiny_payload, payload_size, progress, unique_key, 'completed', lines[line], runner.now(),
-    runner.expiry(coalesce(ttls[line], ttl, (select d.ttl from runner.defaults d)))
+    runner.expiry(coalesce(ttls[line], ttl, (select d.ttl from runner.defaults d))),
+    durations[line], cpu_times[line], peak_memories[line]
   from done;
 
   get diagnostics accepted = row_count;

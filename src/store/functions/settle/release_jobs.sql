@@ -1,5 +1,5 @@
 -- Puts jobs back with no attempt spent: in their old positions, or later if they have snoozed. `claims` is [{id, token,
--- delay}]. Returns the notices sent.
+-- delay, reruns}]. Returns the notices sent.
 create or replace function runner.release_jobs(claims jsonb) returns text[]
 language plpgsql volatile as $$
 declare
@@ -10,8 +10,11 @@ begin
     set status = case when job.attempt > 1 and claim.delay is null then 'retrying' else 'pending' end::runner.status,
       run_at = coalesce(runner.now() + runner.ms(claim.delay), job.run_at),
       attempt = job.attempt - 1, holds_slot = false,
+      options = case
+        when claim.reruns is null then options else coalesce(options, '{}') || jsonb_build_object('reruns', claim.reruns)
+      end,
       started_at = case when job.attempt > 1 then job.started_at end
-    from jsonb_to_recordset(claims) as claim (id bigint, token bigint, delay double precision)
+    from jsonb_to_recordset(claims) as claim (id bigint, token bigint, delay double precision, reruns integer)
     where job.id between claim.id and claim.id and runner.live_token(job.status, job.token) = claim.token
     returning job.id, job.task, job.queue, job.priority, job.run_at
   )

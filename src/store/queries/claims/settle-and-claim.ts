@@ -75,6 +75,9 @@ export async function settleAndClaim(
     completed_tokens: completed.tokens,
     completed_ttls: completed.ttls,
     results: completed.results,
+    durations: completed.durations,
+    cpu_times: completed.cpuTimes,
+    peak_memories: completed.peakMemories,
     failures: failed.decisions,
     errors: failed.errors,
     releases: releases(outcomes),
@@ -106,23 +109,26 @@ function completions(done: Extract<Outcome, { kind: 'completed' }>[]) {
   done.sort((a, b) => Number(a.id) - Number(b.id));
   const runEnds: number[] = [];
   for (const [i, { id }] of done.entries()) if (Number(done[i + 1]?.id) !== Number(id) + 1) runEnds.push(i + 1);
-  const ttls = done.map(({ policy }) => explicitTtl(policy, 'completed') ?? 'null');
   return {
     ids: numbersOrNull(done.map(({ id }) => id)),
     runEnds: numbersOrNull(runEnds),
     tokens: numbersOrNull(done.map(({ token }) => token)),
-    ttls: ttls.some((ttl) => ttl !== 'null') ? numbersOrNull(ttls) : null,
+    ttls: sparseNumbers(done, ({ policy }) => explicitTtl(policy, 'completed')),
     results: done.map(({ result }) => result).join('\n'),
+    durations: sparseNumbers(done, ({ duration }) => duration),
+    cpuTimes: sparseNumbers(done, ({ cpuTime }) => cpuTime),
+    peakMemories: sparseNumbers(done, ({ peakMemory }) => peakMemory && Math.round(peakMemory)),
   };
 }
 
 function failures(failed: Extract<Outcome, { kind: 'failed' }>[]) {
-  const decisions = failed.map(({ id, token, failure, decision, policy, duration, peakMemory }) => ({
+  const decisions = failed.map(({ id, token, failure, decision, policy, duration, cpuTime, peakMemory }) => ({
     id,
     token,
     cause: failure.cause,
     ...decision,
     duration,
+    cpuTime,
     peakMemory,
     ttl: explicitTtl(policy, 'dead')?.toString(),
   }));
@@ -139,6 +145,7 @@ function releases(outcomes: readonly Outcome[]): string | null {
       id: outcome.id,
       token: outcome.token,
       delay: 'delay' in outcome ? outcome.delay : undefined,
+      reruns: outcome.kind === 'unstarted' && outcome.rerun ? (outcome.policy.reruns ?? 0) + 1 : undefined,
     })),
   );
 }
@@ -188,6 +195,13 @@ function orNull(list: string[]): string[] | null {
 /** An array literal. pg would quote and escape each element, which numbers do not need. */
 function numbersOrNull(list: (string | number)[]): string | null {
   return list.length > 0 ? `{${list.join()}}` : null;
+}
+
+/** An array literal with a null for each item that has no number, or null if none has. */
+function sparseNumbers<T>(items: T[], numberOf: (item: T) => number | undefined): string | null {
+  return items.some((item) => numberOf(item) !== undefined)
+    ? numbersOrNull(items.map((item) => numberOf(item) ?? 'null'))
+    : null;
 }
 
 function jsonOrNull(list: unknown[]): string | null {
