@@ -50,7 +50,7 @@ export const Report = {
   Completed: 'c',
   /** A `Suspension`, without its calls. */
   Suspended: 'w',
-  /** The milliseconds until the job is to run again. */
+  /** The `delay` in milliseconds until the job is to run again, and whether it is for `all` jobs under its limit. */
   Snoozed: 'z',
   /** The JSON of the running job's progress. */
   Progressed: 'v',
@@ -96,11 +96,16 @@ export interface ModuleRef {
   build?: string;
 }
 
+/** What few jobs have, and so is left out of a `Job` frame. */
+export interface JobExtras extends Pick<RunningJob, 'queue' | 'key'> {
+  trace?: Carrier;
+}
+
 export interface BatchHeader extends ModuleRef {
   task: string;
   count: number;
-  /** The trace headers of each job, in order. Absent if no job has any. */
-  traces?: (Carrier | null | undefined)[];
+  /** For each job, in order. Absent if no job has any. */
+  extras?: JobExtras[];
   /** The task's `maxMemory` leaves little room for garbage, so the child should grow its heap slowly. */
   slowHeapGrowth?: boolean;
   /**

@@ -50,7 +50,8 @@ export class BatchRunner {
       unsent = '';
       // Check again after writing the start mark: the worker takes back every job that had no start mark at `startBy`.
       if (isLate(header, i)) break;
-      unsent = await inTrace(header.traces?.[i], () => this.#attempt(task, header.task, job));
+      const extras = header.extras?.[i];
+      unsent = await inTrace(extras?.trace, () => this.#attempt(task, header.task, Object.assign(job, extras)));
     }
     report(unsent + frame(Report.Idle, Math.round((now() - began) * 1000)));
   }
@@ -143,7 +144,7 @@ function framesOf(ending: AttemptEnding): string {
     case 'failed':
       return frame(Report.Failed, ending.failure);
     case 'snoozed':
-      return frame(Report.Snoozed, ending.delay);
+      return frame(Report.Snoozed, { delay: ending.delay, all: ending.all });
     case 'suspended': {
       const { calls, ...rest } = ending.suspension;
       return calls.map(followUpFrame).join('') + frame(Report.Suspended, rest);

@@ -1,4 +1,4 @@
-import { type BatchHeader, Command, frame, jobFrame } from '../child/protocol.ts';
+import { type BatchHeader, Command, frame, type JobExtras, jobFrame } from '../child/protocol.ts';
 import { MB } from '../job/options/size.ts';
 import { now } from '../util/clock.ts';
 import type { ClaimedJob, TaskModule } from './types.ts';
@@ -40,8 +40,7 @@ export class Batch {
     if (this.isDescribing) return frame(Command.Describe, { entry, build });
     const header: BatchHeader = { task, entry, build, count: this.size, startBy: this.startBy };
     if (!own.fresh && (own.maxMemory ?? Infinity) <= LOW_MEMORY_LIMIT) header.slowHeapGrowth = true;
-    if (!this.module.sandbox && this.#jobs.some(({ policy }) => policy.trace))
-      header.traces = this.#jobs.map(({ policy }) => policy.trace);
+    if (this.#jobs.some(hasExtras)) header.extras = this.#jobs.map(extrasOf);
     let frames = frame(Command.Batch, header);
     for (const { id, token, attempt, policy, payload } of this.#jobs) {
       frames += jobFrame(id, token, attempt, policy.maxAttempts, payload);
@@ -100,4 +99,12 @@ export class Batch {
     this.#isLoading = false;
     return this.#jobs.splice(this.started);
   }
+}
+
+function hasExtras({ queue = 'default', policy }: ClaimedJob): boolean {
+  return queue !== 'default' || Boolean(policy.key) || policy.trace !== undefined;
+}
+
+function extrasOf({ queue, policy, module }: ClaimedJob): JobExtras {
+  return { queue, key: policy.key, trace: module.sandbox ? undefined : policy.trace };
 }

@@ -94,7 +94,7 @@ const backoff = shape<Partial<Backoff>>({
   jitter: orUnset(jitter),
 });
 
-const settings = shape<Omit<TaskSettings, 'workflow' | 'key' | 'trace'>>({
+const settings = shape<Omit<TaskSettings, 'workflow' | 'key' | 'trace' | 'reruns' | 'debounce'>>({
   maxAttempts: orUnset(JOB_CHECKS.maxAttempts),
   retryDelay: orUnset((given, name) =>
     Array.isArray(given) && given.length > 0 ? listOf(milliseconds)(given, name) : backoff(given, name),
@@ -105,12 +105,15 @@ const settings = shape<Omit<TaskSettings, 'workflow' | 'key' | 'trace'>>({
   retryOnTimeout: orUnset(boolean),
   retryOnCrash: orUnset(boolean),
   maxMemory: orUnset(between(1, Number.MAX_SAFE_INTEGER), null),
+  maxCpu: orUnset(between(1, MAX_DURATION), null),
+  perChild: orUnset(between(1, 10_000)),
+  onDead: orUnset(identifier),
   fresh: orUnset(boolean),
   concurrency: orUnset(shape({ limit, perKey: boolean })),
   rateLimit: orUnset(shape({ limit, per: between(1, MAX_DURATION), perKey: boolean })),
   cron: orUnset(shape<Schedule>({ schedule: string, timeZone: string, payload: string, queue: orUnset(identifier) })),
   isWorkflow: orUnset(boolean),
-  matches: shape({ timeout: match, crash: match, memory: match, shutdown: match }),
+  matches: shape({ timeout: match, cpu: match, crash: match, memory: match, shutdown: match }),
 });
 
 /** Reads a task's options. The round trip through JSON drops those that are unset. */
@@ -138,7 +141,9 @@ export function readProgress(frame: string): string {
   return JSON.stringify(JSON.parse(frame.slice(1)));
 }
 
-export const readSnooze = reader(milliseconds);
+export const readSnooze = reader(
+  shape<{ delay: number; all?: boolean }>({ delay: milliseconds, all: orUnset(boolean) }),
+);
 
 const count = integer(0, 2 ** 31 - 1);
 const cursor = shape<HistoryCursor>({ round: count, calls: count, seen: count });
@@ -163,8 +168,14 @@ export function readRequest(frame: string): ReceivedRequest {
 export function readFollowUp(frame: string): FollowUp {
   const [head, payload] = splitAtTab(frame);
   const call = () => ({ index: count(head.index, 'index'), signature: signature(head.signature, 'signature') });
-  if (head.job === undefined)
-    return { ...call(), sleep: integer(0, MAX_DURATION)(Math.ceil(Number(head.sleep)), 'sleep') };
+  const sleep = () => integer(0, MAX_DURATION)(Math.ceil(Number(head.sleep)), 'sleep');
+  if (head.signal !== undefined)
+    return {
+      ...call(),
+      sleep: head.sleep === null ? null : sleep(),
+      signal: identifier(head.signal, 'signal'),
+    } as FollowUp;
+  if (head.job === undefined) return { ...call(), sleep: sleep() };
   const source = string(head.job, 'job');
   const [task, options] = JSON.parse(source);
   const job = { source, envelope: encodeEnvelope(task, options), payload: value(payload) };

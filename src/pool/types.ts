@@ -33,6 +33,8 @@ export interface ChildSetup {
   killGrace: number;
   /** On top of the worker's own environment. */
   env?: Record<string, string>;
+  /** No sandbox's allowed network includes it, unless a grant lists its address. */
+  databaseHost?: string;
   /** The port on which a child waits for a debugger. */
   inspect?: number;
   /** The memory limit of a single-use child's task, which sizes that child's heap. */

@@ -25,6 +25,10 @@ export interface RunningJob {
   token: number;
   attempt: number;
   maxAttempts: number;
+  /** Absent for the default queue. */
+  queue?: string;
+  /** Absent or empty for a job that has none. */
+  key?: string;
   /** JSON text. */
   payload: string;
 }

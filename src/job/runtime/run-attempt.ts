@@ -47,7 +47,7 @@ export async function runAttempt(
       const steps = Context.runningSteps(context);
       if (steps) await steps;
       const chained = Context.close(context);
-      return snoozed(context) ?? completed(result, chained);
+      return Context.snoozed(context) ?? completed(result, chained);
     }
 
     // Imported lazily, so that a child that runs no workflow does not load `node:crypto`.
@@ -63,7 +63,7 @@ export async function runAttempt(
   } catch (thrown) {
     await Context.runningSteps(context);
     Context.close(context);
-    return snoozed(context) ?? { kind: 'failed', failure: failureFrom(thrown, task) };
+    return Context.snoozed(context) ?? { kind: 'failed', failure: failureFrom(thrown, task) };
   }
 }
 
@@ -72,12 +72,6 @@ export function failureFrom(thrown: unknown, task: Pick<CheckedTask, 'retryOn' |
   // A step result that cannot be stored fails the job without a retry, as the job's own result would.
   const isBadStep = orElse(() => thrown instanceof ResultError, false);
   return isBadStep ? { cause: 'bad-result', error } : { cause: 'error', error, match: matchError(thrown, task) };
-}
-
-/** The job snoozes even if the task caught the error that `ctx.snooze` threw. */
-function snoozed(context: Context): AttemptEnding | undefined {
-  const delay = Context.snoozedFor(context);
-  return delay === undefined ? undefined : { kind: 'snoozed', delay };
 }
 
 function completed(value: unknown, chained: ChainedJob[] | undefined): AttemptEnding {

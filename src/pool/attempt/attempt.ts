@@ -90,7 +90,7 @@ export class Attempt {
       case Report.Failed:
         return this.#end({ kind: 'failed', failure: reports.readFailure(line) });
       case Report.Snoozed:
-        return this.#end({ kind: 'snoozed', delay: reports.readSnooze(line) });
+        return this.#end({ kind: 'snoozed', ...reports.readSnooze(line) });
       case Report.Suspended: {
         const calls = this.#followUps?.takeCalls() ?? [];
         return this.#end({ kind: 'suspended', suspension: { ...reports.readSuspension(line), calls } });

@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { Database } from '../../store/connection/database.ts';
 import { isBusy } from '../../store/connection/error-kinds.ts';
 import type { Session } from '../../store/connection/session.ts';
@@ -21,6 +22,8 @@ const RETRY_DELAY = 500;
  */
 export class Connections {
   readonly isEmbedded: boolean;
+  /** The host that pg connects to. The embedded database has none. */
+  readonly host: string | undefined;
   readonly main: Database;
   /** Apart from the rest, so that after an outage a heartbeat waits on only one dead connection, for half a lease. */
   readonly heartbeat: Database;
@@ -30,6 +33,7 @@ export class Connections {
 
   constructor(given: Target, { lease, concurrency, metrics }: WorkerSettings) {
     this.isEmbedded = given.kind === 'embedded';
+    this.host = given.kind === 'server' ? new pg.Client(given.config).host : undefined;
     const size = mainConnections(concurrency);
     const target = given.kind === 'server' ? { ...given, borrowed: undefined } : given;
     this.main = new Database(target, {

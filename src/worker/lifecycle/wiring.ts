@@ -54,7 +54,7 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
   const { concurrency, loadTimeout, killGrace } = settings;
   const database = connections.main;
   const reaper = new Reaper(log);
-  const setup = { reaper, log, loadTimeout, killGrace, env };
+  const setup = { reaper, log, loadTimeout, killGrace, env, databaseHost: connections.host };
 
   const catalog: Catalog = new Catalog(settings, setup, {
     onChange() {
