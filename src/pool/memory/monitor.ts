@@ -3,7 +3,7 @@ import type { OwnMemory } from '../../child/protocol.ts';
 import { MB } from '../../job/options/size.ts';
 import { Alarm, now } from '../../util/clock.ts';
 import type { ChildProcess } from '../process/child-process.ts';
-import { sizesOf, writeProc } from '../process/proc.ts';
+import { type ProcId, sizesOf, writeProc } from '../process/proc.ts';
 import type { TaskModule } from '../types.ts';
 import { PortableMemory, type Reading } from './portable.ts';
 
@@ -14,7 +14,7 @@ const MAX_GROWTH = 256 * MB;
 
 /** The shortest and the longest time between samples of a running job. */
 const INTERVALS = [10, 50];
-const MAX_INTERVALS = [100, 1000];
+const MAX_INTERVALS = [20, 1000];
 /** A reading younger than this is reused, so that quick jobs do not each pay for a new one. */
 const MAX_READING_AGES = [2, 25];
 /** The fraction of the worker's time that sampling one child may take. */
@@ -37,6 +37,8 @@ export class MemoryMonitor {
   readonly #moduleSizes = new Map<string, number>();
   #last: Reading = { at: -Infinity, own: 0, ownPeak: 0, total: 0 };
   #baseline = 0;
+  /** A sandbox's size once its module has loaded. It is measured, since a sandbox could report any growth. */
+  #loadedSize: number | undefined;
   #maxMemory: number | null = null;
   #limit = Infinity;
   #beganAt = 0;
@@ -63,6 +65,7 @@ export class MemoryMonitor {
 
   markLoaded({ entry }: TaskModule, growth: number): void {
     this.#moduleSizes.set(entry, growth);
+    if (this.#process.isSandboxed) this.#loadedSize ??= this.#read(0).own;
   }
 
   /**
@@ -72,15 +75,18 @@ export class MemoryMonitor {
     const { maxMemory } = module.policy;
     const { own, ownPeak } = this.#read(pick(MAX_READING_AGES, maxMemory));
     if (!this.#portable && ownPeak > own + MB) this.#resetKernelPeak();
-    if (maxMemory !== null) return this.#leftOver(module) > (maxMemory - this.#cleanSize(module)) / 2;
+    // A sandbox's limit is never raised, so less may be left over in it.
+    const share = this.#process.isSandboxed ? 1 / 4 : 1 / 2;
+    if (maxMemory !== null) return this.#leftOver(module) > (maxMemory - this.#cleanSize(module)) * share;
     return own - this.#baseline - [...this.#moduleSizes.values()].reduce((sum, growth) => sum + growth, 0) > MAX_GROWTH;
   }
 
-  /** Starts monitoring a batch. The limit is raised by the memory that earlier jobs left in the child. */
+  /** Starts monitoring a batch. A trusted child's limit is raised by the memory that earlier jobs left in it. */
   begin(module: TaskModule): void {
     const { maxMemory } = module.policy;
     this.#maxMemory = maxMemory;
-    this.#limit = (maxMemory ?? Infinity) + (this.#baseline > 0 ? this.#leftOver(module) : 0);
+    this.#limit =
+      (maxMemory ?? Infinity) + (this.#baseline > 0 && !this.#process.isSandboxed ? this.#leftOver(module) : 0);
     this.#peakBefore = this.#last.ownPeak;
     this.peak = this.#last.total;
     this.#beganAt = now();
@@ -130,7 +136,7 @@ export class MemoryMonitor {
   }
 
   #cleanSize({ entry }: TaskModule): number {
-    return this.#baseline + (this.#moduleSizes.get(entry) ?? 0);
+    return this.#loadedSize ?? this.#baseline + (this.#moduleSizes.get(entry) ?? 0);
   }
 
   #leftOver(module: TaskModule): number {
@@ -148,15 +154,16 @@ export class MemoryMonitor {
     if (this.#portable || pid === undefined || now() - this.#last.at < maxAge) return this.#last;
     const status = sizesOf(pid, 'status');
     const own = status('VmRSS') + status('VmSwap');
-    const others = this.#process.otherPids(maxAge * 2);
-    let total = others.reduce((sum, other) => sum + privateSize(sizesOf(other, 'status')), own);
+    const others = this.#process.subprocesses(maxAge * 2);
+    const sizes = others.map((other) => privateSize(sizesOf(other, 'status')));
+    let total = sizes.reduce((sum, size) => sum + size, own);
     // A forked process counts all its parent's pages as its own, so a high total is checked against proportional sizes.
     // Those are read twice, because a vfork briefly inflates them too.
     if (others.length > 0 && total > Math.min(this.#limit, Math.max(this.peak, own) * 1.25)) {
-      total = Math.min(
-        total,
-        status('RssFile') + Math.min(proportionalSize([pid, ...others]), proportionalSize([pid, ...others])),
-      );
+      // No sharing can make the total less than one process's size. That also holds if it exits before the slow reading.
+      const least = Math.max(own, status('RssFile') + Math.max(...sizes));
+      const proportional = () => status('RssFile') + proportionalSize([pid, ...others]);
+      total = least > this.#limit ? least : Math.max(least, Math.min(total, proportional(), proportional()));
     }
     this.#last = { at: now(), own, ownPeak: status('VmHWM'), total };
     return this.#last;
@@ -171,7 +178,7 @@ function pick([limited, unlimited]: number[], maxMemory: number | null): number 
  * A subprocess's memory without its file-backed pages. Programs and libraries are shared by the whole machine, so only
  * Node's are counted.
  */
-function privateSize(status: (name: string) => number): number {
+export function privateSize(status: (name: string) => number): number {
   return status('RssAnon') + status('RssShmem') + status('VmSwap');
 }
 
@@ -179,8 +186,8 @@ function privateSize(status: (name: string) => number): number {
  * Sums the proportional set sizes (PSS), which split shared pages among their users. Exact but slow. A process whose
  * PSS is unreadable counts with its private size.
  */
-function proportionalSize(pids: number[]): number {
-  return pids.reduce((sum, pid) => {
+export function proportionalSize(pids: ProcId[]): number {
+  return pids.reduce<number>((sum, pid) => {
     const rollup = sizesOf(pid, 'smaps_rollup');
     return sum + (rollup('Pss_Anon') + rollup('Pss_Shmem') + rollup('SwapPss') || privateSize(sizesOf(pid, 'status')));
   }, 0);

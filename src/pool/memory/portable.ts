@@ -1,3 +1,4 @@
+import type { Status } from 'pidusage';
 import type { OwnMemory } from '../../child/protocol.ts';
 import { now } from '../../util/clock.ts';
 
@@ -27,11 +28,7 @@ export class PortableMemory {
   /** Updates `latest` from `ps`, for a job that began at `beganAt`. */
   async refresh(pid: number, beganAt: number): Promise<void> {
     const before = this.latest;
-    const [{ default: pidtree }, { default: pidusage }] = await Promise.all([import('pidtree'), import('pidusage')]);
-    // Both reject once the child has gone.
-    const usage = await pidtree(pid, { root: true })
-      .then((pids) => pidusage(pids, { usePs: true }))
-      .catch(() => undefined);
+    const usage = await usageByPs(pid);
     const own = usage?.[pid]?.memory;
     // If the child has reported meanwhile, that job is over, and this sample must not be held against the next.
     if (!usage || own === undefined || this.latest !== before) return;
@@ -44,6 +41,14 @@ export class PortableMemory {
       total: own + Math.max(sizeOf(others) - this.#leftOver, 0),
     };
   }
+}
+
+/** What `ps` says of a process and its descendants, by pid. Undefined once the process has gone. */
+export async function usageByPs(pid: number): Promise<Record<string, Status> | undefined> {
+  const [{ default: pidtree }, { default: pidusage }] = await Promise.all([import('pidtree'), import('pidusage')]);
+  return pidtree(pid, { root: true })
+    .then((pids) => pidusage(pids, { usePs: true }))
+    .catch(() => undefined);
 }
 
 function sizeOf(processes: { memory: number }[]): number {

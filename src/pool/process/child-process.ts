@@ -16,7 +16,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { Throttle } from '../sandbox/throttle.ts';
 import type { ChildSetup } from '../types.ts';
 import { trustedLaunch } from './launch.ts';
-import { writeProc } from './proc.ts';
+import { type ProcId, pidsIn, writeProc } from './proc.ts';
 import { removeFolder } from './remove-folder.ts';
 import { type Member, type ProcessTrees, type Tree, treeOf } from './trees.ts';
 
@@ -24,6 +24,8 @@ import { type Member, type ProcessTrees, type Tree, treeOf } from './trees.ts';
 const PIPE_DRAIN_TIMEOUT = 250;
 /** The smallest tag. A tag is also set as the child's RSS limit, so it must be far above any real limit. */
 const MIN_TAG = 2 ** 52;
+/** Node's pid as its sandbox sees it. The only lower one is init. */
+const NODE_IN_SANDBOX = 2;
 const SIGNALS = Object.entries(constants.signals);
 
 export interface Exit {
@@ -43,16 +45,19 @@ export interface ProcessListener {
 /** One child process and whatever it starts. */
 export class ChildProcess {
   readonly folder: string;
+  readonly isSandboxed: boolean;
   /**
    * Resolves when the child and its subprocesses are dead, all their output has been read, and the child's folder is
    * removed.
    */
   readonly gone: Promise<Exit>;
   readonly #processTrees: ProcessTrees;
-  readonly #sandboxed: boolean;
   readonly #commands: Duplex | undefined;
   readonly #tree: Tree | undefined;
   #pid: number | undefined;
+  /** The pid of a sandbox's init process. */
+  #init: number | undefined;
+  #listed = { at: -Infinity, subprocesses: [] as ProcId[] };
   #killed: Promise<unknown> | undefined;
   #protocolError: string | undefined;
 
@@ -61,7 +66,7 @@ export class ChildProcess {
     const tag = `${MIN_TAG + randomInt(2 ** 47)}`;
     this.folder = join(reaper.scratch, tag);
     this.#processTrees = reaper.processTrees;
-    this.#sandboxed = sandbox !== undefined;
+    this.isSandboxed = sandbox !== undefined;
     const swapped = sandbox && findSwappedMount(sandbox);
     if (swapped) {
       this.gone = Promise.resolve({ how: `could not be started: ${swapped} has gone, or has become a link` });
@@ -120,6 +125,25 @@ export class ChildProcess {
     return this.#tree ? this.#processTrees.pidsOf(this.#tree, maxAge).filter((pid) => pid !== this.#pid) : [];
   }
 
+  /** The pid of a sandbox's init process, which waits for its orphans. It is known from the first frame on. */
+  get init(): number | undefined {
+    return this.#init;
+  }
+
+  /**
+   * The processes that the task has started, from a list at most `maxAge` milliseconds old. A sandbox's are read from
+   * its own /proc, which is quicker than a scan of the machine's, and misses none.
+   */
+  subprocesses(maxAge: number): ProcId[] {
+    if (!this.isSandboxed) return this.otherPids(maxAge);
+    if (this.#init !== undefined && now() - this.#listed.at >= maxAge) {
+      const folder = `${this.#init}/root/proc`;
+      const pids = pidsIn(`/proc/${folder}`).filter((pid) => pid > NODE_IN_SANDBOX);
+      this.#listed = { at: now(), subprocesses: pids.map((pid) => `${folder}/${pid}`) };
+    }
+    return this.#listed.subprocesses;
+  }
+
   /** Every process that is alive, oldest first. */
   get members(): Member[] {
     return this.#tree ? this.#processTrees.membersOf(this.#tree) : [];
@@ -158,7 +182,7 @@ export class ChildProcess {
       this.#pid ??= this.#findNode();
       try {
         for (const frame of reader.push(chunk)) {
-          if (this.#sandboxed) checkSandboxFrame(frame);
+          if (this.isSandboxed) checkSandboxFrame(frame);
           listener.onFrame(frame);
         }
       } catch (error) {
@@ -172,17 +196,18 @@ export class ChildProcess {
 
   /** Finds the pid of Node. In a sandbox it is bubblewrap's grandchild, below the sandbox's init process. */
   #findNode(): number | undefined {
-    if (!this.#sandboxed) return this.#tree?.pid;
+    if (!this.isSandboxed) return this.#tree?.pid;
     const { members } = this;
     const firstBelow = (pid: number | undefined) => members.find(({ parent }) => parent === pid)?.pid;
-    return firstBelow(firstBelow(this.#tree?.pid));
+    this.#init = firstBelow(this.#tree?.pid);
+    return firstBelow(this.#init);
   }
 
   #exitOf(exitCode: number, killedBy: string | null): Exit {
     if (this.#protocolError) return { how: `broke the protocol (${this.#protocolError}) and was killed` };
     // bubblewrap reports a signal as a shell does.
     const signal =
-      killedBy ?? (this.#sandboxed ? SIGNALS.find(([, number]) => number === exitCode - 128)?.[0] : undefined);
+      killedBy ?? (this.isSandboxed ? SIGNALS.find(([, number]) => number === exitCode - 128)?.[0] : undefined);
     return signal ? { signal, how: `was killed by ${signal}` } : { exitCode, how: `exited with code ${exitCode}` };
   }
 

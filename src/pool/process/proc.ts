@@ -2,20 +2,27 @@
 import { closeSync, openSync, readdirSync, readSync, writeFileSync } from 'node:fs';
 import { orElse } from '../../util/or-else.ts';
 
+/** A pid, or the path from /proc to a process's folder in a sandbox's own /proc. */
+export type ProcId = number | string;
+
 export interface ProcessStat {
   dead: boolean;
+  /** It is on a core, or is waiting for one. */
+  runnable: boolean;
   parent: number;
   session: number;
   /** In the kernel's ticks since boot, a hundred to the second. */
   startedAt: number;
-  /** CPU time in ticks, including that of the subprocesses it has waited for. */
+  /** Processor time in ticks. */
   cpu: number;
+  /** The same for the subprocesses that it has waited for, and for theirs. */
+  reapedCpu: number;
 }
 
 const buffer = Buffer.allocUnsafeSlow(256 * 1024);
 
 /** One read, with none of the allocation that `readFileSync` spends on a file of unknown size. */
-export function readProc(pid: number | string, file: string): string {
+export function readProc(pid: ProcId, file: string): string {
   return orElse(() => {
     const descriptor = openSync(`/proc/${pid}/${file}`, 'r');
     try {
@@ -31,13 +38,19 @@ export function writeProc(pid: number, file: string, value: number): void {
 }
 
 /** Every process, or the threads of one. */
-export function listPids(threadsOf?: number): number[] {
-  return orElse(() => readdirSync(threadsOf ? `/proc/${threadsOf}/task` : '/proc'), [])
-    .map(Number)
-    .filter(Boolean);
+export function listPids(threadsOf?: ProcId): number[] {
+  return pidsIn(threadsOf ? `/proc/${threadsOf}/task` : '/proc');
 }
 
-export function statOf(pid: number): ProcessStat | undefined {
+/** The pids in a folder of a proc file system, lowest first. */
+export function pidsIn(folder: string): number[] {
+  return orElse(() => readdirSync(folder), [])
+    .map(Number)
+    .filter(Boolean)
+    .sort((a, b) => a - b);
+}
+
+export function statOf(pid: ProcId): ProcessStat | undefined {
   const text = readProc(pid, 'stat');
   if (text === '') return undefined;
   // The fields of proc_pid_stat(5) that follow the name, which may itself hold spaces and brackets.
@@ -45,15 +58,17 @@ export function statOf(pid: number): ProcessStat | undefined {
   return {
     // A main thread may exit alone, and leave the others running.
     dead: (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1,
+    runnable: fields[0] === 'R',
     parent: Number(fields[1]),
     session: Number(fields[3]),
     startedAt: Number(fields[19]),
-    cpu: fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0),
+    cpu: Number(fields[11]) + Number(fields[12]),
+    reapedCpu: Number(fields[13]) + Number(fields[14]),
   };
 }
 
 /** Reads a file of lines such as "VmRSS: 12 kB", and returns a function that looks up one size in bytes. */
-export function sizesOf(pid: number, file: 'status' | 'smaps_rollup'): (name: string) => number {
+export function sizesOf(pid: ProcId, file: 'status' | 'smaps_rollup'): (name: string) => number {
   let text = readProc(pid, file);
   if (!text.includes(' kB')) text = readProc(`${pid}/task/${listPids(pid).at(-1)}`, file);
   return (name) => {

@@ -96,7 +96,7 @@ export class SingleUseChild {
     if (!this.ready || this.#taken) return;
     let allowed: number | undefined;
     this.#idleCheck = setInterval(() => {
-      const used = this.#child.process.members.reduce((sum, { cpu }) => sum + cpu, 0);
+      const used = this.#child.process.members.reduce((sum, { cpu, reapedCpu }) => sum + cpu + reapedCpu, 0);
       allowed ??= used + MAX_IDLE_CPU;
       this.#child.memory.sample();
       if (used > allowed) this.#child.kill();
