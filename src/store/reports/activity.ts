@@ -8,6 +8,7 @@ export interface ActivityCounts {
   failed: number;
   /** The milliseconds that those attempts waited between being due and being claimed, in all. */
   waited: number;
+  longestWait: number;
 }
 
 export interface ChildState {
@@ -27,13 +28,13 @@ export interface WorkerState {
 export async function reportActivity(
   session: Session,
   { id }: Registration,
-  children: string,
+  { children, queues }: { children: string; queues: readonly string[] | undefined },
   counts: ActivityCounts,
 ): Promise<void> {
   await session.query(
-    `with counted as (insert into runner.activity select runner.now(), $3, $4, $5 where $3::integer + $4::integer > 0)
-     update runner.workers set children = $2 where id = $1`,
-    [id, children, counts.completed, counts.failed, counts.waited],
+    `with counted as (insert into runner.activity select runner.now(), $4, $5, $6, $7 where $4::integer + $5::integer > 0)
+     update runner.workers set children = $2, queues = $3 where id = $1`,
+    [id, children, queues, counts.completed, counts.failed, counts.waited, counts.longestWait],
   );
 }
 

@@ -1,4 +1,5 @@
--- Moves the changes in the counts of finished jobs into their totals. While one worker does so, the others skip it.
+-- Moves the changes in the counts of finished jobs and dead letters into their totals. While one worker does so, the
+-- others skip it.
 create or replace function runner.fold_counts() returns void
 language plpgsql volatile as $$
 declare
@@ -17,5 +18,16 @@ begin
   )
   select array_agg(ctid) into emptied from totals where count = 0;
   delete from runner.finished_totals where ctid = any (emptied);
+
+  with changes as (
+    delete from runner.dead_changes returning *
+  ), totals as (
+    insert into runner.dead_totals as total (task, origin, wording, count)
+    select task, origin, wording, sum(count) from changes group by task, origin, wording
+    on conflict (task, origin, wording) do update set count = total.count + excluded.count
+    returning ctid, count
+  )
+  select array_agg(ctid) into emptied from totals where count = 0;
+  delete from runner.dead_totals where ctid = any (emptied);
 end
 $$;

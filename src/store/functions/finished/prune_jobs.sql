@@ -29,6 +29,13 @@ begin
     select ctid from runner.activity where at < runner.now() - interval '62 minutes' limit most for update skip locked
   ));
 
+  -- Each length of period is kept for 62 periods, which is more than a chart shows.
+  delete from runner.task_activity where ctid = any (array(
+    select ctid from runner.task_activity
+    where minutes = 1 and at < runner.now() - interval '62 minutes' or minutes = 30 and at < runner.now() - interval '31 hours'
+    limit most for update skip locked
+  ));
+
   -- A step outlives its ttl while its workflow is unfinished. It is looked at again, less often as it ages.
   update runner.finished_jobs
   set expires_at = runner.now() + least(greatest((runner.now() - finished_at) / 2, '1s'), '1h')

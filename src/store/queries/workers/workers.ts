@@ -85,13 +85,17 @@ export async function hasExpiredLeases(session: Session): Promise<boolean> {
 
 /** Gives the lease up. The row stays for as long as a job is running under it, so that it can be reclaimed. */
 export async function releaseLease(session: Session, { id }: Registration): Promise<void> {
-  await session.query('update runner.workers set epoch = null, expires_at = runner.now() where id = $1', [id]);
+  await session.query(
+    'update runner.workers set epoch = null, expires_at = runner.now(), stopped = true where id = $1',
+    [id],
+  );
   await removeRevokedWorkers(session);
 }
 
 /**
  * Deletes those that hold no job, and hands their tasks over to the workers that are alive. Jobs that they parked under
- * limits which others do not share are unparked, and a schedule that the others lack is forgotten.
+ * limits which others do not share are unparked, and a schedule that the others lack is forgotten. Those that
+ * did not stop by themselves are noted for the dashboard.
  */
 export async function removeRevokedWorkers(session: Session): Promise<void> {
   await session.query(
@@ -99,7 +103,14 @@ export async function removeRevokedWorkers(session: Session): Promise<void> {
        delete from runner.workers as worker
        where epoch is null
          and (select 1 from runner.jobs_held_by(worker.id) limit 1) is null
-       returning policies
+       returning *
+     ), lost as (
+       insert into runner.lost_workers select id, host, pid, expires_at - lease, runner.now() from removed where not stopped
+       on conflict do nothing
+     ), forgotten as (
+       delete from runner.lost_workers where id in (
+         select id from runner.lost_workers where lost_at < runner.now() - interval '1 hour' for update skip locked
+       )
      ), own as (
        select name, policy from removed, jsonb_each(policies) as own (name, policy)
      ), live as (
