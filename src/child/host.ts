@@ -11,7 +11,7 @@ import {
   type StoreResponse,
   tmpDirName,
 } from './protocol.ts';
-import { report } from './report.ts';
+import { about, report } from './report.ts';
 
 /** Serves an attempt's `ctx` by sending frames to the worker. A child never talks to the database. */
 export class ChildHost implements Host {
@@ -31,20 +31,20 @@ export class ChildHost implements Host {
 
   makeTmpDir(job: RunningJob): string {
     const path = join(this.#folder, tmpDirName(job));
-    report(frame(Report.MadeTmpDir));
+    report(about(job.id) + frame(Report.MadeTmpDir));
     mkdirSync(path, { recursive: true, mode: 0o700 });
     return path;
   }
 
-  store(): JobStore {
+  store({ id }: RunningJob): JobStore {
     return {
-      readStep: (name) => this.#request({ about: 'readStep', name }),
+      readStep: (name) => this.#request(id, { about: 'readStep', name }),
       saveStep: async (name, result, chained) => {
-        for (const job of chained) report(followUpFrame({ job }));
-        await this.#request({ about: 'saveStep', name }, result);
+        for (const job of chained) report(about(id) + followUpFrame({ job }));
+        await this.#request(id, { about: 'saveStep', name }, result);
       },
-      saveProgress: async (json) => report(`${Report.Progressed}${json}\n`),
-      history: async (cursor) => (await this.#request({ about: 'history', cursor })) as string,
+      saveProgress: async (json) => report(`${about(id)}${Report.Progressed}${json}\n`),
+      history: async (cursor) => (await this.#request(id, { about: 'history', cursor })) as string,
     };
   }
 
@@ -53,9 +53,9 @@ export class ChildHost implements Host {
     this.#pending.delete(response.number);
   }
 
-  async #request(request: StoreRequest, text = ''): Promise<string | undefined> {
+  async #request(jobId: string, request: StoreRequest, text = ''): Promise<string | undefined> {
     const number = ++this.#lastRequest;
-    report(`${Report.Request}${JSON.stringify({ number, ...request })}\t${text}\n`);
+    report(`${about(jobId)}${Report.Request}${JSON.stringify({ number, ...request })}\t${text}\n`);
     const response = await new Promise<StoreResponse>((resolve) => this.#pending.set(number, resolve));
     if (response.error !== undefined) throw new Error(response.error);
     return response.text;

@@ -8,6 +8,10 @@ import { report } from './report.ts';
 const { rss } = process.memoryUsage;
 const tasks = new Map<string, CheckedTask>();
 
+export function loadedTasks(): CheckedTask[] {
+  return [...tasks.values()];
+}
+
 export function loadedTask({ entry }: ModuleRef): CheckedTask | undefined {
   return tasks.get(entry);
 }

@@ -1,6 +1,7 @@
 // The protocol between a worker and a child. A frame is one line of text whose first character is its type. Frames have
 // their own pipes, so nothing that a task prints or sends can be mistaken for one.
 
+import type { ErrorRecord } from '../job/errors/capture.ts';
 import { MAX_VALUE_BYTES } from '../job/json/encode.ts';
 import type { Carrier } from '../job/options/tracing.ts';
 import type { Failure } from '../job/rules/decide.ts';
@@ -22,15 +23,19 @@ export const Command = {
   /** A `BatchHeader`, followed by that many `Job` frames. */
   Batch: 'B',
   Job: 'J',
-  /** An `ErrorRecord`: the running attempt is about to be killed. */
+  /** An `AbortOrder`. Answered by `Ack`. */
   Abort: 'A',
+  /** Answered by `Ack`. */
+  Ping: 'P',
+  /** The time by which the child is to have run its tasks' `teardown` and exited. Answered by `Ack`. */
+  Exit: 'X',
   /** A `StoreResponse`. */
   Response: 'R',
 } as const;
 
 /**
- * The frames that the child sends. A batch's jobs are reported in order and not by id, so a child cannot report on a
- * job that it was not given.
+ * The frames that the child sends. Jobs start in the order in which they were sent. A frame about a job is about the
+ * one that started last, unless an `About` frame has named another since.
  */
 export const Report = {
   Ready: 'r',
@@ -46,6 +51,8 @@ export const Report = {
    * run.
    */
   Started: 's',
+  /** The id of the job that the following frames are about. */
+  About: '@',
   /** The result's JSON. */
   Completed: 'c',
   /** A `Suspension`, without its calls. */
@@ -60,9 +67,12 @@ export const Report = {
   Request: 'q',
   /** A `Failure`. */
   Failed: 'f',
-  /** The microseconds that the batch took. The batch is over, and any job that was not reported has not run. */
+  /**
+   * The microseconds that the batch took. The batch is over, and any job that was not reported has not run. Not sent
+   * for a shared batch.
+   */
   Idle: 'i',
-  /** An `UncaughtError`. The child starts no more jobs. */
+  /** An `UncaughtError`. The child starts no more jobs of a batch that is not shared. */
   Uncaught: 'x',
   /** A `Printed`. */
   Printed: 'p',
@@ -72,8 +82,8 @@ export const Report = {
   MadeTmpDir: 't',
   /** An `OwnMemory`, before `Ready` and before each job's outcome. Only where there is no /proc. */
   Memory: 'm',
-  /** The child has received `Abort`, so its event loop is not blocked. */
-  Aborted: 'b',
+  /** The child has received a command, so its event loop is not blocked. */
+  Ack: 'b',
 } as const;
 
 /** Under this condition, a task's `import 'pg-runner'` gets the package as one file. */
@@ -104,6 +114,8 @@ export interface JobExtras extends Pick<RunningJob, 'queue' | 'key'> {
 export interface BatchHeader extends ModuleRef {
   task: string;
   count: number;
+  /** The jobs all start at once, beside any that are running. Otherwise they run one after another. */
+  isShared?: boolean;
   /** For each job, in order. Absent if no job has any. */
   extras?: JobExtras[];
   /** The task's `maxMemory` leaves little room for garbage, so the child should grow its heap slowly. */
@@ -115,16 +127,22 @@ export interface BatchHeader extends ModuleRef {
   startBy: number;
 }
 
+export interface AbortOrder {
+  /** Default: all that are running, and the child is about to be killed. */
+  ids?: string[];
+  reason: ErrorRecord;
+}
+
 /** The child's resident size now, and the most that it has ever been, in bytes. */
 export interface OwnMemory {
   size: number;
   peak: number;
 }
 
-/** An uncaught exception or unhandled rejection. */
+/** An uncaught exception, an unhandled rejection, or a call to `process.exit` that the child has refused. */
 export interface UncaughtError {
   origin?: Origin;
-  /** Whether the error came from the running attempt, or from the module that is loading. */
+  /** Whether the error came from a running attempt, or from the current task's module. */
   current: boolean;
   failure: Failure;
 }

@@ -11,13 +11,17 @@ import { orElse } from '../util/or-else.ts';
 import { loadedTask, loadTask } from './load.ts';
 import { memoryFrame, setSlowHeapGrowth } from './memory.ts';
 import { type BatchHeader, followUpFrame, frame, type ModuleRef, Report, type UncaughtError } from './protocol.ts';
-import { report } from './report.ts';
+import { about, report, startMark } from './report.ts';
 
 const { chdir, cwd } = process;
 const INITIAL_CWD = cwd();
-const STARTED = frame(Report.Started);
 
-/** Runs the batches that this child is given, one job at a time. */
+interface Running {
+  task: CheckedTask;
+  context: Context;
+}
+
+/** Runs the batches that this child is given: one job after another, or all at once if the batch is shared. */
 export class BatchRunner {
   /**
    * Tracks which attempt, or which module's import, started the current async code, so that its output and errors are
@@ -27,9 +31,15 @@ export class BatchRunner {
   readonly #host: Host;
   readonly #debug: boolean;
   readonly #replayCache: ReplayCache = new Map();
-  #running: { task: CheckedTask; context: Context } | undefined;
+  /** By job id. An attempt is here until its ending has been put into frames. */
+  readonly #running = new Map<string, Running>();
+  /** The shared attempts that have ended in this turn of the event loop. */
+  readonly #ended: [jobId: string, ending: AttemptEnding][] = [];
   #entry: string | undefined;
+  #loading: Promise<CheckedTask | undefined> | undefined;
+  #isShared = false;
   #halted = false;
+  readonly #reported = new WeakSet<Error>();
 
   constructor(host: Host, debug = false) {
     this.#host = host;
@@ -39,52 +49,116 @@ export class BatchRunner {
   async run(header: BatchHeader, jobs: RunningJob[]): Promise<void> {
     const task = loadedTask(header) ?? (await this.load(header));
     this.#entry = header.entry;
+    this.#isShared = header.isShared ?? false;
     setSlowHeapGrowth(header.slowHeapGrowth);
     if (!task) return;
+    return header.isShared ? this.#runTogether(task, header, jobs) : this.#runInTurn(task, header, jobs);
+  }
+
+  /** More shared batches can arrive while their module loads, and they wait for the same import. */
+  load(module: ModuleRef): Promise<CheckedTask | undefined> {
+    if (!this.#loading || this.#entry !== module.entry) this.#loading = this.#owner.run(module.entry, loadTask, module);
+    this.#entry = module.entry;
+    return this.#loading;
+  }
+
+  /** Without `ids`, the child is about to be killed. */
+  abort(reason: Error, ids?: string[]): void {
+    this.#halted ||= !ids;
+    for (const id of ids ?? this.#running.keys()) {
+      const context = this.#running.get(id)?.context;
+      // What a listener to the signal prints or throws is its job's.
+      if (context) this.#owner.run(context, Context.abort, context, reason);
+    }
+  }
+
+  /** Reports an uncaught exception or unhandled rejection. */
+  reportUncaught(thrown: unknown): void {
+    if (this.#reported.has(thrown as Error)) return;
+    this.#halted = true;
+    const owner = this.#owner.getStore();
+    const current = this.#isCurrent(owner);
+    const origin = current || owner instanceof Context ? this.origin() : undefined;
+    const [running] = this.#running.values();
+    const failure = failureFrom(thrown, running?.task ?? {});
+    report(frame(Report.Uncaught, { origin, current, failure } satisfies UncaughtError));
+  }
+
+  /** Reports an error that is about to be thrown, whether or not it is then caught. */
+  reportAhead(error: Error): void {
+    this.reportUncaught(error);
+    this.#reported.add(error);
+  }
+
+  /** Whether the calling code may end the process. It may not where it is known to harm a job that is not its own. */
+  get mayExit(): boolean {
+    const owner = this.#owner.getStore();
+    return this.#isCurrent(owner) && !(owner instanceof Context && this.#running.size > 1);
+  }
+
+  origin(): Origin | undefined {
+    const owner = this.#owner.getStore();
+    const [only] = this.#isShared ? [] : this.#running.values();
+    const context = owner instanceof Context ? owner : only?.context;
+    return context && { jobId: context.jobId, task: context.task };
+  }
+
+  async #runInTurn(task: CheckedTask, header: BatchHeader, jobs: RunningJob[]): Promise<void> {
     // A job's outcome and the next one's start share a write.
     let unsent = '';
     const began = now();
     for (const [i, job] of jobs.entries()) {
       if (this.#halted || isLate(header, i)) break;
-      report(unsent + STARTED);
+      report(unsent + startMark(job.id));
       unsent = '';
       // Check again after writing the start mark: the worker takes back every job that had no start mark at `startBy`.
       if (isLate(header, i)) break;
-      const extras = header.extras?.[i];
-      unsent = await inTrace(extras?.trace, () => this.#attempt(task, header.task, Object.assign(job, extras)));
+      const ending = await this.#start(task, header, job, i);
+      // Node raises unhandled rejections only between turns of the event loop. Wait one, so that they count against
+      // this attempt.
+      await nextTurn();
+      unsent = this.#end(job.id, ending);
     }
     report(unsent + frame(Report.Idle, Math.round((now() - began) * 1000)));
   }
 
-  abort(reason: Error): void {
-    this.#halted = true;
-    if (this.#running) Context.abort(this.#running.context, reason);
+  /** Every job starts in this turn of the event loop, so that a DataLoader can gather their calls into one. */
+  #runTogether(task: CheckedTask, header: BatchHeader, jobs: RunningJob[]): void {
+    report(jobs.map(({ id }) => startMark(id)).join(''));
+    for (const [i, job] of jobs.entries()) {
+      void this.#start(task, header, job, i).then((ending) => {
+        // As above, each ending waits for the next turn. Those of one turn share a write.
+        if (this.#ended.push([job.id, ending]) === 1) void nextTurn().then(() => this.#reportEnded());
+      });
+    }
   }
 
-  /** Reports an uncaught exception or unhandled rejection. */
-  reportUncaught(thrown: unknown): void {
-    this.#halted = true;
-    const owner = this.#owner.getStore();
-    const current = this.#isCurrent(owner);
-    const origin = current || owner instanceof Context ? this.origin() : undefined;
+  #reportEnded(): void {
     report(
-      frame(Report.Uncaught, {
-        origin,
-        current,
-        failure: failureFrom(thrown, this.#running?.task ?? {}),
-      } satisfies UncaughtError),
+      this.#ended
+        .splice(0)
+        .map(([id, ending]) => this.#end(id, ending))
+        .join(''),
     );
   }
 
-  origin(): Origin | undefined {
-    const owner = this.#owner.getStore();
-    const context = owner instanceof Context ? owner : this.#running?.context;
-    return context && { jobId: context.jobId, task: context.task };
+  #start(task: CheckedTask, header: BatchHeader, job: RunningJob, index: number): Promise<AttemptEnding> {
+    const extras = header.extras?.[index];
+    const context = new Context(header.task, Object.assign(job, extras), this.#host);
+    const toRun = this.#debug ? withBreakpoint(task) : task;
+    this.#running.set(job.id, { task, context });
+    return inTrace(extras?.trace, () =>
+      this.#owner.run(context, runAttempt, toRun, job.payload, context, this.#replayCache),
+    );
   }
 
-  load(module: ModuleRef): Promise<CheckedTask | undefined> {
-    this.#entry = module.entry;
-    return this.#owner.run(module.entry, loadTask, module);
+  /** Gives the frames that report the ending. */
+  #end(jobId: string, ending: AttemptEnding): string {
+    this.#running.delete(jobId);
+    // The job may have changed directory, perhaps to its `tmpDir`, which is about to be removed. The next job must not
+    // start there.
+    if (orElse(cwd, '') !== INITIAL_CWD) chdir(INITIAL_CWD);
+    return memoryFrame() + about(jobId) + framesOf(ending);
   }
 
   /**
@@ -93,30 +167,9 @@ export class BatchRunner {
    */
   #isCurrent(owner: Context | string | undefined): boolean {
     if (!(owner instanceof Context)) return (owner ?? this.#entry) === this.#entry;
-    const running = this.#running;
+    const running = this.#running.get(owner.jobId);
     // A workflow's code may have begun in an earlier resumption.
-    return running?.task.isWorkflow ? owner.jobId === running.context.jobId : owner === running?.context;
-  }
-
-  async #attempt(task: CheckedTask, name: string, job: RunningJob): Promise<string> {
-    const context = new Context(name, job, this.#host);
-    this.#running = { task, context };
-    const ending = await this.#owner.run(
-      context,
-      runAttempt,
-      this.#debug ? withBreakpoint(task) : task,
-      job.payload,
-      context,
-      this.#replayCache,
-    );
-    // Node raises unhandled rejections only between turns of the event loop. Wait one, so that they count against this
-    // attempt.
-    await nextTurn();
-    this.#running = undefined;
-    // The job may have changed directory, perhaps to its `tmpDir`, which is about to be removed. The next job must not
-    // start there.
-    if (orElse(cwd, '') !== INITIAL_CWD) chdir(INITIAL_CWD);
-    return memoryFrame() + framesOf(ending);
+    return running !== undefined && (running.task.isWorkflow || owner === running.context);
   }
 }
 

@@ -3,10 +3,12 @@ import { StringDecoder } from 'node:string_decoder';
 import { TaskException } from '../job/errors/exception.ts';
 import { settingsOf } from '../job/rules/policy.ts';
 import type { RunningJob } from '../job/runtime/host.ts';
+import { exitGracefully, guardExit } from './exit.ts';
 import { ChildHost } from './host.ts';
 import { memoryFrame } from './memory.ts';
 import { capturePrinting } from './print.ts';
 import {
+  type AbortOrder,
   type BatchHeader,
   type ChildArgument,
   COMMANDS_FD,
@@ -30,9 +32,10 @@ export function serve(argument: ChildArgument): void {
   capturePrinting(() => runner.origin());
   process.on('uncaughtException', (thrown) => runner.reportUncaught(thrown));
   process.on('unhandledRejection', (thrown) => runner.reportUncaught(thrown));
+  guardExit(runner);
   leaveSignalsToWorker();
 
-  readCommands((line) => {
+  const commands = readCommands((line) => {
     switch (line[0]) {
       case Command.Job:
         if (batch.jobs.push(parseJobFrame(line)) === batch.header.count) void runner.run(batch.header, batch.jobs);
@@ -48,9 +51,18 @@ export function serve(argument: ChildArgument): void {
           .load(JSON.parse(line.slice(1)))
           .then((task) => task && report(frame(Report.Described, settingsOf(task))));
         break;
-      case Command.Abort:
-        report(frame(Report.Aborted));
-        runner.abort(new TaskException(JSON.parse(line.slice(1))).toError());
+      case Command.Abort: {
+        const { ids, reason }: AbortOrder = JSON.parse(line.slice(1));
+        report(frame(Report.Ack));
+        runner.abort(new TaskException(reason).toError(), ids);
+        break;
+      }
+      case Command.Ping:
+        report(frame(Report.Ack));
+        break;
+      case Command.Exit:
+        report(frame(Report.Ack));
+        void exitGracefully(commands, JSON.parse(line.slice(1)));
         break;
     }
   });
@@ -68,7 +80,7 @@ function leaveSignalsToWorker(): void {
   }
 }
 
-function readCommands(onCommand: (line: string) => void): void {
+function readCommands(onCommand: (line: string) => void): Socket {
   const reader = new FrameReader(Infinity);
   const decoder = new StringDecoder();
   // `onread` avoids the stream machinery and an allocation for each command.
@@ -80,7 +92,7 @@ function readCommands(onCommand: (line: string) => void): void {
       return true;
     },
   };
-  new Socket({ fd: COMMANDS_FD, writable: false, onread } as SocketConstructorOpts)
+  return new Socket({ fd: COMMANDS_FD, writable: false, onread } as SocketConstructorOpts)
     .on('error', () => {})
     .on('close', () => process.kill(process.pid, 'SIGKILL'));
 }

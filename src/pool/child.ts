@@ -6,20 +6,28 @@ import type { TaskSettings } from '../job/rules/policy.ts';
 import type { JobStore } from '../job/runtime/host.ts';
 import { Alarm, nextTurn, now } from '../util/clock.ts';
 import { Attempt, type AttemptHost } from './attempt/attempt.ts';
+import { EXIT_TIME, ExitGrace } from './attempt/exit-grace.ts';
 import { KillGrace } from './attempt/kill-grace.ts';
 import { Batch } from './batch.ts';
 import * as failures from './failures.ts';
+import { splitGroup } from './group-size.ts';
 import { MemoryMonitor } from './memory/monitor.ts';
 import { OutputRouter } from './output/router.ts';
 import { ChildProcess, type Exit } from './process/child-process.ts';
 import * as reports from './read-frames.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
 import type { ChildSetup, ClaimedJob, TaskModule } from './types.ts';
+import { UsageMeter } from './usage/meter.ts';
+import { Watchdog } from './watchdog.ts';
 
 export interface ChildListener {
   /** The child can take a batch, until it is given one or `onUnavailable` is called. */
   onIdle(child: Child): void;
   onUnavailable(child: Child): void;
+  /** A job has hung in a shared child. It takes no more jobs, and is killed once its others have ended. */
+  onLingering(child: Child): void;
+  /** The job is about to end with no attempt spent. Its next run is to be in a child with at most this many jobs. */
+  onRerun(job: ClaimedJob, groupSize: number): void;
   /** Called exactly once for each job given. */
   onEnded(job: ClaimedJob, ending: Ending): void;
   storeFor(job: ClaimedJob): JobStore;
@@ -38,11 +46,21 @@ export type Description = { settings: TaskSettings } | { problem: string };
 type State =
   | { kind: 'starting'; readyBy: number }
   | { kind: 'idle' }
-  | { kind: 'busy'; batch: Batch }
-  /** `failure` is why the child is being killed. It also ends a job whose start mark is read after the kill. */
-  | { kind: 'dying'; batch?: Batch; failure?: Failure; grace?: KillGrace };
+  /** Only a shared batch has a `watchdog`. `killAt` is set once the child lingers. */
+  | { kind: 'busy'; batch: Batch; watchdog?: Watchdog; killAt?: number }
+  | { kind: 'dying'; batch?: Batch; verdict?: Verdict; grace?: KillGrace | ExitGrace };
+
+/** Why a child is being killed. It also holds for a job whose start mark is read after the kill. */
+interface Verdict {
+  failure: Failure;
+  /** Which jobs of a shared batch end with the failure. Without it the culprit is not known, and all are suspects. */
+  blames?: (job: ClaimedJob) => boolean;
+}
 
 const UNSTARTED: Ending = { kind: 'unstarted' };
+const EVERY_JOB = () => true;
+/** In milliseconds: how long a blocked child that has had its grace gets to print its stack. */
+const STACK_GRACE = 100;
 
 /**
  * One child as the worker sees it. It sends the child batches, creates an `Attempt` for each job that starts, and
@@ -57,6 +75,7 @@ export class Child {
   readonly gone: Promise<string | undefined>;
   readonly process: ChildProcess;
   readonly memory: MemoryMonitor;
+  readonly usage: UsageMeter;
   readonly #setup: ChildSetup;
   readonly #listener: Partial<ChildListener>;
   readonly #host: AttemptHost;
@@ -66,10 +85,8 @@ export class Child {
   readonly #attempts = new Map<string, Attempt>();
 
   #state: State;
-  /**
-   * The most recently started attempt. A child runs one job at a time, so frames that name no job belong to this one.
-   */
-  #latest: Attempt | undefined;
+  /** The attempt that frames are about: the last to have started, or to have been named by an `About` frame. */
+  #subject: Attempt | undefined;
   #onDescription: ((description: Description) => void) | undefined;
   #previousJobId: string | undefined;
   #isRetired = false;
@@ -89,15 +106,19 @@ export class Child {
       },
     });
     this.memory = new MemoryMonitor(this.process, (maxMemory) => this.#onOverMemory(maxMemory));
+    this.usage = new UsageMeter(this.process, (failure) => this.#onOverLimit(failure));
     this.#host = {
       process: this.process,
       isSandboxed,
       peakMemory: () => this.memory.peak,
+      cpuTime: () => this.usage.cpuTime,
       storeFor: listener.storeFor,
     };
-    this.#output = new OutputRouter(setup.log, isSandboxed, this.#attempts, () => this.#latest);
+    this.#output = new OutputRouter(setup.log, isSandboxed, this.#attempts, () =>
+ this.#batch?.hasCompany ? undefined : this.#subject);
     this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();
+    setup.totalMemory?.watch(this);
   }
 
   get idle(): boolean {
@@ -114,6 +135,30 @@ export class Child {
     return [...Array.from(this.#attempts.values(), ({ job }) => job), ...(this.#batch?.unstarted ?? [])];
   }
 
+  get jobCount(): number {
+    return this.#attempts.size + (this.#batch?.unstarted.length ?? 0);
+  }
+
+  /** Whether the child is on its way out. */
+  get isLeaving(): boolean {
+    return this.#state.kind === 'dying';
+  }
+
+  /** Whether it has been sent SIGKILL, or soon will be, so that its memory is about to be freed. */
+  get isBeingKilled(): boolean {
+    return this.#state.kind === 'dying' && !(this.#state.grace instanceof ExitGrace);
+  }
+
+  get hasMemoryLimit(): boolean {
+    return (this.#batch?.limited.policy.maxMemory ?? null) !== null;
+  }
+
+  /** How many more jobs its shared batch can take. */
+  get seats(): number {
+    const state = this.#state;
+    return state.kind === 'busy' && state.watchdog && !this.#isRetired ? state.batch.groupSize - this.jobCount : 0;
+  }
+
   /** Loads a module, and gives its options. The child need not be ready yet. */
   describe(module: TaskModule): Promise<Description> {
     this.#send(new Batch(module, [], Infinity));
@@ -122,52 +167,124 @@ export class Child {
     });
   }
 
-  run(jobs: ClaimedJob[], startBy: number): void {
-    const { module } = jobs[0] as ClaimedJob;
-    const batch = new Batch(module, jobs, startBy);
-    if (this.#previousJobId && module.policy.maxMemory !== null && this.memory.hasTooMuchLeftOver(module)) {
-      // Memory left over from earlier jobs takes too much of this task's limit. Killing the child hands these jobs back
-      // unstarted.
-      this.#state = { kind: 'busy', batch };
-      this.kill();
+  /** With a `groupSize` over 1 the jobs run side by side, and `join` can add more. */
+  run(jobs: ClaimedJob[], startBy: number, groupSize = 1): void {
+    const batch = new Batch((jobs[0] as ClaimedJob).module, jobs, startBy, groupSize);
+    const { limited } = batch;
+    if (this.#previousJobId && limited.policy.maxMemory !== null && this.memory.hasTooMuchLeftOver(limited)) {
+      // Memory left over from earlier jobs takes too much of this task's limit.
+      this.close();
+      this.#handBack(jobs);
     } else this.#send(batch);
   }
 
-  /** If the child has loaded any task code, kills it as soon as it has no job. */
+  /** Adds at most `seats` jobs to its shared batch. */
+  join(jobs: ClaimedJob[]): void {
+    const batch = this.#batch as Batch;
+    batch.add(jobs);
+    this.process.send(batch.framesFor(jobs));
+  }
+
+  /** If the child has loaded any task code, gives it no more jobs, and closes it as soon as it has none. */
   retire(): void {
     this.#isRetired ||= this.#previousJobId !== undefined || this.memory.hasLoaded || this.#batch !== undefined;
-    if (this.#isRetired && this.idle) this.kill();
+    if (this.#isRetired && this.idle) this.close();
+  }
+
+  /** Lets an idle child run its tasks' `teardown` and its exit handlers. Any other is killed. */
+  close(): void {
+    if (this.idle && this.memory.hasLoaded) this.#exit();
+    else if (!this.isLeaving) this.kill();
   }
 
   /**
-   * Kills the child and its subprocesses. With a `failure`, the running job ends with it, and `ctx.signal` aborts
-   * `grace` milliseconds before the kill.
+   * Kills the child and its subprocesses. With a `failure`, the running jobs end with it, and `ctx.signal` aborts
+   * `grace` milliseconds before the kill. In a shared batch, a job that `blames` does not match runs again instead.
    */
-  kill(failure?: Failure, grace = 0): void {
-    if (this.#state.kind === 'dying') return;
-    const running = this.#running;
-    if (failure) running?.stop(failure);
-    const timer =
-      failure && running && grace > 0 ? new KillGrace(this.process, this.#output, failure, grace) : undefined;
-    this.#state = { kind: 'dying', batch: this.#batch, failure, grace: timer };
-    this.#listener.onUnavailable?.(this);
-    if (!timer) this.process.kill();
+  kill(failure?: Failure, grace = 0, blames: (job: ClaimedJob) => boolean = EVERY_JOB): void {
+    this.#kill(failure && { failure, blames }, grace);
+  }
+
+  /** Stops the matching jobs if that harms no other. Returns false if one has to be asked for again shortly. */
+  stopJobs(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): boolean {
+    const state = this.#state;
+    if (state.kind !== 'busy' || !this.jobs.some(matches)) return true;
+    if (state.watchdog) {
+      const attempts = [...this.#attempts.values()].filter(({ job, stoppedFor }) => !stoppedFor && matches(job));
+      state.watchdog.abort(attempts, failure);
+      return !state.batch.unstarted.some(matches);
+    }
+    // With more jobs in the batch, the child may already be running another.
+    if (this.jobCount === 1) this.kill(failure, grace);
+    return this.isLeaving;
+  }
+
+  /** The worker is over its `totalMemory`, and this child is the one to go. */
+  killOverTotal(totalMemory: number): void {
+    const batch = this.#batch;
+    if (batch?.isLoading) this.#giveUpOn(batch, failures.loadOverranTotal(totalMemory));
+    else this.#kill({ failure: failures.totalMemoryFailure(totalMemory) });
   }
 
   get #batch(): Batch | undefined {
     return 'batch' in this.#state ? this.#state.batch : undefined;
   }
 
+  get #watchdog(): Watchdog | undefined {
+    return this.#state.kind === 'busy' ? this.#state.watchdog : undefined;
+  }
+
+  /** The attempt that frames are about, if it is running. */
   get #running(): Attempt | undefined {
-    return this.#latest?.isRunning && this.#attempts.has(this.#latest.job.id) ? this.#latest : undefined;
+    return this.#subject?.isRunning && this.#attempts.has(this.#subject.job.id) ? this.#subject : undefined;
+  }
+
+  get #allRunning(): Attempt[] {
+    return [...this.#attempts.values()].filter(({ isRunning }) => isRunning);
   }
 
   #send(batch: Batch): void {
-    this.#state = { kind: 'busy', batch };
-    this.process.send(batch.frames);
+    const watchdog = batch.isShared
+      ? new Watchdog(this.#attempts, this.process, this.#setup.killGrace, {
+          jobCount: () => this.jobCount,
+          onHung: () => this.#linger(),
+          onBlocked: (overdue) => this.#onBlocked(overdue),
+        })
+      : undefined;
+    this.#state = { kind: 'busy', batch, watchdog };
+    this.usage.begin(batch.isShared || batch.isDescribing ? undefined : batch.limited.policy);
+    this.process.send(batch.framesFor(batch.unstarted));
     this.#output.clearStderr();
-    this.memory.begin(batch.module);
+    this.memory.begin(batch.limited);
+    this.#setup.totalMemory?.onBusy();
     this.#setAlarm();
+  }
+
+  #kill(verdict?: Verdict, grace = 0): void {
+    if (verdict && this.#running) this.usage.sample();
+    if (this.#state.kind === 'dying') {
+      if (grace === 0 || !this.isBeingKilled) this.process.kill();
+      return;
+    }
+    const stopped = verdict ? this.#stopBlamed(verdict) : [];
+    const timer =
+      verdict && stopped.length > 0 && grace > 0
+        ? new KillGrace(this.process, this.#output, verdict.failure, grace)
+        : undefined;
+    this.#leave(verdict, timer);
+    if (!timer) this.process.kill();
+  }
+
+  #exit(): void {
+    if (this.isLeaving) return;
+    this.usage.pause();
+    this.#leave(undefined, new ExitGrace(this.process, now() + EXIT_TIME));
+  }
+
+  #leave(verdict: Verdict | undefined, grace: KillGrace | ExitGrace | undefined): void {
+    this.#watchdog?.stop();
+    this.#state = { kind: 'dying', batch: this.#batch, verdict, grace };
+    this.#listener.onUnavailable?.(this);
   }
 
   // Handling frames. A frame that is out of order throws, which kills the child.
@@ -175,6 +292,9 @@ export class Child {
   #onFrame(line: string): void {
     const batch = this.#batch;
     switch (line[0]) {
+      case Report.About:
+        this.#subject = this.#attempts.get(line.slice(1));
+        return;
       case Report.Printed:
         return this.#output.print(reports.readPrinted(line));
       case Report.Logged:
@@ -182,11 +302,11 @@ export class Child {
       case Report.Uncaught:
         return this.#onUncaughtError(this.#output.attribute(reports.readUncaught(line)));
       case Report.MadeTmpDir:
-        return this.#latest?.markTmpDir();
+        return this.#subject?.markTmpDir();
       case Report.Memory:
         return this.memory.onReport(reports.readOwnMemory(line));
-      case Report.Aborted:
-        return this.#state.kind === 'dying' ? this.#state.grace?.onAcknowledged() : undefined;
+      case Report.Ack:
+        return this.#state.kind === 'dying' ? this.#state.grace?.onAcknowledged() : this.#watchdog?.onSignOfLife();
       case Report.Ready:
         if (this.#state.kind !== 'starting') return;
         this.memory.markBaseline();
@@ -199,8 +319,12 @@ export class Child {
       case Report.Idle:
         return this.#onBatchOver(batch, reports.readDuration(line));
       case Report.Loading:
+        this.#checkMayLoad(batch);
+        this.usage.markLoading();
         return batch.markLoading();
       case Report.Loaded:
+        this.#checkMayLoad(batch);
+        this.usage.markLoaded();
         return this.memory.markLoaded(batch.module, reports.readGrowth(line));
       case Report.Described:
         return this.#onDescribed(batch, reports.readSettings(line));
@@ -211,6 +335,11 @@ export class Child {
     }
   }
 
+  /** A sandbox loads its module before it gets a job. It must not move a deadline by saying that it loads again. */
+  #checkMayLoad(batch: Batch): void {
+    if (this.#host.isSandboxed && !batch.isDescribing) throw new Error('it loaded a module out of turn');
+  }
+
   #onDescribed(batch: Batch, settings: TaskSettings): void {
     if (!batch.isDescribing) throw new Error('it described a module out of turn');
     if (this.#state.kind !== 'busy') return;
@@ -219,12 +348,13 @@ export class Child {
   }
 
   #onStarted(batch: Batch): void {
-    if (this.#running) throw new Error('it started a job out of turn');
+    if (!batch.isShared && this.#running) throw new Error('it started a job out of turn');
     const job = batch.markStarted();
     if (!job) return;
-    this.#latest = new Attempt(job, this.#host);
-    this.#attempts.set(job.id, this.#latest);
-    this.#setAlarm();
+    this.#subject = new Attempt(job, this.#host);
+    this.#attempts.set(job.id, this.#subject);
+    if (batch.isShared) this.#watchdog?.watch(this.#subject);
+    else this.#setAlarm();
   }
 
   #onAttemptFrame(batch: Batch, line: string): void {
@@ -232,14 +362,28 @@ export class Child {
     if (!attempt) throw new Error('it reported on a job that was not running');
     attempt.handleFrame(line);
     if (!attempt.reported) return;
-    const { maxMemory, fresh } = batch.module.policy;
     batch.waitingSince = attempt.endedAt as number;
-    if (maxMemory !== null || attempt.reported.kind === 'failed') this.memory.sample();
+    if (batch.isShared) return this.#onSharedEnding(batch, attempt);
+    const { maxMemory, fresh } = batch.limited.policy;
+    this.usage.sample();
+    if (maxMemory !== null || this.usage.cpuTime !== undefined || attempt.reported.kind === 'failed') this.memory.sample();
     // A stopped or fresh attempt finishes when its process is gone. The only job of a batch finishes in `#onBatchOver`,
     // once its raw output has been read.
     if (attempt.stoppedFor) return;
-    if (fresh) this.kill();
-    else if (batch.size > 1) this.#finish(attempt);
+    if (!fresh || this.#setup.isReused) return batch.size > 1 ? this.#finish(attempt) : undefined;
+    if (this.#host.isSandboxed) this.kill();
+    else this.#exit();
+  }
+
+  /** One that has settled within its grace finishes at once. One that has hung finishes when its process is gone. */
+  #onSharedEnding(batch: Batch, attempt: Attempt): void {
+    const watchdog = this.#watchdog;
+    watchdog?.onSignOfLife();
+    if (!watchdog || watchdog.hung.has(attempt)) return;
+    this.#finish(attempt);
+    if (this.jobCount === 0) this.#afterLastJob(batch);
+    else if (this.jobCount === watchdog.hung.size) this.kill();
+    else if (this.#attempts.size === 0) this.#setAlarm();
   }
 
   #onBatchOver(batch: Batch, took: number): void {
@@ -247,7 +391,8 @@ export class Child {
     // late.
     const late = this.#running;
     const ended = batch.started - (late ? 1 : 0);
-    if (batch.isDescribing || (ended === 0 && this.#host.isSandboxed)) throw new Error('it was idle out of turn');
+    if (batch.isDescribing || batch.isShared || (ended === 0 && this.#host.isSandboxed))
+      throw new Error('it was idle out of turn');
     if (late && ended === 0) throw new Error('it dropped a job that it had started');
     if (ended > 0) this.#listener.onTimed?.(batch.module, took / ended);
     if (late) this.#attempts.delete(late.job.id);
@@ -255,8 +400,7 @@ export class Child {
     const finish = () => {
       if (this.#state.kind !== 'busy') return;
       for (const attempt of this.#attempts.values()) this.#finish(attempt);
-      this.#isRetired ||= this.memory.hasTooMuchLeftOver(batch.module);
-      this.#becomeIdle();
+      this.#afterLastJob(batch);
     };
     // Raw output that was written before the outcome has been read after one more round of I/O.
     if (this.#attempts.size > 0) void nextTurn().then(nextTurn).then(finish);
@@ -268,26 +412,45 @@ export class Child {
   #onUncaughtError({ origin, current, failure }: UncaughtError): void {
     const batch = this.#batch;
     const { isSandboxed } = this.#host;
-    if (this.#running && (current || isSandboxed)) return this.kill(failure);
-    if (batch?.isLoading && (current || isSandboxed)) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
+    const isCurrent = current || isSandboxed;
+    if (isCurrent && batch?.hasCompany) return this.#onUncaughtInCompany({ origin, current, failure });
+    if (isCurrent && this.#running) return this.kill(failure);
+    if (isCurrent && batch?.isLoading) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
     if (isSandboxed && this.#uncaughtError) return;
     const fields = { ...origin, error: failure.error };
     this.#setup.log.error(fields, 'uncaught error outside any running job; replacing the child');
     this.#uncaughtError ??= failure.error;
     this.#isRetired = true;
-    if (!batch) this.kill();
+    if (!batch) this.close();
+  }
+
+  /**
+   * A connection's callbacks are attributed to the job that opened it, so the job that an error seems to come from is
+   * only a suspect. It runs again alone, and the others go on.
+   */
+  #onUncaughtInCompany({ origin, failure }: UncaughtError): void {
+    const suspect = origin && this.#attempts.get(origin.jobId);
+    this.#setup.log.error({ ...origin, error: failure.error }, 'uncaught error in a shared child; replacing it');
+    this.#isRetired = true;
+    if (!suspect) return this.isLeaving ? undefined : this.#kill({ failure });
+    if (suspect.stoppedFor) return;
+    suspect.excuse(1);
+    this.#watchdog?.abort([suspect], failure);
   }
 
   #onOverMemory(maxMemory: number): void {
     const batch = this.#batch;
-    const failure = failures.memoryFailure(maxMemory, this.#previousJobId);
-    if (this.#state.kind === 'dying') return this.process.kill();
-    // Memory is sampled once more as a job ends, so one that has just reported is to blame too.
-    for (const attempt of this.#attempts.values()) attempt.stop(failure);
-    if (this.#attempts.size > 0) this.kill(failure);
+    if (this.isLeaving || this.#attempts.size > 0)
+      this.#onOverLimit(failures.memoryFailure(maxMemory, this.#previousJobId));
     // With no job started, only a sandbox is killed. A trusted module that is too large fails its job once that starts.
     else if (batch && this.#host.isSandboxed) this.#giveUpOn(batch, failures.loadOverran(maxMemory));
     else if (this.#host.isSandboxed) this.kill();
+  }
+
+  #onOverLimit(failure: Failure): void {
+    // Usage is sampled once more as a job ends, so one that has just reported is to blame too.
+    if (!this.isLeaving && !this.#batch?.hasCompany) for (const attempt of this.#attempts.values()) attempt.stop(failure);
+    this.#kill({ failure });
   }
 
   #onAlarm(asOf: number): void {
@@ -297,7 +460,8 @@ export class Child {
       this.process.kill();
     } else if (state.kind === 'busy') {
       if (asOf >= state.batch.startBy) this.#handBack(state.batch.withdraw());
-      if (asOf >= this.#deadline(state.batch)) this.#onDeadline(state.batch);
+      if (asOf >= (state.killAt ?? Infinity)) this.kill();
+      else if (asOf >= this.#deadline(state.batch)) this.#onDeadline(state.batch);
     }
     this.#setAlarm();
   }
@@ -306,12 +470,16 @@ export class Child {
     const state = this.#state;
     if (state.kind === 'starting') this.#alarm.ringBy(state.readyBy);
     if (state.kind !== 'busy') return;
-    const { batch } = state;
-    this.#alarm.ringBy(Math.min(this.#deadline(batch), batch.canWithdraw ? batch.startBy : Infinity));
+    const { batch, killAt = Infinity } = state;
+    this.#alarm.ringBy(Math.min(this.#deadline(batch), batch.canWithdraw ? batch.startBy : Infinity, killAt));
   }
 
-  /** When the running job times out, or else when the child has taken too long to start one. */
+  /**
+   * When the running job times out, or else when the child has taken too long to start one. The watchdog keeps the
+   * deadlines of a shared batch's jobs.
+   */
   #deadline(batch: Batch): number {
+    if (batch.isShared && this.#attempts.size > 0) return Infinity;
     return this.#running?.deadline ?? batch.waitingSince + this.#setup.loadTimeout;
   }
 
@@ -329,6 +497,52 @@ export class Child {
     this.kill(failure, Math.max(attempt.deadline + killGrace - now(), killGrace / 2));
   }
 
+  #linger(): void {
+    const state = this.#state;
+    if (state.kind !== 'busy') return;
+    if (this.jobCount === state.watchdog?.hung.size) return this.kill();
+    if (state.killAt !== undefined) return;
+    state.killAt = now() + (state.batch.module.policy.timeout ?? this.#setup.timeout ?? Infinity);
+    this.#isRetired = true;
+    this.#setAlarm();
+    this.#listener.onLingering?.(this);
+  }
+
+  /** A job that has reached its deadline in a blocked child may only have been waiting for its turn. */
+  #onBlocked(overdue: Attempt[]): void {
+    const [only] = this.#attempts.size === 1 ? overdue : [];
+    if (only) return this.kill(only.stoppedFor, Math.min(this.#setup.killGrace, STACK_GRACE));
+    const groupSize = splitGroup(this.#attempts.size);
+    this.#logLoss('blocked its event loop');
+    for (const attempt of this.#allRunning)
+      if (!attempt.stoppedFor) attempt.excuse(groupSize);
+    for (const attempt of overdue) attempt.excuse(groupSize);
+    this.kill();
+  }
+
+  /** Stops the running attempts that are known to be at fault, and returns them. */
+  #stopBlamed({ failure, blames }: Verdict): Attempt[] {
+    const batch = this.#batch;
+    const isBlamed = (batch?.isShared && blames) || (() => !batch?.hasCompany);
+    const blamed = this.#allRunning.filter(({ job }) => isBlamed(job));
+    for (const attempt of blamed) attempt.stop(failure);
+    return blamed;
+  }
+
+  /** Ends the attempts that were running when the child died. Only a job that is known to be at fault pays. */
+  #judge(batch: Batch, verdict: Verdict | undefined): void {
+    if (verdict) this.#stopBlamed(verdict);
+    const others = this.#allRunning.filter(({ stoppedFor, rerunAmong }) => !stoppedFor && !rerunAmong);
+    const areSuspects = verdict !== undefined && !verdict.blames;
+    if (areSuspects && others.length > 0) this.#logLoss(`has died. ${verdict.failure.error.message}`);
+    for (const attempt of others) attempt.excuse(areSuspects ? splitGroup(others.length) : batch.groupSize);
+  }
+
+  #logLoss(what: string): void {
+    const fields = { task: this.#batch?.module.name, jobs: this.#attempts.size };
+    this.#setup.log.warn(fields, 'A shared child %s. Its jobs run again in smaller groups, with no attempt spent', what);
+  }
+
   /** Kills a child that is running no job, and blames the module if that was loading. */
   #giveUpOn(batch: Batch, problem: string): void {
     if (this.#state.kind === 'dying') return;
@@ -340,36 +554,42 @@ export class Child {
   #onGone(exit: Exit): string | undefined {
     const state = this.#state;
     const batch = this.#batch;
-    const running = this.#running;
+    const [running] = this.#allRunning;
     const killed = state.kind === 'dying' ? state : undefined;
     const stuckAt = this.#output.close(batch?.module);
     const { stderr } = this.#output;
-    this.#state = { kind: 'dying' };
     this.#alarm.stop();
     this.memory.stop();
+    this.usage.stop();
     killed?.grace?.stop();
-    this.#listener.onUnavailable?.(this);
+    this.#leave(undefined, undefined);
 
     if (batch?.isLoading && (!killed || batch.isDescribing))
       this.#reportUnloadable(batch, failures.loadDied(exit, stderr));
-    running?.stop(killed?.failure ?? failures.crashFailure(exit, stderr, running.output, this.#previousJobId));
+    if (batch && running) {
+      const crash = () => ({ failure: failures.crashFailure(exit, stderr, running.output, this.#previousJobId) });
+      // Only a shared child is killed for the sake of jobs other than those that it is running.
+      this.#judge(batch, killed?.verdict ?? (killed && batch.isShared ? undefined : crash()));
+    }
     for (const attempt of this.#attempts.values()) {
       if (stuckAt) attempt.addStack(stuckAt);
       this.#finish(attempt);
     }
-    this.#handBack(batch?.unstarted ?? []);
+    const wasLoading = batch?.isLoading;
+    this.#handBack(batch?.close() ?? []);
     this.#output.flush();
-    if (killed || running || batch?.isLoading) return undefined;
+    if (killed || running || wasLoading) return undefined;
     return `A child ${exit.how} ${state.kind === 'starting' ? 'while starting' : 'between jobs'}${stderr && `:\n${stderr}`}`;
   }
 
   // Notifying the listener.
 
   #finish(attempt: Attempt): void {
-    const { job } = attempt;
+    const { job, rerunAmong } = attempt;
     this.#output.flush();
     this.#attempts.delete(job.id);
     this.#previousJobId = job.id;
+    if (rerunAmong !== undefined) this.#listener.onRerun?.(job, rerunAmong);
     this.#listener.onEnded?.(job, attempt.finish());
   }
 
@@ -382,10 +602,19 @@ export class Child {
     else this.#listener.onUnloadable?.(batch.module, problem);
   }
 
+  #afterLastJob(batch: Batch): void {
+    // The listener may have killed the child on hearing of that job.
+    if (this.isLeaving) return;
+    this.#isRetired ||= this.memory.hasTooMuchLeftOver(batch.limited);
+    this.#becomeIdle();
+  }
+
   #becomeIdle(): void {
+    this.#watchdog?.stop();
     this.#state = { kind: 'idle' };
     this.memory.pause();
-    if (this.#isRetired) this.kill();
+    this.usage.pause();
+    if (this.#isRetired) this.close();
     else this.#listener.onIdle?.(this);
   }
 }

@@ -33,6 +33,13 @@ export function memoryFailure(maxMemory: number, previousJobId: string | undefin
   return { cause: 'memory', error: describeFailure(OutOfMemoryError.name, message, { maxMemory, previousJobId }) };
 }
 
+export function totalMemoryFailure(totalMemory: number): Failure {
+  const message =
+    `The worker and its children together went over their totalMemory of ${formatSize(totalMemory)}, ` +
+    "and this task's child was killed as the largest";
+  return { cause: 'memory', error: describeFailure(OutOfMemoryError.name, message, { totalMemory }) };
+}
+
 /** What Node and V8 print before they abort. */
 const OUT_OF_HEAP =
   /^(FATAL ERROR: .*(out of memory|Allocation failed)|# Fatal (JavaScript|process) (out of memory|OOM|invalid size))/m;
@@ -90,6 +97,10 @@ export function loadHung(loadTimeout: number): string {
 
 export function loadOverran(maxMemory: number): string {
   return `It went over its maxMemory of ${formatSize(maxMemory)} while loading`;
+}
+
+export function loadOverranTotal(totalMemory: number): string {
+  return `It took the worker over its totalMemory of ${formatSize(totalMemory)} while loading`;
 }
 
 export function loadDied({ how }: Exit, stderr: string): string {

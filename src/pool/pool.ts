@@ -1,41 +1,52 @@
-import { availableParallelism } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
 import type { Failure } from '../job/rules/decide.ts';
-import { now } from '../util/clock.ts';
-import { Child, type ChildListener } from './child.ts';
-import { turnToSpawn } from './process/child-process.ts';
+import type { Child, ChildListener } from './child.ts';
+import { isShared } from './group-size.ts';
 import { SingleUsePool } from './single-use/pool.ts';
 import type { ChildSetup, ClaimedJob, TaskModule } from './types.ts';
+import { WarmChildren } from './warm-children.ts';
 
-export interface PoolListener extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onTimed' | 'onUnloadable'> {
+export interface PoolListener
+  extends Pick<ChildListener, 'onEnded' | 'storeFor' | 'onTimed' | 'onUnloadable'>,
+    Partial<Pick<ChildListener, 'onRerun'>> {
+  /** A slot may have become free. */
   onIdle(): void;
 }
 
-const FIRST_BACKOFF = 100;
-const MAX_BACKOFF = 10_000;
+/** A slot that is in use. */
+interface Slot {
+  module: TaskModule;
+  /** The most jobs that may run in it at once. */
+  groupSize: number;
+  /** That of the last job which it was given. */
+  queue: ClaimedJob['queue'];
+  startBy: number;
+  /** Until it has a child. */
+  waiting: ClaimedJob[];
+  child?: Child;
+}
 
-/** A fixed number of slots, each kept filled with a warm child. It knows nothing of the database. */
+/** A slot whose jobs run side by side. */
+export interface SharedSlot extends Pick<Slot, 'module' | 'groupSize' | 'queue'> {
+  /** How many more jobs it can take. */
+  seats: number;
+}
+
+/** A fixed number of slots, each of which gets a child when it has work. It knows nothing of the database. */
 export class Pool {
-  /** Runs fresh and sandboxed jobs. Each one keeps a warm child idle, so that no more jobs run than there are slots. */
+  /** Runs fresh and sandboxed jobs, each of which also takes a slot. */
   readonly singleUse: SingleUsePool;
   readonly size: number;
-  /** How many children have been replaced. */
-  restarts = 0;
-  /** Why the latest child failed to start, until one has started. */
-  startProblem: string | undefined;
+  /** Resolves when the first child is ready, or has failed to start. */
+  readonly warm: Promise<void>;
   readonly #setup: ChildSetup;
   readonly #listener: PoolListener;
-  readonly #children = new Set<Child>();
-  /** A stack: the child that became idle last is used first, because its modules are loaded and its caches are warm. */
-  readonly #idle: Child[] = [];
-  /** Limits concurrent starts. Too many at once would make each so slow that it would hit the load timeout. */
-  readonly #spawning = new PQueue({ concurrency: availableParallelism() * 4 });
+  readonly #children: WarmChildren;
+  /** The slots that wait for a child, oldest first. */
+  #waiting: Slot[] = [];
+  readonly #running = new Map<Child, Slot>();
+  /** Those of both kinds whose group size is over 1. */
+  readonly #shared = new Set<Slot>();
   readonly #rawWriters = new WeakSet<TaskModule>();
-  readonly #closing = new AbortController();
-  readonly #slots: Promise<void>[];
-  /** Resolves when each slot's first child is ready, or has failed to start. */
-  readonly warm: Promise<void>;
 
   constructor(size: number, setup: ChildSetup, listener: PoolListener) {
     this.size = size;
@@ -48,114 +59,197 @@ export class Pool {
         listener.onIdle();
       },
     });
-    this.#slots = Array.from({ length: size }, () => this.#keepFilled());
-    this.warm = this.#spawning.onIdle();
+    const freeSlot = (child: Child) => this.#freeSlot(child);
+    this.#children = new WarmChildren(size, setup, {
+      ...listener,
+      waiting: () => this.#waiting.map(({ module }) => module),
+      hasFreeSlot: () => this.busy < size,
+      onIdle: freeSlot,
+      onLingering: freeSlot,
+      onGone: freeSlot,
+      onCannotStart: () => this.#handBackWaiting(),
+      onRawOutput: (module) => this.#rawWriters.add(module),
+    });
+    this.warm = this.#children.firstStarted;
   }
 
+  /** How many children have been replaced. */
+  get restarts(): number {
+    return this.#children.restarts;
+  }
+
+  /** Why the latest child failed to start, until one has started. */
+  get startProblem(): string | undefined {
+    return this.#children.startProblem;
+  }
+
+  /** How many slots are in use. */
+  get busy(): number {
+    return this.#running.size + this.#waiting.length + this.singleUse.busy;
+  }
+
+  get isShortOfMemory(): boolean {
+    return this.#setup.totalMemory?.isNear ?? false;
+  }
+
+  /** How many slots can be given jobs now. */
   get idle(): number {
-    return Math.max(this.#idle.length - this.singleUse.busy, 0);
+    const free = Math.max(this.size - this.busy, 0);
+    if (this.isShortOfMemory) return this.busy > 0 ? 0 : 1;
+    return this.#children.canSpawn ? free : Math.min(free, this.#children.idle.length);
   }
 
-  /** The jobs that children have been given and that have not ended. */
+  /** The jobs that the pool has been given and that have not ended. */
   get jobs(): ClaimedJob[] {
-    return [...this.#children, this.singleUse].flatMap(({ jobs }) => jobs);
+    const waiting = this.#waiting.flatMap((slot) => slot.waiting);
+    return [...this.#children.all, this.singleUse].flatMap(({ jobs }) => jobs).concat(waiting);
   }
 
-  /** What each slot is doing. A job in a process of its own takes the place of an idle child. */
-  get occupants(): { pid?: number; job?: ClaimedJob }[] {
-    const warm = [...this.#children].map(({ process: { pid }, jobs: [job] }) => ({ pid, job }));
-    return [...this.singleUse.occupants, ...warm.filter(({ job }) => job), ...warm.filter(({ job }) => !job)].slice(
-      0,
-      this.size,
-    );
+  /** What each slot is doing: its oldest job, and how many `more` run beside that. */
+  get occupants(): { pid?: number; job?: ClaimedJob; more?: number }[] {
+    const busy = [...this.#running].map(([{ process, jobs }, { groupSize }]) => ({
+      pid: process.pid,
+      job: jobs[0],
+      more: groupSize > 1 && jobs.length > 1 ? jobs.length - 1 : undefined,
+    }));
+    const idle = this.#children.idle.map(({ process: { pid } }) => ({ pid }));
+    const all = [...this.singleUse.occupants, ...busy, ...idle];
+    return Array.from({ length: this.size }, (_, i) => all[i] ?? {});
+  }
+
+  get sharedSlots(): SharedSlot[] {
+    return Array.from(this.#shared, (slot) => {
+      const { module, groupSize, queue } = slot;
+      return { module, groupSize, queue, seats: this.#seatsOf(slot) };
+    });
   }
 
   /**
-   * Whether a child may get several of this task's jobs at once. Not if each needs its own process, or if the worker
-   * could not tell which job used the memory or wrote the raw output.
+   * Whether a child may get several of this task's jobs to run in turn. Not if each needs its own process, or if the
+   * worker could not tell which job used the memory or the processor, or wrote the raw output.
    */
   takesBatches(module: TaskModule): boolean {
-    return !module.policy.fresh && module.policy.maxMemory === null && !this.#rawWriters.has(module);
+    const { fresh, maxMemory, maxCpu } = module.policy;
+    return !fresh && maxMemory === null && !maxCpu && !isShared(module) && !this.#rawWriters.has(module);
   }
 
   /**
-   * Gives jobs of one task to an idle child. Except for the first, a job that has not started by `startBy` ends
-   * unstarted.
+   * Gives jobs of one task to a free slot, to run in turn. Except for the first, a job that has not started by
+   * `startBy` ends unstarted.
    */
   run(jobs: ClaimedJob[], startBy: number): void {
     const first = jobs[0] as ClaimedJob;
     if (first.policy.fresh) this.singleUse.run(first);
-    else (this.#idle.pop() as Child).run(jobs, startBy);
+    else this.#takeSlot({ module: first.module, groupSize: 1, queue: first.queue, startBy, waiting: jobs });
+  }
+
+  /**
+   * Runs jobs of one task side by side, at most `groupSize` to a child, and returns those for which there is no room.
+   * The fullest children are filled first, so that the others can empty and give up their slots.
+   */
+  share(given: ClaimedJob[], groupSize: number): ClaimedJob[] {
+    const jobs = [...given];
+    const { module } = jobs[0] as ClaimedJob;
+    const open = [...this.#shared].filter(
+      (slot) => slot.module === module && slot.groupSize === groupSize && this.#seatsOf(slot) > 0,
+    );
+    for (const slot of open.sort((a, b) => this.#seatsOf(a) - this.#seatsOf(b))) {
+      const joining = jobs.splice(0, this.#seatsOf(slot));
+      if (joining.length === 0) break;
+      slot.queue = joining.at(-1)?.queue;
+      if (slot.child) slot.child.join(joining);
+      else slot.waiting.push(...joining);
+    }
+    while (jobs.length > 0 && this.idle > 0) {
+      const waiting = jobs.splice(0, groupSize);
+      const slot = { module, groupSize, queue: waiting.at(-1)?.queue, startBy: Infinity, waiting };
+      this.#shared.add(slot);
+      this.#takeSlot(slot);
+    }
+    return jobs;
   }
 
   /** Replaces each child that has loaded any code, as soon as it has no job. */
   renew(): void {
-    for (const child of this.#children) child.retire();
+    // A new child must not load the old code.
+    this.#handBackWaiting();
+    for (const child of this.#children.all) child.retire();
+  }
+
+  /** The worker is stopping. No more jobs start, and each child cleans up and exits as soon as it has none. */
+  wind(): void {
+    this.#handBackWaiting();
+    this.#children.wind();
   }
 
   /** Kills the children that have a matching job. What they were running ends as `failure`. */
   interrupt(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
-    for (const child of this.#children) if (child.jobs.some(matches)) child.kill(failure, grace);
+    this.#handBackWaiting(matches);
+    for (const child of this.#children.all) if (child.jobs.some(matches)) child.kill(failure, grace, matches);
     this.singleUse.interrupt(matches, failure, grace);
   }
 
   /**
-   * Like `interrupt`, but spares a child that also holds other jobs, because it may already be running one of those.
+   * Like `interrupt`, but it harms no other job. Returns false if a matching job could not be stopped for that reason,
+   * and has to be asked for again shortly.
    */
-  interruptAlone(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
-    for (const child of this.#children)
-      if (child.jobs.length === 1 && child.jobs.some(matches)) child.kill(failure, grace);
+  stopJobs(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): boolean {
+    this.#handBackWaiting(matches);
     this.singleUse.interrupt(matches, failure, grace);
+    return this.#children.all.map((child) => child.stopJobs(matches, failure, grace)).every(Boolean);
   }
 
+  /** Resolves when every child is gone. Idle ones get to clean up first. */
   async close(): Promise<void> {
-    this.#closing.abort();
-    for (const child of this.#children) child.kill();
-    await Promise.all([...this.#slots, this.singleUse.close()]);
+    this.#handBackWaiting();
+    await Promise.all([this.#children.close(), this.singleUse.close()]);
   }
 
-  async #keepFilled(): Promise<void> {
-    const { signal } = this.#closing;
-    for (let backoff = 0; !signal.aborted; ) {
-      const { child, spawnedAt, started } = await this.#spawning.add(() => this.#spawn());
-      const problem = await child?.gone;
-      if (child) this.#children.delete(child);
-      this.restarts++;
-      if (problem === undefined || now() - spawnedAt > MAX_BACKOFF) backoff = 0;
-      if (problem === undefined) continue;
-      if (!started) this.startProblem = problem;
-      this.#setup.log[started ? 'warn' : 'error']({ retryIn: backoff }, '%s', problem);
-      // Polls the signal, because waiting on it would add one listener for each slot.
-      for (const until = now() + backoff; now() < until && !signal.aborted; ) await sleep(FIRST_BACKOFF);
-      backoff = Math.min(Math.max(backoff * 2, FIRST_BACKOFF), MAX_BACKOFF);
+  #seatsOf({ child, groupSize, waiting }: Slot): number {
+    if (this.isShortOfMemory) return 0;
+    return child ? child.seats : groupSize - waiting.length;
+  }
+
+  #takeSlot(slot: Slot): void {
+    // It waits first, since a task with `perChild` that waits makes room for a child.
+    const ahead = this.#waiting.push(slot) - 1;
+    const child = this.#children.take(slot.module, ahead);
+    if (!child) return this.#children.supply();
+    this.#waiting.pop();
+    this.#start(slot, child);
+  }
+
+  #start(slot: Slot, child: Child): void {
+    slot.child = child;
+    this.#running.set(child, slot);
+    child.run(slot.waiting.splice(0), slot.startBy, slot.groupSize);
+  }
+
+  #freeSlot(child: Child): void {
+    if (this.#shared.size > 0) this.#shared.delete(this.#running.get(child) as Slot);
+    this.#running.delete(child);
+    if (this.#waiting.length > 0) this.#serveWaiting();
+    this.#listener.onIdle();
+  }
+
+  #serveWaiting(): void {
+    for (let i = 0; i < this.#waiting.length && this.#children.idle.length > 0; ) {
+      const child = this.#children.take((this.#waiting[i] as Slot).module, i);
+      if (child) this.#start(this.#waiting.splice(i, 1)[0] as Slot, child);
+      else i++;
     }
+    this.#children.supply();
   }
 
-  /** Resolves once the child is ready or gone. */
-  async #spawn(): Promise<{ child?: Child; spawnedAt: number; started?: boolean }> {
-    await turnToSpawn();
-    const spawnedAt = now();
-    return new Promise((resolve) => {
-      if (this.#closing.signal.aborted) return resolve({ spawnedAt });
-      let finish: ((started: boolean) => void) | undefined = (started) => {
-        finish = undefined;
-        if (started) this.startProblem = undefined;
-        resolve({ child, spawnedAt, started });
-      };
-      const child = new Child(this.#setup, {
-        ...this.#listener,
-        onRawOutput: (module) => this.#rawWriters.add(module),
-        onIdle: () => {
-          finish?.(true);
-          this.#idle.push(child);
-          this.#listener.onIdle();
-        },
-        onUnavailable: () => {
-          finish?.(false);
-          if (this.#idle.includes(child)) this.#idle.splice(this.#idle.indexOf(child), 1);
-        },
-      });
-      this.#children.add(child);
-    });
+  /** Ends, unstarted, the jobs of each waiting slot that has a matching one. */
+  #handBackWaiting(matches: (job: ClaimedJob) => boolean = () => true): void {
+    const slots = new Set(this.#waiting.filter(({ waiting }) => waiting.some(matches)));
+    if (slots.size === 0) return;
+    this.#waiting = this.#waiting.filter((slot) => !slots.has(slot));
+    for (const slot of slots) {
+      this.#shared.delete(slot);
+      for (const job of slot.waiting) this.#listener.onEnded(job, { kind: 'unstarted' });
+    }
+    this.#listener.onIdle();
   }
 }

@@ -3,6 +3,7 @@ import type { ModuleRef } from '../child/protocol.ts';
 import type { JobSpan } from '../job/options/tracing.ts';
 import type { Claim } from '../job/rules/outcome.ts';
 import type { Policy } from '../job/rules/policy.ts';
+import type { TotalMemory } from './memory/total.ts';
 import type { Reaper } from './process/reaper.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
 
@@ -20,6 +21,8 @@ export interface ClaimedJob extends Claim {
   module: TaskModule;
   queue?: string;
   span?: JobSpan;
+  /** It was added with a `maxMemory` of its own. */
+  hasOwnMemoryLimit?: boolean;
   /** JSON text. */
   payload: string;
 }
@@ -31,6 +34,13 @@ export interface ChildSetup {
   /** How long a child may take to start, or to load a module. */
   loadTimeout: number;
   killGrace: number;
+  /** The worker's own timeout, for tasks that have none. */
+  timeout?: number | null;
+  /** How long a child may stay idle, unless it is the last that is. Default: for ever. */
+  idleTimeout?: number | null;
+  totalMemory?: TotalMemory;
+  /** The child stays for further jobs, although its task is `fresh`. */
+  isReused?: boolean;
   /** On top of the worker's own environment. */
   env?: Record<string, string>;
   /** No sandbox's allowed network includes it, unless a grant lists its address. */

@@ -138,7 +138,7 @@ export class Executor {
     endSpan(job, outcome);
     // The slot that it frees under its task's limit can be claimed in the statement that frees it.
     if (job.policy.concurrency) backlog.free(job.task);
-    const hadSlot = dispatcher.freeSlot(job);
+    const hadSlot = dispatcher.freeSlot(job, ending);
     if (this.#reconciler.isDisowned(job)) return this.wake();
     if (!hadSlot) return this.settler.addPrefetched(outcome);
     this.settler.add(outcome);
@@ -181,6 +181,7 @@ export class Executor {
 function claimedJobs({ module, head: { task, queue } }: PlannedClaim, { jobs }: ClaimReply): ClaimedJob[] {
   return jobs.map(({ id, token, attempt, waited, options, payload }) => {
     const policy = jobPolicy(module.policy, options);
-    return { id, token, task, queue, attempt, waited, payload, module, policy };
+    const hasOwnMemoryLimit = options?.maxMemory !== undefined;
+    return { id, token, task, queue, attempt, waited, payload, module, policy, hasOwnMemoryLimit };
   });
 }

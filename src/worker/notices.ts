@@ -26,11 +26,12 @@ export function routeNotice(parts: WorkerParts, notice: Notice): void {
   }
 }
 
-/** Stops those of these jobs that can be stopped now. Maintenance asks again while any is still held. */
-export function cancelJobs({ settings, dispatcher, pool }: WorkerParts, claims: ClaimId[]): void {
+/** Stops those of these jobs that can be stopped now. Returns whether maintenance should ask again shortly. */
+export function cancelJobs({ settings, dispatcher, pool }: WorkerParts, claims: ClaimId[]): boolean {
   const isCancelled = among(claims);
   if (dispatcher.hasPrefetched(isCancelled)) dispatcher.handBackPrefetched();
-  pool.interruptAlone(isCancelled, CANCELLED, settings.killGrace);
+  // A job that the pool does not have may be on its way there, in the reply to a claim.
+  return !pool.stopJobs(isCancelled, CANCELLED, settings.killGrace) || pool.jobs.filter(isCancelled).length < claims.length;
 }
 
 /** Another worker may soon reclaim this one's jobs. Those that it would rerun, or that hold a limit, must be gone by then. */

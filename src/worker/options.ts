@@ -1,4 +1,3 @@
-import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { LOG_LEVELS, type LogLevel } from '../job/api/task.ts';
@@ -16,15 +15,19 @@ import {
 } from '../job/options/check.ts';
 import { grants, type SandboxGrant } from '../job/options/grants.ts';
 import { JOB_CHECKS } from '../job/options/job-options.ts';
-import { memoryLimit, requireMeasurableMemory, type Size } from '../job/options/size.ts';
+import { MB, memoryLimit, requireMeasurableMemory, type Size, sizeFrom } from '../job/options/size.ts';
 import { type Duration, duration, durationFrom, orNoLimit } from '../job/options/time.ts';
 import { POLICY_DEFAULTS } from '../job/rules/policy.ts';
 import { CONNECTION_CHECKS, type ConnectionOptions, projectRoot } from '../store/target/target.ts';
+import { usableCores, usableMemory } from '../util/machine.ts';
+import { type JobListeners, jobListeners } from './settle/listeners.ts';
+
+const DEFAULT_MEMORY_SHARE = 0.85;
 
 export interface WorkerOptions extends ConnectionOptions {
   /** The folder of task modules. Default `'./runners'`. */
   runners?: string;
-  /** How many children run jobs at once. Default: one for each core. */
+  /** How many children run jobs at once. Default: one for each core that the container or machine allows. */
   concurrency?: number;
   /** Default: all. */
   queues?: readonly string[];
@@ -34,6 +37,10 @@ export interface WorkerOptions extends ConnectionOptions {
   maxAttempts?: number;
   /** For tasks that set none. Default: no limit. */
   maxMemory?: Size | null;
+  /** For the worker and all its children together. Default: 85% of the container's limit, or else of the machine. */
+  totalMemory?: Size | null;
+  /** How long a child may stay idle, unless it is the one that is kept ready. Default `'5m'`. */
+  idleTimeout?: Duration | null;
   /** The backoff's first delay. Default `'1s'`. */
   retryBase?: Duration;
   /** The backoff's longest delay. Default `'1h'`. */
@@ -58,6 +65,8 @@ export interface WorkerOptions extends ConnectionOptions {
   watch?: boolean;
   /** What tasks under `untrusted/` may do beyond the defaults, by a glob of their names. */
   sandbox?: Record<string, SandboxGrant>;
+  /** Listeners for the worker's events, as `worker.on` takes them. */
+  on?: JobListeners;
   /** Serve `/metrics`, `/healthz` and `/readyz`: on this port, or with `true` on 9464. */
   metrics?: boolean | number;
   /** Default `'127.0.0.1'`. */
@@ -85,6 +94,8 @@ export const WORKER_CHECKS = {
   timeout: JOB_CHECKS.timeout,
   maxAttempts: JOB_CHECKS.maxAttempts,
   maxMemory: orNoLimit(memoryLimit),
+  totalMemory: orNoLimit(sizeFrom(128 * MB)),
+  idleTimeout: orNoLimit(durationFrom('1ms')),
   retryBase: duration,
   retryCap: orNoLimit(duration),
   retryOnCrash: boolean,
@@ -97,6 +108,7 @@ export const WORKER_CHECKS = {
   pollInterval: durationFrom('10ms', '1d'),
   watch: boolean,
   sandbox: grants,
+  on: jobListeners,
   metrics: portOr(9464),
   metricsHost: text,
   logger: objectWith<Logger>('isLevelEnabled', 'a pino logger'),
@@ -109,7 +121,9 @@ export function workerSettings(options: WorkerOptions) {
   const settings = {
     ...POLICY_DEFAULTS,
     runners: 'runners',
-    concurrency: availableParallelism(),
+    concurrency: usableCores(),
+    totalMemory: process.platform === 'win32' ? null : Math.floor(usableMemory() * DEFAULT_MEMORY_SHARE),
+    idleTimeout: 300_000,
     lease: 15_000,
     drain: 25_000,
     killGrace: 100,

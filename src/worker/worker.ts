@@ -19,6 +19,7 @@ export class Worker {
 
   constructor(options: WorkerOptions = {}) {
     this.#settings = workerSettings(options);
+    for (const [name, listener] of Object.entries(this.#settings.on ?? {})) this.#listeners.add(name as keyof JobEvents, listener);
     this.#target = resolveTarget(this.#settings);
   }
 
@@ -38,7 +39,7 @@ export class Worker {
     return this;
   }
 
-  /** Resolves when the children are warm and every module has been tried. */
+  /** Resolves when a child is ready and every module has been tried. */
   async start(): Promise<void> {
     if (this.#lifecycle) throw new UsageError('This worker has been started already');
     this.#stopping = new AbortController();

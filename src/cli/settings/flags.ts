@@ -24,6 +24,8 @@ export const START_FLAGS: Flag[] = [
   ['--watch', 'reload modules as they are added, changed or removed'],
   ['--timeout <limit>', 'for tasks that set none (default: 300s)'],
   ['--max-memory <limit>', 'a size such as 512MB, for tasks that set none (default: none)'],
+  ['--total-memory <limit>', "for the worker and all its children together (default: 85% of the container's)"],
+  ['--idle-timeout <limit>', 'how long a child may stay idle, but for the one kept ready (default: 5m)'],
   ['--max-attempts <n>', 'for tasks that set none (default: 20)'],
   ['--retry-base <duration>', "the backoff's first delay (default: 1s)"],
   ['--retry-cap <limit>', "the backoff's longest delay (default: 1h)"],
@@ -37,8 +39,8 @@ export const START_FLAGS: Flag[] = [
   ['--load-timeout <duration>', 'how long a module may take to load (default: 15s)'],
   ['--poll-interval <duration>', 'how often to look for jobs whose notification was missed (default: 1s)'],
   ['--dashboard [port]', 'serve the dashboard too (default port: 4400)'],
-  ['--dashboard-host <address>', 'any but a loopback one needs a token (default: 127.0.0.1)'],
-  ['--dashboard-token <token>', 'better given as RUNNER_DASHBOARD_TOKEN'],
+  ['--dashboard-host <address>', 'the address to listen on (default: 127.0.0.1)'],
+  ['--dashboard-token <token>', 'better given as RUNNER_DASHBOARD_TOKEN (default: a new one, in the link that is printed)'],
   ['--metrics [port]', 'serve /metrics, /healthz and /readyz (default port: 9464)'],
   ['--metrics-host <address>', 'the address to serve metrics on (default: 127.0.0.1)'],
   ['--log-level <level>', 'trace, debug, info, warn, error, fatal or silent (default: info)'],
@@ -46,8 +48,9 @@ export const START_FLAGS: Flag[] = [
 
 export const DASHBOARD_FLAGS: Flag[] = [
   ['--port <n>', 'the port to listen on (default: 4400)'],
-  ['--host <address>', 'any but a loopback one needs a token (default: 127.0.0.1)'],
-  ['--token <token>', 'better given as RUNNER_DASHBOARD_TOKEN'],
+  ['--host <address>', 'the address to listen on (default: 127.0.0.1)'],
+  ['--token <token>', 'better given as RUNNER_DASHBOARD_TOKEN (default: a new one, in the link that is printed)'],
+  ['--read-only', 'refuse every change'],
 ];
 
 export const ENQUEUE_FLAGS: Flag[] = [
@@ -72,6 +75,7 @@ export const FILTER_FLAGS: Flag[] = [
   ['--task <name>', 'only this task'],
   ['--queue <name>', 'only this queue'],
   ['--key <key>', 'only this key'],
+  ['--search <text>', "only jobs with this text in their payload, an error's message, their task or their key"],
 ];
 
 /**

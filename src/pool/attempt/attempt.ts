@@ -21,6 +21,8 @@ export interface AttemptHost {
   isSandboxed: boolean;
   /** In bytes. Zero where memory cannot be read. */
   peakMemory(): number;
+  /** In milliseconds. Undefined where it is not measured. */
+  cpuTime(): number | undefined;
   storeFor?(job: ClaimedJob): JobStore;
 }
 
@@ -41,6 +43,8 @@ export class Attempt {
   reported: Ending | undefined;
   /** Why the worker stopped the attempt. This is its ending even if the task returns during the kill grace. */
   stoppedFor: Failure | undefined;
+  /** If set, the job is to run again with no attempt spent, in a child with at most this many jobs. */
+  rerunAmong: number | undefined;
   readonly #host: AttemptHost;
   #isFinished = false;
   #hasTmpDir = false;
@@ -114,21 +118,33 @@ export class Attempt {
     this.endedAt ??= now();
   }
 
+  /** Another job in its child may be to blame, so this run does not count, whatever it was stopped for. */
+  excuse(groupSize: number): void {
+    this.rerunAmong = groupSize;
+    this.endedAt ??= now();
+  }
+
   /** Adds the stack at which the task was stuck to the error of a stopped attempt. */
   addStack(frames: string): void {
     if (this.stoppedFor) this.stoppedFor = { ...this.stoppedFor, error: withFrames(this.stoppedFor.error, frames) };
   }
 
-  /** Returns the ending, with its output, progress and usage. Call it once the attempt has been reported or stopped. */
+  /** Returns the ending, with its output, progress and usage. Call it once it is reported, stopped or excused. */
   finish(): Ending {
-    const ending: Ending = this.stoppedFor ? { kind: 'failed', failure: this.stoppedFor } : (this.reported as Ending);
+    const ending = this.#ending();
     this.#isFinished = true;
     if (this.#hasTmpDir) void removeFolder(join(this.#host.process.folder, tmpDirName(this.job)));
     ending.output = this.#output?.take();
     ending.progress = this.#progress?.close();
     ending.duration = Math.round(((this.endedAt as number) - this.startedAt) * 100) / 100;
-    if (ending.kind === 'failed') ending.peakMemory = this.#host.peakMemory() || undefined;
+    ending.cpuTime = this.#host.cpuTime();
+    if (ending.kind === 'failed' || ending.cpuTime !== undefined) ending.peakMemory = this.#host.peakMemory() || undefined;
     return ending;
+  }
+
+  #ending(): Ending {
+    if (this.rerunAmong !== undefined) return { kind: 'unstarted', rerun: true };
+    return this.stoppedFor ? { kind: 'failed', failure: this.stoppedFor } : (this.reported as Ending);
   }
 
   #end(ending: Ending): void {

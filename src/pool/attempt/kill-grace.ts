@@ -1,4 +1,4 @@
-import { Command, frame } from '../../child/protocol.ts';
+import { type AbortOrder, Command, frame } from '../../child/protocol.ts';
 import type { Failure } from '../../job/rules/decide.ts';
 import { Alarm, now } from '../../util/clock.ts';
 import type { OutputRouter } from '../output/router.ts';
@@ -21,7 +21,7 @@ export class KillGrace {
   constructor(child: ChildProcess, output: OutputRouter, failure: Failure, length: number) {
     this.#child = child;
     this.#endsAt = now() + length;
-    child.send(frame(Command.Abort, failure.error));
+    child.send(frame(Command.Abort, { reason: failure.error } satisfies AbortOrder));
     if (failure.cause !== 'timeout' || process.platform === 'win32') {
       this.#killAt(this.#endsAt);
       return;

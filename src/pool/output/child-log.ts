@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Printed } from '../../child/protocol.ts';
+import { formatSize, MB } from '../../job/options/size.ts';
 import type { Logged, Origin } from '../../job/runtime/logger.ts';
 import { now } from '../../util/clock.ts';
 import { CUT } from './output-tail.ts';
@@ -7,6 +8,10 @@ import { CUT } from './output-tail.ts';
 const MAX_LINE_LENGTH = 16_384;
 /** Without this cap, one task's output could keep the worker from enforcing the deadlines of other jobs. */
 const LINES_PER_SECOND = 10_000;
+/** Nor may it fill a disk. A child can save up for a burst of a few seconds' worth. */
+const BYTES_PER_SECOND = MB;
+const BURST_BYTES = 3 * BYTES_PER_SECOND;
+/** What the log's own fields add to a line. */
 const LINE_OVERHEAD = 100;
 
 /** Fields of a log line that a task's own must not replace. */
@@ -18,12 +23,20 @@ export class ChildLog {
   readonly #unfinished = new Map<string, Printed>();
   #windowEndsAt = 0;
   #linesLeft = 0;
+  #bytesLeft = BURST_BYTES;
+  readonly #maxLogged: number;
   #textLeft: number;
 
-  /** `maxLogged` caps the total characters that this child can add to the worker's log. */
+  /** `maxLogged` caps the bytes that this child can add to the worker's log, until `renew`. */
   constructor(log: Logger, maxLogged = Infinity) {
     this.#log = log;
+    this.#maxLogged = maxLogged;
     this.#textLeft = maxLogged;
+  }
+
+  /** Another attempt begins, with all of `maxLogged` to itself. */
+  renew(): void {
+    this.#textLeft = this.#maxLogged;
   }
 
   /** Raw output and frames are read in no fixed order, so each keeps its own partial line. */
@@ -46,13 +59,9 @@ export class ChildLog {
     if (line) this.#unfinished.set(source, line);
   }
 
-  log(line: Logged, text = textOf(line)): void {
+  log(line: Logged, _text?: string): void {
     const { origin, level, message, fields, error } = line;
-    if (
-      !this.#log.isLevelEnabled(level) ||
-      !this.#admit(origin, text.length + (error ? JSON.stringify([fields, error]).length : 0))
-    )
-      return;
+    if (!this.#log.isLevelEnabled(level) || !this.#admit(origin, [cut(message), fields, error])) return;
     const own = Object.entries(fields).map(([key, value]) => [RESERVED.has(key) ? `_${key}` : key, value]);
     this.#log[level]({ ...origin, ...Object.fromEntries(own), ...(error && { error }) }, '%s', cut(message));
   }
@@ -65,25 +74,35 @@ export class ChildLog {
   }
 
   #write({ origin, stream, text }: Printed): boolean {
-    if (!this.#admit(origin, Math.min(text.length, MAX_LINE_LENGTH))) return false;
+    if (!this.#admit(origin, cut(text))) return false;
     this.#log[stream === 'stderr' ? 'warn' : 'info']({ ...origin, stream }, '%s', cut(text));
     return true;
   }
 
-  #admit(origin: Origin | undefined, length: number): boolean {
-    if (this.#textLeft < 0) return false;
-    this.#textLeft -= length + LINE_OVERHEAD;
-    if (this.#textLeft < 0) {
-      this.#log.warn({ ...origin }, `${CUT} the rest of this sandbox's output is left out of the log`);
-      return false;
-    }
+  /** A line counts as the JSON that it becomes, which for control characters is six times as long. */
+  #admit(origin: Origin | undefined, content: unknown): boolean {
     if (now() >= this.#windowEndsAt) {
+      const seconds = 1 + (now() - this.#windowEndsAt) / 1000;
       this.#windowEndsAt = now() + 1000;
       this.#linesLeft = LINES_PER_SECOND;
+      this.#bytesLeft = Math.min(this.#bytesLeft + seconds * BYTES_PER_SECOND, BURST_BYTES);
     }
-    if (this.#linesLeft-- === 0)
-      this.#log.warn({ ...origin }, `${CUT} output is over ${LINES_PER_SECOND} lines a second`);
-    return this.#linesLeft >= 0;
+    if (this.#textLeft < 0 || this.#linesLeft < 0) return false;
+    const size = Buffer.byteLength(JSON.stringify(content)) + LINE_OVERHEAD;
+    this.#textLeft -= size;
+    if (this.#textLeft < 0) return this.#refuse(origin, "the rest of this sandbox's output is left out of the log");
+    if (--this.#linesLeft < 0) return this.#refuse(origin, `output is over ${LINES_PER_SECOND} lines a second`);
+    if (size > this.#bytesLeft) {
+      this.#linesLeft = -1;
+      return this.#refuse(origin, `output is over ${formatSize(BYTES_PER_SECOND)} a second`);
+    }
+    this.#bytesLeft -= size;
+    return true;
+  }
+
+  #refuse(origin: Origin | undefined, why: string): false {
+    this.#log.warn({ ...origin }, `${CUT} ${why}`);
+    return false;
   }
 }
 

@@ -1,10 +1,14 @@
-import { availableParallelism } from 'node:os';
 import { limitsOf } from '../../job/options/limits.ts';
+import type { Ending } from '../../job/rules/outcome.ts';
 import type { Policy } from '../../job/rules/policy.ts';
+import { isShared } from '../../pool/group-size.ts';
 import type { Pool } from '../../pool/pool.ts';
 import type { ClaimedJob, TaskModule } from '../../pool/types.ts';
 import { Alarm, now } from '../../util/clock.ts';
+import { usableCores } from '../../util/machine.ts';
+import { Groups } from './groups.ts';
 import type { Capacity } from './plan.ts';
+import type { Sharing } from './seats.ts';
 
 // All times are in milliseconds.
 
@@ -37,6 +41,7 @@ interface Prefetched {
 
 /** Gives claimed jobs to children, in batches sized by how long each task takes, and holds the prefetched ones. */
 export class Dispatcher {
+  readonly groups = new Groups();
   readonly #pool: Pool;
   readonly #concurrency: number;
   readonly #cores: number;
@@ -57,7 +62,7 @@ export class Dispatcher {
   constructor(pool: Pool, concurrency: number, handBack: (job: ClaimedJob) => void) {
     this.#pool = pool;
     this.#concurrency = concurrency;
-    this.#cores = Math.min(concurrency, availableParallelism());
+    this.#cores = Math.min(concurrency, usableCores());
     this.#handBack = handBack;
   }
 
@@ -75,12 +80,25 @@ export class Dispatcher {
     }
     // Prefetched jobs get the idle children before any new claim does.
     const idle = this.#prefetched.length > 0 ? 0 : this.#pool.idle;
+    const shared = this.#pool.sharedSlots;
+    const slotsHeldBy = (name: string) =>
+      (this.#slotsByQueue.get(name) ?? 0) + shared.filter(({ queue }) => queue === name).length;
+    // A prefetched job needs a slot soon. It would wait in vain near the memory limit, or behind shared children only.
+    const mayPrefetch = shared.length < this.#concurrency && !this.#pool.isShortOfMemory;
+    const sharing = (): Sharing => ({
+      groupSize: (module, queue) => this.groups.nextSize(module, queue),
+      slots: shared,
+      mostSeats: Math.max(shared.reduce((sum, { seats }) => sum + seats, 0) - reservedSlots, 0),
+      slotsOfQueue: slotsHeldBy,
+      slotsOfTask: (module) => [...this.#inSlots, ...shared].filter((each) => each.module === module).length,
+    });
     return {
-      slots: Math.max(Math.min(idle, this.#concurrency - this.#inSlots.size - reservedSlots), 0),
-      slotsHeldBy: (queue) => this.#slotsByQueue.get(queue) ?? 0,
+      slots: Math.max(Math.min(idle, this.#concurrency - this.#inSlots.size - shared.length - reservedSlots), 0),
+      slotsHeldBy,
+      sharing,
       quickJobs: (module) => this.#quickJobs(module),
       prefetchRoom: (module) =>
-        this.#mayPrefetch(module) ? Math.max(Math.min(timeLeft / this.#durationOf(module), jobsLeft), 0) : undefined,
+        mayPrefetch && this.#mayPrefetch(module) ? Math.max(Math.min(timeLeft / this.#durationOf(module), jobsLeft), 0) : undefined,
     };
   }
 
@@ -90,12 +108,26 @@ export class Dispatcher {
   }
 
   recordDuration(module: TaskModule, duration: number): void {
+    // Its jobs are never prefetched, or run in turn.
+    if (isShared(module)) return;
     const before = this.#durations.get(module) ?? duration;
     this.#durations.set(module, before + (duration - before) * LATEST_WEIGHT);
   }
 
-  /** Starts jobs of one task that were claimed for idle children. Any whose child has died since are handed back. */
+  /** Starts jobs of one task that were claimed for free slots or seats. Those that find none are handed back. */
   start(module: TaskModule, jobs: ClaimedJob[]): void {
+    if (!isShared(module)) return this.#startInTurn(module, jobs);
+    for (const [size, group] of this.groups.sort(module, jobs)) {
+      const left = size > 1 ? this.#pool.share(group, size) : group.splice(this.#pool.idle);
+      if (size === 1) this.#startInTurn(module, group);
+      for (const job of left) {
+        this.groups.onPutBack(job, size);
+        this.#handBack(job);
+      }
+    }
+  }
+
+  #startInTurn(module: TaskModule, jobs: ClaimedJob[]): void {
     const quickJobs = this.#quickJobs(module);
     const batches = Math.ceil(jobs.length / Math.max(quickJobs, 1));
     const size = this.#batchSize(module, Math.ceil(jobs.length / batches));
@@ -107,7 +139,7 @@ export class Dispatcher {
       this.#countSlots(job, 1);
       if (quickJobs > 0) this.#quick.add(job);
     }
-    while (jobs.length > 0 && this.#pool.idle > 0) this.#pool.run(jobs.splice(0, size), time + QUICK_START_WITHIN);
+    while (jobs.length > 0 && this.#pool.idle > 0) this.#pool.run(takeBatch(jobs, size), time + QUICK_START_WITHIN);
     for (const job of jobs) this.#handBack(job);
   }
 
@@ -116,13 +148,15 @@ export class Dispatcher {
     if (jobs.length > 0) this.#prefetched.push({ module, jobs, startBy: now() + PREFETCH_START_WITHIN });
   }
 
-  /** For a job that has ended. False if it was prefetched, and so had no slot. */
-  freeSlot(job: ClaimedJob): boolean {
+  /** For a job that has ended. False if it was prefetched, and so had neither a slot nor a seat. */
+  freeSlot(job: ClaimedJob, ending: Ending): boolean {
     this.#quick.delete(job);
     this.#cpuBoundBatches.delete(job);
     const hadSlot = this.#inSlots.delete(job);
     if (hadSlot) this.#countSlots(job, -1);
-    return hadSlot;
+    if (!isShared(job.module)) return hadSlot;
+    if (hadSlot) this.groups.onEndedAlone(job, ending);
+    return true;
   }
 
   /** Gives prefetched jobs to idle children, and hands back those that have waited too long. */
@@ -136,7 +170,7 @@ export class Dispatcher {
         const isCpuBound = duration < CPU_BOUND_DURATION;
         const notBefore = this.#pool.idle === 0 ? Infinity : isCpuBound ? this.#coreFreeAt() : 0;
         if (notBefore > now()) return this.#alarm.ringBy(Math.min(notBefore, startBy));
-        const batch = jobs.splice(0, this.#batchSize(module, Math.ceil(PREFETCH_BATCH / duration)));
+        const batch = takeBatch(jobs, this.#batchSize(module, Math.ceil(PREFETCH_BATCH / duration)));
         if (isCpuBound) this.#cpuBoundBatches.set(batch.at(-1) as ClaimedJob, now() + PREFETCH_BATCH * 2);
         this.#pool.run(batch, startBy);
       }
@@ -180,6 +214,17 @@ export class Dispatcher {
   #durationOf(module: TaskModule): number {
     return this.#durations.get(module) ?? Infinity;
   }
+}
+
+/** Takes up to `size` jobs from the front. A job with a cap of its own is measured, and so is a batch by itself. */
+function takeBatch(jobs: ClaimedJob[], size: number): ClaimedJob[] {
+  let count = 0;
+  while (count < size && count < jobs.length && !hasCap((jobs[count] as ClaimedJob).policy)) count++;
+  return jobs.splice(0, Math.max(count, 1));
+}
+
+function hasCap({ maxMemory, maxCpu }: Policy): boolean {
+  return maxMemory !== null || Boolean(maxCpu);
 }
 
 export function isSafeToRerun({ retryOnCrash, matches }: Policy): boolean {

@@ -1,8 +1,10 @@
 // Decides what one statement claims. It is a pure function of what is due and of the worker's capacity.
 import { limitsOf } from '../../job/options/limits.ts';
+import { isShared } from '../../pool/group-size.ts';
 import type { TaskModule } from '../../pool/types.ts';
 import type { LaneHead } from '../../store/queries/claims/lane.ts';
 import type { ClaimRequest } from '../../store/queries/claims/settle-and-claim.ts';
+import { planSeats, type Sharing } from './seats.ts';
 
 /** A plan reads this many queues, and this many lanes of each, or as many as there are idle children if that is more. */
 export const LOOKAHEAD = 16;
@@ -30,7 +32,7 @@ export interface DueQueue {
 }
 
 export interface Capacity {
-  /** How many children are idle. */
+  /** How many slots are free. */
   slots: number;
   /** How many slots a queue's jobs hold now. */
   slotsHeldBy(queue: string): number;
@@ -38,6 +40,8 @@ export interface Capacity {
   quickJobs(module: TaskModule): number;
   /** How many more jobs of a task may wait in the worker. Absent if that task's jobs are never prefetched. */
   prefetchRoom(module: TaskModule): number | undefined;
+  /** Asked only when a task with `perChild` has jobs due. */
+  sharing(): Sharing;
 }
 
 export interface PlannedClaim extends ClaimRequest {
@@ -66,6 +70,20 @@ export function planClaims(queues: Iterable<DueQueue>, capacity: Capacity): Plan
   const isCrowded = withoutSlots === most;
   const mostLanes = isCrowded ? CROWDED_LOOKAHEAD : most;
   const candidates = read.map(({ held, lanes }) => ({ held, lanes: take(lanes, mostLanes) }));
+  const claims = planSlots(candidates, capacity, isCrowded);
+  const hasShared = candidates.some(({ lanes }) => lanes.some(({ module }) => isShared(module)));
+  return hasShared ? withSeats(claims, candidates.flatMap(({ lanes }) => lanes), capacity.sharing()) : claims;
+}
+
+/** A claim's `slots` are then jobs, of which a task with `perChild` has many to a slot. */
+function withSeats(claims: PlannedClaim[], lanes: DueLane[], sharing: Sharing): PlannedClaim[] {
+  const byHead = new Map(claims.map((claim) => [claim.head, claim]));
+  for (const [lane, jobs] of planSeats(lanes, ({ head }) => byHead.get(head)?.slots ?? 0, sharing))
+    if (jobs > 0) byHead.set(lane.head, claimOf(lane, jobs, 0));
+  return [...byHead.values()];
+}
+
+function planSlots(candidates: Candidate[], capacity: Capacity, isCrowded: boolean): PlannedClaim[] {
   const [only] = candidates;
   if (only && candidates.length === 1) return planQueue(only.lanes, capacity, capacity.slots, 1);
 
@@ -91,7 +109,7 @@ function planQueue(lanes: DueLane[], capacity: Capacity, slots: number, prefetch
   const claims: PlannedClaim[] = [];
   let [slotsLeft, shareLeft] = [slots, prefetchShare];
   for (const [rank, lane] of lanes.entries()) {
-    const { head, module, expectedJobs, maxPrefetch } = lane;
+    const { expectedJobs, maxPrefetch } = lane;
     const lanesLeft = lanes.length - rank;
     const own = Math.max(Math.ceil(slotsLeft / lanesLeft), Math.min(slotsLeft, quickJobsIn(lane, capacity)));
 
@@ -102,17 +120,19 @@ function planQueue(lanes: DueLane[], capacity: Capacity, slots: number, prefetch
     const wanted = Math.max(roomLeft / lanesLeft, expectedJobs, lanes.length >= LOOKAHEAD ? PREFETCH_TURN : 0);
     const prefetch = Math.floor(Math.min(wanted, roomLeft, maxPrefetch));
 
-    if (own + prefetch > 0) {
-      const { policy } = module;
-      const limits = limitsOf(policy);
-      const later = limits ? undefined : lane.laterLanes?.(own + prefetch - 1);
-      claims.push({ head, later, module, slots: own, prefetch, maxAttempts: policy.maxAttempts, limits });
-    }
+    if (own + prefetch > 0) claims.push(claimOf(lane, own, prefetch));
     slotsLeft -= own;
     if (room) shareLeft -= prefetch / room;
     if (slotsLeft === 0 && shareLeft <= 0) break;
   }
   return claims;
+}
+
+function claimOf({ head, module, laterLanes }: DueLane, slots: number, prefetch: number): PlannedClaim {
+  const { policy } = module;
+  const limits = limitsOf(policy);
+  const later = limits ? undefined : laterLanes?.(slots + prefetch - 1);
+  return { head, later, module, slots, prefetch, maxAttempts: policy.maxAttempts, limits };
 }
 
 function roomFor({ module, maxPrefetch }: DueLane, capacity: Capacity): number | undefined {

@@ -3,6 +3,7 @@ import { Database } from '../../store/connection/database.ts';
 import { isBusy } from '../../store/connection/error-kinds.ts';
 import type { Session } from '../../store/connection/session.ts';
 import type { Target } from '../../store/target/target.ts';
+import { orElse } from '../../util/or-else.ts';
 import type { FailureLog } from '../loops/failure-log.ts';
 import { pause } from '../loops/repeat.ts';
 import type { WorkerSettings } from '../options.ts';
@@ -33,7 +34,8 @@ export class Connections {
 
   constructor(given: Target, { lease, concurrency, metrics }: WorkerSettings) {
     this.isEmbedded = given.kind === 'embedded';
-    this.host = given.kind === 'server' ? new pg.Client(given.config).host : undefined;
+    // Settings that pg refuses are reported by the first connection.
+    this.host = given.kind === 'server' ? orElse(() => new pg.Client(given.config).host, undefined) : undefined;
     const size = mainConnections(concurrency);
     const target = given.kind === 'server' ? { ...given, borrowed: undefined } : given;
     this.main = new Database(target, {

@@ -19,6 +19,7 @@ export async function drain(parts: WorkerParts, { endsAt, hasGivenUp }: DrainLim
   const { settings, connections, executor, dispatcher, pool, log } = parts;
   executor.isClaiming = false;
   dispatcher.handBackPrefetched();
+  pool.wind();
   log.info({ running: pool.jobs.length }, 'worker stopping');
   await waitWhile(() => pool.jobs.length > 0 && now() < endsAt());
   pool.interrupt(() => true, SHUTDOWN, settings.killGrace);

@@ -21,7 +21,7 @@ const IDLE_CHECK_RETRY = 500;
 
 /** One run of a worker, from start to stop. It starts the parts, and closes them in order. */
 export class Lifecycle {
-  /** Resolves when the worker is registered, its children are warm, and every module has been tried. */
+  /** Resolves when the worker is registered, a child is ready, and every module has been tried. */
   readonly ready: Promise<void>;
   /** Settles as `stop` does, whoever has called that. */
   readonly stopped: Promise<void>;
@@ -140,12 +140,17 @@ export class Lifecycle {
     const disconnect = connections.close(async () => {
       await Promise.all([executor.close(), maintenance.close(), this.#registered.catch(() => {})]);
       await events.close();
-      await reporter.report(connections.main, lease.registration).catch(() => {});
+      await reporter.flush(connections.main, lease.registration).catch(() => {});
       lease.close();
       // If this fails, the lease runs out by itself.
       if (lease.registration) await releaseLease(connections.main, lease.registration).catch(() => {});
     });
+    const { totalMemory } = this.#parts;
+    // Children clean up within the drain, whose end a second signal can bring forward.
+    const cutShort = setInterval(() => now() >= this.#drainEndsAt && totalMemory.killAll(), POLL_INTERVAL);
     await Promise.all([disconnect, pool.close(), catalog.close(), reloader.close()]);
+    clearInterval(cutShort);
+    totalMemory.close();
     await reaper.close();
     log.info('worker stopped');
   }

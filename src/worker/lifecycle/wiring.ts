@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { Catalog } from '../../catalog/catalog.ts';
 import { isUntrusted } from '../../job/options/grants.ts';
 import { blameSignal } from '../../pool/failures.ts';
+import { TotalMemory } from '../../pool/memory/total.ts';
 import { Pool } from '../../pool/pool.ts';
 import { Reaper } from '../../pool/process/reaper.ts';
 import { jobStore } from '../../store/queries/claims/job-store.ts';
@@ -35,6 +36,7 @@ export interface WorkerInputs {
 
 export interface WorkerParts extends Pick<WorkerInputs, 'settings' | 'connections' | 'log'> {
   reaper: Reaper;
+  totalMemory: TotalMemory;
   catalog: Catalog;
   pool: Pool;
   backlog: Backlog;
@@ -51,10 +53,15 @@ export interface WorkerParts extends Pick<WorkerInputs, 'settings' | 'connection
 /** `onFatal` is called when the database has given only permanent errors for as long as a lease. */
 export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => void): WorkerParts {
   const { settings, connections, log, listeners, env } = inputs;
-  const { concurrency, loadTimeout, killGrace } = settings;
+  const { concurrency, loadTimeout, killGrace, timeout, idleTimeout } = settings;
   const database = connections.main;
   const reaper = new Reaper(log);
-  const setup = { reaper, log, loadTimeout, killGrace, env, databaseHost: connections.host };
+  const onRoom = () => {
+    dispatcher.dispatch();
+    executor.wake();
+  };
+  const totalMemory = new TotalMemory(settings.totalMemory ?? Infinity, log, onRoom);
+  const setup = { reaper, log, loadTimeout, killGrace, timeout, idleTimeout, totalMemory, env, databaseHost: connections.host };
 
   const catalog: Catalog = new Catalog(settings, setup, {
     onChange() {
@@ -70,10 +77,8 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     modulesInUse: () => dispatcher.jobs.map(({ module }) => module),
   });
   const pool: Pool = new Pool(concurrency, setup, {
-    onIdle() {
-      dispatcher.dispatch();
-      executor.wake();
-    },
+    onIdle: onRoom,
+    onRerun: (job, groupSize) => dispatcher.groups.onRerun(job, groupSize),
     onEnded: (job, ending) => executor.finish(job, executor.isClaiming ? ending : blameSignal(ending)),
     storeFor: (job) => jobStore(connections.steps, job),
     onTimed: (module, duration) => dispatcher.recordDuration(module, duration),
@@ -97,7 +102,7 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
   });
 
   const reporter = new Reporter(() =>
-    pool.occupants.map(({ pid, job }) => ({ pid, job: job && { id: job.id, task: job.task } })),
+    pool.occupants.map(({ pid, job, more }) => ({ pid, job: job && { id: job.id, task: job.task }, more })), settings.queues,
   );
   const metrics = inputs.Metrics && new inputs.Metrics(database, pool);
   const events = new OutcomeEvents(listeners, metrics ? [reporter, metrics] : [reporter], database, log);
@@ -123,7 +128,7 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
   const reloader = new Reloader(catalog, log, () => maintenance.pollLanes());
 
   const parts: WorkerParts = {
-    ...{ settings, connections, log, reaper, catalog, pool, backlog, dispatcher },
+    ...{ settings, connections, log, reaper, totalMemory, catalog, pool, backlog, dispatcher },
     ...{ lease, reporter, metrics, events, executor, maintenance, reloader },
   };
   return parts;

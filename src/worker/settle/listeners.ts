@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { FailureCause, JobStatus } from '../../job/api/job.ts';
 import { messageOf } from '../../job/errors/classes.ts';
 import { TaskException } from '../../job/errors/exception.ts';
-import { callable, oneOf } from '../../job/options/check.ts';
+import { type Check, callable, checkOptions, object, oneOf } from '../../job/options/check.ts';
 import type { Outcome } from '../../job/rules/outcome.ts';
 
 interface AttemptEvent {
@@ -32,7 +32,14 @@ export interface JobEvents {
 
 export type JobListener<Name extends keyof JobEvents> = (event: JobEvents[Name]) => unknown;
 
+export type JobListeners = { [Name in keyof JobEvents]?: JobListener<Name> };
+
 type AnyListener = (event: never) => unknown;
+
+const aFunction = callable<AnyListener>('a function');
+
+export const jobListeners: Check<Partial<Record<keyof JobEvents, AnyListener>>> = (value, name) =>
+  checkOptions(object(value, name), { completed: aFunction, retrying: aFunction, failed: aFunction, dead: aFunction }, (key) => `${name}.${key}`);
 
 const eventName = oneOf(['completed', 'retrying', 'failed', 'dead']);
 const EVENTS_OF: Partial<Record<JobStatus, (keyof JobEvents)[]>> = {
@@ -51,7 +58,7 @@ export class Listeners {
 
   add(name: keyof JobEvents, listener: AnyListener): void {
     const listeners = this.#byName.get(eventName(name, 'The event')) ?? new Set();
-    this.#byName.set(name, listeners.add(callable<AnyListener>('a function')(listener, 'The listener')));
+    this.#byName.set(name, listeners.add(aFunction(listener, 'The listener')));
   }
 
   remove(name: keyof JobEvents, listener: AnyListener): void {
