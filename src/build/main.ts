@@ -2,8 +2,8 @@
 import { chmodSync } from 'node:fs';
 
 await import('./sql.ts');
+await import('./dashboard.ts');
 await import('./child.ts');
 await import('./commonjs.ts');
 await import('./scripts.ts');
-await import('./dashboard.ts');
 chmodSync(new URL('../cli/main.js', import.meta.url), 0o755);

@@ -1,58 +1,91 @@
 import { type Context, Hono } from 'hono';
-import { CANCELLING, changeAll, PURGING, retrying } from '../client/bulk.ts';
 import type { Client } from '../client/client.ts';
-import { boolean, checkOptions, identifier, integer, jobId, oneOf } from '../job/options/check.ts';
-import { browseJobs, browseSteps, groupDeadLetters } from '../store/reports/browse.ts';
+import { JobStateError } from '../job/errors/classes.ts';
+import { boolean, checkOptions, identifier, integer, jobId, listOf, oneOf } from '../job/options/check.ts';
+import { queryValue } from '../store/connection/session.ts';
+import { browseJobs, browseMarks, readMarks, readRows } from '../store/reports/browse.ts';
+import { readDeadGroups, readMessages } from '../store/reports/dead-groups.ts';
 import { FILTER_CHECKS } from '../store/reports/filter.ts';
-import { CountCache } from '../store/reports/job-counts.ts';
-import { jobView, overview, RANGES } from './views.ts';
+import { readValue } from '../store/reports/job-page.ts';
+import { readSteps } from '../store/reports/steps.ts';
+import { TASK_RANGES } from '../store/reports/task-activity.ts';
+import { CHANGES, changeSeen, seenJobs } from './changes.ts';
+import { jobView } from './views/job.ts';
+import { overview, RANGES } from './views/overview.ts';
+import { tasksView } from './views/tasks.ts';
 
-/** How many dead letters are grouped at a time: few at first, so that the page has something to show. */
-const GROUPED = { first: 200, later: 10_000 };
+export interface ApiEnv {
+  Bindings: { readOnly: boolean };
+  /** The database's clock, in milliseconds since 1970. */
+  Variables: { now: number };
+}
 
-const CHANGES = { retry: retrying({}, false), rerun: retrying({}, true), cancel: CANCELLING, purge: PURGING };
+/** One more than the page shows, which tells it that there are older ones. */
+const ROWS_LISTED = 51;
+const MARKS_LISTED = 10_000;
 
-export function api(client: Client): Hono {
+const keyOf = <T extends object>(choices: T) => oneOf(Object.keys(choices) as (keyof T & string)[]);
+const idIn = (c: Context) => jobId(c.req.param('id'), 'The id');
+const changeIn = (c: Context) => keyOf(CHANGES)(c.req.param('change'), 'The change');
+const bodyOf = async (c: Context) => Object(await c.req.json());
+
+function filterIn(c: Context) {
+  const { path: _path, ...filter } = c.req.query();
+  return checkOptions(filter, FILTER_CHECKS);
+}
+
+export function api(client: Client): Hono<ApiEnv> {
   const { database } = client;
-  const countCache = new CountCache(database);
-  const idIn = (c: Context) => jobId(c.req.param('id'), 'The id');
-  const filterIn = (given: unknown) => checkOptions(given, FILTER_CHECKS);
-  return new Hono()
+  return new Hono<ApiEnv>()
+    .use(async (c, next) => {
+      c.header('cache-control', 'no-store');
+      c.header('x-read-only', String(c.env.readOnly));
+      if (c.env.readOnly && c.req.method !== 'GET') return c.json({ error: 'This dashboard is read-only' }, 403);
+      c.set('now', Number(await queryValue(database, 'select floor(extract(epoch from runner.now()) * 1000)')));
+      const began = performance.now();
+      await next();
+      return c.header('x-now', String(Math.round(c.var.now + performance.now() - began)));
+    })
     .get('/overview', async (c) => {
-      const range = oneOf(Object.keys(RANGES) as (keyof typeof RANGES)[])(c.req.query('range') ?? '5m', 'range');
-      return c.json(await overview(database, countCache, range));
+      return c.json(await overview(database, keyOf(RANGES)(c.req.query('range') ?? '5m', 'range'), c.var.now));
     })
-    .get('/jobs', async (c) => c.json(await browseJobs(database, filterIn({ ...c.req.query() }))))
-    .get('/jobs/:id', async (c) => c.json(await jobView(client, idIn(c))))
+    .get('/tasks', async (c) => {
+      const { range = '24h', task } = c.req.query();
+      const only = task === undefined ? undefined : identifier(task, 'task');
+      return c.json(await tasksView(database, keyOf(TASK_RANGES)(range, 'range'), c.var.now, only));
+    })
+    .get('/jobs', async (c) => c.json(await browseJobs(database, filterIn(c), ROWS_LISTED)))
+    .get('/marks', async (c) => c.json(await browseMarks(database, filterIn(c), MARKS_LISTED)))
+    .get('/rows', async (c) =>
+      c.json(await readRows(database, listOf(jobId)(c.req.query('ids')?.split(',') ?? [], 'ids'))),
+    )
+    .get('/jobs/:id', async (c) => c.json(await jobView(database, idIn(c))))
     .get('/jobs/:id/steps', async (c) => {
-      return c.json(
-        await browseSteps(database, idIn(c), integer(0, 2 ** 30)(Number(c.req.query('from') ?? 0), 'from')),
-      );
+      const limit = integer(1, 2 ** 30)(Number(c.req.query('limit') ?? 100), 'limit');
+      return c.json(await readSteps(database, idIn(c), limit));
     })
-    .get('/dead', async (c) => {
-      const filter = filterIn({ ...c.req.query() });
-      return c.json(await groupDeadLetters(database, filter, filter.before ? GROUPED.later : GROUPED.first));
+    .get('/jobs/:id/values/:value', async (c) => {
+      const name = oneOf(['payload', 'result'])(c.req.param('value'), 'The value');
+      return c.json({ json: await readValue(database, idIn(c), name) });
+    })
+    .get('/dead', async (c) => c.json(await readDeadGroups(database, filterIn(c).task)))
+    .get('/dead/messages', async (c) => {
+      const { task, group } = filterIn(c);
+      return c.json(await readMessages(database, identifier(task, 'task'), identifier(group, 'group')));
     })
     .post('/jobs/:id/:change', async (c) => {
-      await client.changeOne(
-        CHANGES[oneOf(['retry', 'rerun', 'cancel', 'purge'])(c.req.param('change'), 'The change')],
-        idIn(c),
-      );
+      const [id, change, { round }] = [idIn(c), changeIn(c), await bodyOf(c)];
+      const [job] = await readMarks(database, [id]);
+      if (job && round !== undefined && job.round !== round)
+        throw new JobStateError(`Job ${id} has been retried meanwhile, so it was left alone`);
+      await client.changeOne(CHANGES[change], id);
       return c.json({ count: 1 });
     })
-    .post('/dead/:change', async (c) => {
-      const change = CHANGES[oneOf(['retry', 'purge'])(c.req.param('change'), 'The change')];
-      const { task, group, finishedBy } = filterIn(await c.req.json());
-      const filter = {
-        task: identifier(task, 'task'),
-        group: identifier(group, 'group'),
-        finishedBy,
-        status: 'dead' as const,
-      };
-      return c.json({ count: await changeAll(database, change, filter).finally(() => countCache.invalidate()) });
+    .post('/jobs/:change', async (c) => {
+      return c.json(await changeSeen(database, changeIn(c), seenJobs((await bodyOf(c)).jobs, 'jobs')));
     })
     .post('/queues', async (c) => {
-      const { name, paused } = Object(await c.req.json());
+      const { name, paused } = await bodyOf(c);
       return c.json({ count: Number(await client.setPaused(identifier(name, 'name'), boolean(paused, 'paused'))) });
     });
 }

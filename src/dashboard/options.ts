@@ -1,5 +1,5 @@
 import { UsageError } from '../job/errors/classes.ts';
-import { type Check, integer, text } from '../job/options/check.ts';
+import { boolean, type Check, integer, text } from '../job/options/check.ts';
 import { portOr } from '../worker/options.ts';
 
 export const DASHBOARD_PORT = 4400;
@@ -7,16 +7,17 @@ export const DASHBOARD_PORT = 4400;
 export interface DashboardOptions {
   /** Serve the dashboard beside the worker: on this port, or with `true` on 4400. */
   dashboard?: boolean | number;
-  /** Default `'127.0.0.1'`. Any but a loopback address needs a token. */
+  /** Default `'127.0.0.1'`. */
   dashboardHost?: string;
+  /** Default: a new one, in the link that is printed. */
   dashboardToken?: string;
 }
 
 /** The error never quotes the value, which is a secret. */
 const token: Check<string> = (value, name) => {
-  if (typeof value === 'string' && /^[\w.~+/-]{16,}=*$/.test(value)) return value;
+  if (typeof value === 'string' && /^[\w.~+/-]{16,1000}={0,2}$/.test(value)) return value;
   throw new UsageError(
-    `${name} must be at least 16 letters, digits or any of . _ ~ + / -, as from "openssl rand -hex 16"`,
+    `${name} must be 16 to 1,000 letters, digits or any of . _ ~ + / -, as from "openssl rand -hex 16"`,
   );
 };
 
@@ -26,4 +27,4 @@ export const DASHBOARD_CHECKS = {
   dashboardToken: token,
 } satisfies Record<keyof DashboardOptions, Check<unknown>>;
 
-export const SERVER_CHECKS = { port: integer(0, 65_535), host: text, token };
+export const SERVER_CHECKS = { port: integer(0, 65_535), host: text, token, readOnly: boolean };

@@ -1,39 +1,9 @@
 import assert from 'node:assert/strict';
-import { after, test } from 'node:test';
-import { chromium } from 'playwright-core';
-import { dashboardOf } from '../support/dashboard.ts';
-import { findProgram, needsProgram } from '../support/needs.ts';
-import { project } from '../support/project.ts';
+import { test } from 'node:test';
 import { until } from '../support/until.ts';
+import { needsBrowser, open } from './browser.ts';
 
-const needsBrowser = needsProgram('chromium');
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
-const QUIET = ['--disable-background-networking', '--disable-component-update', '--disable-sync', '--disable-quic'];
-
-let browser: ReturnType<typeof chromium.launch> | undefined;
-after(async () => (await browser)?.close());
-
-async function open(t, tasks, { env = {}, ...options } = {}) {
-  const app = project(t, tasks);
-  const url = await dashboardOf(app, [], env);
-  browser ??= chromium.launch({ executablePath: findProgram('chromium'), args: QUIET });
-  const page = await (await browser).newPage(options);
-  const errors = [];
-  page.setDefaultTimeout(45_000);
-  page.on('pageerror', (error) => errors.push(error)).on('dialog', (dialog) => dialog.accept());
-  page.on('console', (message) => /Content Security/.test(message.text()) && errors.push(message.text()));
-  app.onEnd(() => page.close());
-  t.after(() => assert.deepEqual(errors, []));
-  const sees = (text, within = page) => within.getByText(text).first().waitFor();
-  return {
-    app,
-    page,
-    url,
-    sees,
-    region: (name) => page.getByRole('region', { name }),
-    press: (name, within = page) => within.getByRole('button', { name, exact: true }).click(),
-  };
-}
 
 test('the overview shows what workers are doing, and pauses and resumes a queue', needsBrowser, async (t) => {
   const { app, page, url, sees, region, press } = await open(t, {
@@ -174,6 +144,7 @@ test(
     await page.goto(url);
     for (const [given, answer] of [
       ['wrong', 'That was not it'],
+      ['x'.repeat(50_000), 'That was not it'],
       [token, 'Failed attempts'],
     ]) {
       await page.getByLabel('Token').fill(given);

@@ -3,7 +3,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { dashboardOf } from '../support/dashboard.ts';
+import { clientOf, dashboardOf } from '../support/dashboard.ts';
 import { project } from '../support/project.ts';
 import { until } from '../support/until.ts';
 
@@ -11,7 +11,7 @@ const TOKEN = 'sixteen-letters-or-more';
 const JSON_TYPE = { 'content-type': 'application/json' };
 
 /** `fetch` would not let a test set Host. */
-function ask(url, headers = {}, body?): Promise<{ status: number; headers; json }> {
+function send(url, headers = {}, body?): Promise<{ status: number; headers; json }> {
   return new Promise((resolve, reject) => {
     request(url, { method: body ? 'POST' : 'GET', headers }, async (response) => {
       const content = await text(response);
@@ -26,10 +26,16 @@ function ask(url, headers = {}, body?): Promise<{ status: number; headers; json 
   });
 }
 
+/** Starts a dashboard. `ask` is `send` with its token. */
+async function signedInTo(app, flags = []) {
+  const dashboard = await dashboardOf(app, flags);
+  return { ...dashboard, ask: (url, headers = {}, body?) => send(url, { ...dashboard.signedIn, ...headers }, body) };
+}
+
 test('it answers only to loopback names, and changes nothing for another site', async (t) => {
   const app = project(t);
   const id = await app.add('a');
-  const url = await dashboardOf(app);
+  const { url, ask } = await signedInTo(app);
   const cancel = `${url}/api/jobs/${id}/cancel`;
   assert.match(url, /^http:\/\/127\.0\.0\.1:/);
   assert.match((await ask(url)).headers['content-security-policy'], /default-src 'self'; frame-ancestors 'none'/);
@@ -41,6 +47,7 @@ test('it answers only to loopback names, and changes nothing for another site', 
     { ...JSON_TYPE, origin: 'http://other.example' },
     { ...JSON_TYPE, origin: 'http://127.0.0.1:1' },
     { ...JSON_TYPE, origin: 'null' },
+    { ...JSON_TYPE, 'sec-fetch-site': 'same-site' },
     { 'content-type': 'text/plain' },
   ]) {
     assert.equal((await ask(cancel, headers, {})).status, 403);
@@ -53,19 +60,39 @@ test('it answers only to loopback names, and changes nothing for another site', 
   });
 });
 
-test('any other address needs a token, which then guards all data and is never printed', async (t) => {
+test('given no token it makes a new one each time, without which nothing can be read or changed', async (t) => {
   const app = project(t);
-  for (const args of [
-    ['dashboard', '--host', '0.0.0.0'],
-    ['start', '--dashboard', '0', '--dashboard-host', '0.0.0.0'],
-  ]) {
-    const { exitCode, stderr } = await app.cli(args);
-    assert.deepEqual([exitCode, /RUNNER_DASHBOARD_TOKEN/.test(stderr)], [2, true]);
+  const id = await app.add('a');
+  const [one, other] = await Promise.all([dashboardOf(app), dashboardOf(app)]);
+  assert.match(one.link, /^http:\/\/127\.0\.0\.1:\d+\/#token=[0-9a-f]{32}$/);
+  for (const headers of [JSON_TYPE, { ...JSON_TYPE, ...other.signedIn }]) {
+    for (const path of ['/api/overview', `/api/jobs/${id}`, '/?path=/api/jobs', '/app.js?path=/api/jobs'])
+      assert.equal((await send(one.url + path, headers)).status, 401, path);
+    assert.equal((await send(`${one.url}/?path=/api/jobs/${id}/cancel`, headers, {})).status, 401);
   }
+  assert.equal((await one.api(`jobs/${id}`)).status, 'pending');
+});
+
+test('with --read-only the server refuses every change', async (t) => {
+  const app = project(t);
+  const id = await app.add('a');
+  const { api } = await dashboardOf(app, ['--read-only']);
+  for (const [route, body] of [
+    [`jobs/${id}/cancel`, {}],
+    ['jobs/cancel', { jobs: [`${id}.1`] }],
+    ['queues', { name: 'default', paused: true }],
+  ] as const)
+    await assert.rejects(api(route, body), /403: This dashboard is read-only/);
+  assert.equal((await api(`jobs/${id}`)).status, 'pending');
+});
+
+test('a token that is given guards all data under any host name, and is never printed', async (t) => {
+  const app = project(t);
   assert.doesNotMatch((await app.cli(['dashboard', '--token', 'hunter2'])).stderr, /hunter2/);
-  const url = await dashboardOf(app, [], { RUNNER_DASHBOARD_TOKEN: TOKEN });
+  const { url, link } = await dashboardOf(app, [], { RUNNER_DASHBOARD_TOKEN: TOKEN });
+  assert.equal(link, url);
   const statusWith = async (token?) =>
-    (await ask(`${url}/api/overview`, { host: 'jobs.example', ...(token && { authorization: `Bearer ${token}` }) }))
+    (await send(`${url}/api/overview`, { host: 'jobs.example', ...(token && { authorization: `Bearer ${token}` }) }))
       .status;
   assert.deepEqual([await statusWith(), await statusWith(`${TOKEN}x`), await statusWith(TOKEN)], [401, 401, 200]);
 });
@@ -74,9 +101,9 @@ test('start --dashboard serves it beside the worker, as the config file can ask,
   const app = project(t, { a: '() => 1' });
   app.write('runner.config.ts', 'export default { dashboard: 0 };');
   const worker = await app.workerProcess();
-  const [url, port] = /http:\S+:(\d+)/.exec(worker.output());
+  const [link, port] = /http:\S+:(\d+)\S+/.exec(worker.output());
   await app.run('a');
-  await until('it has counted the job', async () => (await ask(`${url}/api/overview`)).json.statuses.completed === 1);
+  await until('it has counted the job', async () => (await clientOf(link).api('overview')).statuses.completed === 1);
   assert.match(
     (await app.cli(['start', '--dashboard', port])).stderr,
     /^error: Cannot serve the dashboard: .*EADDRINUSE/,
@@ -90,7 +117,7 @@ test('paging finds every match once, however far back, and bad input is refused 
   const added = await app.queue.addMany(
     Array.from({ length: 25_000 }, (_, n) => ({ task: n < 60 || n % 5000 === 0 ? 'rare' : 'common' })),
   );
-  const url = await dashboardOf(app);
+  const { url, ask } = await signedInTo(app);
   const found = [];
   for (let before = ''; before !== null; ) {
     const { items, next } = (await ask(`${url}/api/jobs?task=rare${before && `&before=${before}`}`)).json;
@@ -114,7 +141,7 @@ test('paging finds every match once, however far back, and bad input is refused 
     const answer = await ask(`${url}/api/${path}`);
     assert.deepEqual([answer.status, why.test(answer.json.error)], [status, true], path);
   }
-  assert.equal((await ask(`${url}/api/dead/purge`, JSON_TYPE, {})).status, 400);
+  assert.equal((await ask(`${url}/api/jobs/purge`, JSON_TYPE, {})).status, 400);
 });
 
 test("ids in messages do not split a group, and a group's action spares the jobs that have died since", async (t) => {
@@ -129,18 +156,18 @@ test("ids in messages do not split a group, and a group's action spares the jobs
   ]);
   await app.queue.addMany(messages.flat().map((payload) => ({ task: 'a', payload })));
   await until('they are dead', async () => (await app.queue.stats()).failed === 90);
-  const url = await dashboardOf(app);
+  const { url, ask } = await signedInTo(app);
   const { items } = (await ask(`${url}/api/dead`)).json;
   assert.deepEqual(
     items.map(({ count }) => count),
     [30, 30, 30],
   );
+  const { task, group } = items.find(({ error }) => error.includes('job_'));
+  const marks = (await ask(`${url}/api/marks?task=${task}&group=${group}`)).json.items;
   await app.queue.resume('later');
   await app.finished(later);
-  const { task, group, at } = items.find(({ error }) => error.includes('job_'));
-  assert.deepEqual((await ask(`${url}/api/dead/purge`, JSON_TYPE, { task, group, finishedBy: at })).json, {
-    count: 30,
-  });
+  const jobs = marks.map(({ id, round }) => `${id}.${round}`);
+  assert.equal((await ask(`${url}/api/jobs/purge`, JSON_TYPE, { jobs })).json.count, 30);
   assert.equal((await app.queue.get(later)).status, 'failed');
 });
 
@@ -149,4 +176,48 @@ test("a worker's last jobs are in the charts", async (t) => {
   await app.queue.addMany(Array(5).fill({ task: 'a' }));
   await app.cli(['start', '--once', '--concurrency', '1']);
   assert.deepEqual(await app.sql('select sum(completed)::int from runner.activity'), [{ sum: 5 }]);
+});
+
+test('a change skips each job that is no longer as it was seen, and says why', async (t) => {
+  const app = project(t, { a: '() => { throw new NoRetryError(); }' });
+  const worker = await app.worker({ logLevel: 'silent' });
+  const dead = [];
+  for (const unique of [false, false, false, true]) dead.push((await app.run('a', {}, { unique })).id);
+  await app.queue.retry(dead[1]);
+  await app.finished(dead[1]);
+  await app.queue.purge(dead[2]);
+  await worker.stop();
+  const holder = await app.add('a', {}, { unique: true });
+  const { api } = await dashboardOf(app);
+  assert.deepEqual(await api('jobs/retry', { jobs: dead.map((id) => `${id}.1`) }), {
+    count: 1,
+    skipped: { deleted: 1, 'retried meanwhile': 1, 'held back by an unfinished job with the same unique key': 1 },
+    orphans: 0,
+  });
+  assert.deepEqual((await api('jobs/purge', { jobs: [`${holder}.1`] })).skipped, { 'now pending': 1 });
+  await assert.rejects(api(`jobs/${dead[1]}/purge`, { round: 1 }), /409: Job \d+ has been retried meanwhile/);
+  assert.equal((await app.queue.get(dead[1])).status, 'failed');
+});
+
+test('the charts show the longest single wait, and the period that is under way', async (t) => {
+  const app = project(t, { a: '() => 1' });
+  await app.queue.addMany([...Array(29).fill({ task: 'a' }), { task: 'a', runAt: new Date(Date.now() - 3_700_000) }]);
+  await app.cli(['start', '--once', '--concurrency', '1']);
+  const { api } = await dashboardOf(app);
+  const { activity } = await api('overview?range=1h');
+  assert.equal(activity.at(-1).completed + activity.at(-2).completed, 30);
+  assert.equal(Math.floor(Math.max(...activity.map(({ longestWait }) => longestWait)) / 100_000), 37);
+  assert.deepEqual((await api('overview')).workers, []);
+});
+
+test('a large backlog is estimated, and a small queue beside it is counted', async (t) => {
+  const app = project(t);
+  await app.queue.addMany(Array(3).fill({ task: 'mail', queue: 'small' }));
+  await app.add('export', {}, { runAt: new Date(Date.now() - 3_600_000) });
+  await app.queue.addMany(Array(40_000).fill({ task: 'export' }));
+  const { queues, statuses, estimated } = await (await dashboardOf(app)).api('overview');
+  const [large, small] = queues;
+  assert.deepEqual([estimated, large.isEstimate, small.isEstimate, small.due], [['pending'], true, false, 3]);
+  assert.ok(Math.abs(statuses.pending / 40_000 - 1) < 0.25, `${statuses.pending}`);
+  assert.ok(large.age >= 3_600_000);
 });

@@ -1,37 +1,48 @@
 import { progressOf } from '../../job/api/progress-display.ts';
-import type { Decoded } from '../../job/json/encode.ts';
-import type { jobView } from '../views.ts';
-import { request, useLoaded } from './fetching.ts';
-import { Action, Await, Card, Status, Time } from './parts.tsx';
-import { go, Link } from './route.tsx';
+import type { ValueStart } from '../../store/reports/job-page.ts';
+import type { ChangeName } from '../changes.ts';
+import type { jobView } from '../views/job.ts';
+import { Action, notify } from './action.tsx';
+import { indentJson, size } from './format.ts';
+import { useRequest } from './loading.ts';
+import { Await, Card, Status, Text, Time } from './parts.tsx';
+import { type Answer, request } from './request.ts';
+import { go, Link, type Params } from './route.tsx';
 import { Steps } from './steps.tsx';
 import { Timeline } from './timeline.tsx';
 
-export type JobData = Decoded<Awaited<ReturnType<typeof jobView>>>;
+export type JobData = Answer<typeof jobView>;
 
-export function Job({ id }: { id: string }) {
-  const path = `jobs/${encodeURIComponent(id)}`;
-  const loaded = useLoaded(
-    path,
-    () => request(path) as Promise<JobData>,
-    ({ finishedAt }) => (finishedAt ? undefined : 1000),
-  );
+export function Job({ route: { job: id, search } }: { route: Params }) {
+  const loaded = useRequest<JobData>(`jobs/${/^\d+$/.test(id ?? '') ? id : 'invalid'}`);
   return (
     <Await loaded={loaded}>
       {(job) => (
         <>
           <div class="heading">
             <h1>
-              {job.task} <span class="faint">#{job.id}</span> <Status status={job.status} />
+              {job.task} <span class="faint">#{job.id}</span>{' '}
+              <Status status={job.isCancelling ? 'cancelling' : job.status} />
             </h1>
-            <Actions job={job} path={path} reload={loaded.reload} />
+            <Actions job={job} reload={loaded.reload} />
           </div>
+          {search && (
+            <p class="faint">
+              This job has that id. <Link to={{ view: 'jobs', search }}>Search for the text “{search}” instead</Link>
+            </p>
+          )}
+          {job.worker?.isLost && (
+            <p class="alert">
+              Its worker is lost. The job {job.isCancelling ? 'is cancelled' : 'ends this attempt'} once another worker
+              has reclaimed it.
+            </p>
+          )}
           <Facts job={job} />
           <div class="columns">
             <div>
               {job.isWorkflow && (
                 <Card title="Steps">
-                  <Steps id={job.id} isLive={!job.finishedAt} />
+                  <Steps id={job.id} />
                 </Card>
               )}
               <Card title="Attempts">
@@ -40,14 +51,8 @@ export function Job({ id }: { id: string }) {
             </div>
             <div>
               {job.progress !== null && <Progress value={job.progress} />}
-              <Card title="Payload">
-                <pre>{job.payload}</pre>
-              </Card>
-              {job.result !== null && (
-                <Card title="Result">
-                  <pre>{job.result}</pre>
-                </Card>
-              )}
+              <Value id={job.id} title="Payload" value={job.payload} />
+              {job.result !== null && <Value id={job.id} title="Result" value={job.result} />}
             </div>
           </div>
         </>
@@ -56,35 +61,60 @@ export function Job({ id }: { id: string }) {
   );
 }
 
-function Actions({ job: { status, finishedAt }, path, reload }: { job: JobData; path: string; reload(): void }) {
+/** Each button has a key of its own, so that the focus never passes from one to another that takes its place. */
+function Actions({ job, reload }: { job: JobData; reload(): void }) {
+  const { status, finishedAt, isCancelling, endedWorkflow: workflow } = job;
   const isDead = Boolean(finishedAt) && status !== 'completed';
+  const name = `${job.task} #${job.id}`;
+  const change =
+    (kind: ChangeName, news: string, question?: string, { id, round }: { id: string; round: number } = job) =>
+    async () => {
+      if (question && !confirm(question)) return undefined;
+      await request(`jobs/${id}/${kind}`, {}, { round });
+      if (kind === 'purge') go({ view: 'jobs' });
+      return news;
+    };
+  const retry =
+    isDead && workflow
+      ? change(
+          'retry',
+          `Resumed ${workflow.task} #${workflow.id}.`,
+          `${name} is a step of ${workflow.task} #${workflow.id}. Resume that workflow? Every step of it that has not completed runs again.`,
+          workflow,
+        )
+      : change('retry', `Retried ${name}.`);
   return (
     <div class="actions">
       {(isDead || status === 'retrying') && (
-        <Action path={`${path}/retry`} onDone={reload}>
+        <Action key="retry" run={retry} onDone={reload}>
           {isDead ? 'Retry' : 'Retry now'}
         </Action>
       )}
       {status === 'completed' && (
-        <Action path={`${path}/rerun`} question="This job has completed. Run it again?" onDone={reload}>
+        <Action
+          key="rerun"
+          run={change('rerun', `Retried ${name}.`, `${name} has completed. Run it again?`)}
+          onDone={reload}
+        >
           Run again
         </Action>
       )}
       {finishedAt ? (
         <Action
           key="purge"
-          path={`${path}/purge`}
-          question="Delete this job for good?"
-          onDone={() => go({ view: 'jobs' })}
+          run={change('purge', `Purged ${name}.`, `Delete ${name} for good?`)}
+          onDone={reload}
+          isDangerous
         >
           Purge
         </Action>
       ) : (
         <Action
           key="cancel"
-          path={`${path}/cancel`}
-          question="Cancel this job? If it is running, it is killed."
+          run={change('cancel', `Asked to cancel ${name}.`, `Cancel ${name}? If it is running, it is killed.`)}
           onDone={reload}
+          isDisabled={isCancelling}
+          isDangerous
         >
           Cancel
         </Action>
@@ -100,7 +130,9 @@ function Facts({ job }: { job: JobData }) {
     Key: job.key && <Link to={{ view: 'jobs', key: job.key }}>{job.key}</Link>,
     Parent: job.parentId && <Link to={{ job: job.parentId }}>#{job.parentId}</Link>,
     Priority: `${job.priority}`,
+    Round: job.round > 1 && `${job.round}`,
     Attempt: `${job.attempt} of ${job.maxAttempts}`,
+    Worker: job.worker && `${job.worker.host}, pid ${job.worker.pid}`,
     Added: time(job.createdAt),
     Due: ['pending', 'retrying'].includes(job.status) && time(job.runAt),
     Finished: time(job.finishedAt),
@@ -118,6 +150,26 @@ function Facts({ job }: { job: JobData }) {
           ),
       )}
     </dl>
+  );
+}
+
+function Value({ id, title, value }: { id: string; title: string; value: ValueStart }) {
+  const isCut = new Blob([value.json]).size < value.size;
+  const download = async () => {
+    const { json } = await request<{ json: string }>(`jobs/${id}/values/${title.toLowerCase()}`);
+    const href = URL.createObjectURL(new Blob([json], { type: 'application/json' }));
+    Object.assign(document.createElement('a'), { href, download: `job-${id}-${title.toLowerCase()}.json` }).click();
+    URL.revokeObjectURL(href);
+  };
+  const button = (
+    <button type="button" class="quiet" onClick={() => download().catch(({ message }) => notify(message, true))}>
+      This is its start. Download all {size(value.size)}
+    </button>
+  );
+  return (
+    <Card title={title} aside={isCut && button}>
+      <Text text={indentJson(value.json) + (isCut ? '…' : '')} />
+    </Card>
   );
 }
 

@@ -1,64 +1,99 @@
-import type { Decoded } from '../../job/json/encode.ts';
-import type { overview } from '../views.ts';
-import { Chart } from './chart.tsx';
-import { request, useLoaded } from './fetching.ts';
-import { count, rate, span } from './format.ts';
-import { Action, Await, Card, Empty, Status, Time } from './parts.tsx';
-import { Link, type Params, queryOf } from './route.tsx';
+import type { overview } from '../views/overview.ts';
+import { Action } from './action.tsx';
+import { Chart, highest } from './chart.tsx';
+import { count, estimate, plural, rate, span } from './format.ts';
+import { useRequest } from './loading.ts';
+import { Await, Card, Empty, Ranges, Status, Time } from './parts.tsx';
+import { type Answer, request } from './request.ts';
+import { Link, type Params } from './route.tsx';
+import { useSteady } from './steady.ts';
+import { Workers } from './workers.tsx';
 
-type Data = Decoded<Awaited<ReturnType<typeof overview>>>;
+type Data = Answer<typeof overview>;
 
-export function Overview({ route: { range } }: { route: Params }) {
-  const path = `overview${queryOf({ range })}`;
-  const loaded = useLoaded(
-    path,
-    () => request(path) as Promise<Data>,
-    ({ countedAgo, countProblem }) => (countedAgo === null && !countProblem ? 100 : 2000),
-  );
+const MOST_PROBLEMS = 6;
+
+export function Overview({ route }: { route: Params }) {
+  const range = route.range ?? '5m';
+  const loaded = useRequest<Data>('overview', { range });
   return (
-    <Await loaded={loaded}>
-      {(data) => (
-        <>
-          <div class="heading">
-            <div>
-              <h1>Overview</h1>
-              <p class="faint">{data.database}</p>
+    <>
+      <div class="heading">
+        <div>
+          <h1>Overview</h1>
+          <p class="faint">{loaded.data?.database}&nbsp;</p>
+        </div>
+        <Ranges route={{}} ranges={['5m', '15m', '1h']} chosen={range} />
+      </div>
+      <Await loaded={loaded}>
+        {(data) => (
+          <>
+            <Problems {...data} />
+            <Totals {...data} />
+            <Charts {...data} />
+            <div class="columns">
+              <div>
+                <Queues {...data} reload={loaded.reload} />
+                <Schedules {...data} />
+              </div>
+              <Workers workers={data.workers} />
             </div>
-            <nav class="segments" aria-label="Time range">
-              {['5m', '15m', '1h'].map((each) => (
-                <Link key={each} to={{ range: each }} current={each === (range ?? '5m')}>
-                  {each}
-                </Link>
-              ))}
-            </nav>
-          </div>
-          {data.countProblem && (
-            <p class="alert" role="alert">
-              The jobs could not be counted. {data.countProblem}
-            </p>
-          )}
-          <Totals {...data} />
-          <Charts {...data} />
-          <div class="columns">
-            <div>
-              <Queues {...data} reload={loaded.reload} />
-              <Schedules {...data} />
-            </div>
-            <Workers {...data} />
-          </div>
-        </>
-      )}
-    </Await>
+          </>
+        )}
+      </Await>
+    </>
   );
 }
 
-function Totals({ statuses, countedAgo }: Data) {
+/** What needs attention goes first, where a phone shows it without scrolling. */
+function Problems({ workers, unserved, schedules, statuses }: Data) {
+  const hasWorker = workers.some(({ state }) => state !== 'lost');
+  const hasJobs = Object.values(statuses).some(Boolean);
+  const problems = [
+    ...workers
+      .filter(({ state }) => state !== 'live')
+      .toReversed()
+      .map(({ id, host, pid, state, seenAt }) => (
+        <li key={id}>
+          The worker with pid {pid} on {host} is {state}. It was last seen <Time at={seenAt} />.
+        </li>
+      )),
+    ...unserved.map(({ queue, task, count: due }) => (
+      <li key={`${queue} ${task}`}>
+        {task ? `No worker of the queue ${queue} has the task ${task}` : `No worker serves the queue ${queue}`}:{' '}
+        <Link to={{ view: 'jobs', queue, task }}>{plural(due, 'job')} due</Link>.
+      </li>
+    )),
+    ...schedules
+      .filter(({ isServed }) => hasWorker && !isServed)
+      .map(({ task }) => (
+        <li key={task}>
+          No worker has the schedule of {task}, so it does not tick. If that is meant, run{' '}
+          <code>runner tasks forget</code> for it.
+        </li>
+      )),
+  ];
+  return problems.length > 0 ? (
+    <section class="alert" aria-label="Problems">
+      <ul>
+        {problems.slice(0, MOST_PROBLEMS)}
+        {problems.length > MOST_PROBLEMS && <li>And {plural(problems.length - MOST_PROBLEMS, 'other problem')}.</li>}
+      </ul>
+    </section>
+  ) : hasJobs ? null : (
+    <p class="card padded">
+      There are no jobs yet. Add one with <code>runner enqueue TASK</code>, or <code>queue.add</code>.
+    </p>
+  );
+}
+
+function Totals({ statuses, estimated }: Data) {
   return (
     <nav class="totals" aria-label="Jobs by status">
       {Object.entries(statuses).map(([status, total]) => (
         <Link key={status} to={{ view: 'jobs', status }} class="card">
           <Status status={status} />
-          <strong>{countedAgo === null ? '…' : count(total)}</strong>
+          <strong>{estimated.some((each) => each === status) ? estimate(total) : count(total)}</strong>
         </Link>
       ))}
     </nav>
@@ -66,36 +101,41 @@ function Totals({ statuses, countedAgo }: Data) {
 }
 
 function Charts({ activity, period }: Data) {
-  type Period = Data['activity'][number];
-  const sum = (of: (each: Period) => number) => activity.reduce((total, each) => total + of(each), 0);
-  const series = (of: (each: Period) => number) => activity.map((each) => ({ at: each.at, value: of(each) }));
+  const axis = { from: Date.parse(activity[0]?.at ?? ''), period };
+  const sum = (name: 'completed' | 'failed' | 'waited') => activity.reduce((total, each) => total + each[name], 0);
   const perSecond = (title: string, name: 'completed' | 'failed') => {
-    const of = (each: Period) => (each[name] / period) * 1000;
-    return (
-      <Chart title={title} tone={name} points={series(of)} summary={rate(sum(of) / activity.length)} format={rate} />
-    );
+    const values = activity.map((each) => (each[name] / period) * 1000);
+    const summary = rate((sum(name) / period / activity.length) * 1000);
+    const note = `on average; ${rate(highest(values))} in the busiest ${span(period)}`;
+    return <Chart title={title} tone={name} {...{ ...axis, values, summary, note }} format={rate} />;
   };
-  const ended = ({ completed, failed }: Period) => completed + failed;
-  const meanWait = span(sum(({ waited }) => waited) / (sum(ended) || 1));
+  const waits = activity.map(({ completed, failed, longestWait }) => (completed + failed > 0 ? longestWait : null));
+  const meanWait = sum('waited') / (sum('completed') + sum('failed') || 1);
   return (
     <div class="charts">
       {perSecond('Completed', 'completed')}
       {perSecond('Failed attempts', 'failed')}
       <Chart
-        title="Waiting time"
+        title="Longest wait"
         tone="running"
-        points={series((each) => each.waited / (ended(each) || 1))}
-        summary={meanWait}
+        {...axis}
+        values={waits}
+        summary={span(highest(waits))}
+        note={`at most, and ${span(meanWait)} on average`}
         format={span}
       />
     </div>
   );
 }
 
-function Queues({ queues, countedAgo, reload }: Data & { reload(): void }) {
-  const isOld = countedAgo !== null && countedAgo > 5000;
+function Queues({ queues, otherQueues, reload }: Data & { reload(): void }) {
+  const { ref, rows } = useSteady<Data['queues'][number], HTMLTableSectionElement>(queues, ({ name }) => name);
+  const setPaused = async (name: string, paused: boolean) => {
+    await request('queues', {}, { name, paused });
+    return `${paused ? 'Paused' : 'Resumed'} the queue ${name}.`;
+  };
   return (
-    <Card title="Queues" aside={isOld && <span class="faint">counted {span(countedAgo)} ago</span>}>
+    <Card title="Queues">
       <table>
         <thead>
           <tr>
@@ -104,61 +144,33 @@ function Queues({ queues, countedAgo, reload }: Data & { reload(): void }) {
             <th class="number wide">Later</th>
             <th class="number wide">Running</th>
             <th class="number">Oldest</th>
-            <th aria-label="Actions" />
+            <td />
           </tr>
         </thead>
-        <tbody>
-          {queues.map(({ name, paused, due, scheduled, running, age }) => (
-            <tr key={name}>
-              <td>
-                <Link to={{ view: 'jobs', queue: name }}>{name}</Link> {paused && <Status status="paused" />}
-              </td>
-              <td class="number">{count(due)}</td>
-              <td class="number wide">{count(scheduled)}</td>
-              <td class="number wide">{count(running)}</td>
-              <td class="number">{due > 0 ? span(age) : '–'}</td>
-              <td class="number">
-                <Action path="queues" body={{ name, paused: !paused }} onDone={reload}>
-                  {paused ? 'Resume' : 'Pause'}
-                </Action>
-              </td>
-            </tr>
-          ))}
+        <tbody ref={ref}>
+          {rows.map(({ item: { name, paused, due, scheduled, running, age, isEstimate }, isGone }) => {
+            const figure = (value: number) => (isGone ? '–' : isEstimate && value > 0 ? estimate(value) : count(value));
+            const isPaused = paused && !isGone;
+            return (
+              <tr key={name}>
+                <td>
+                  <Link to={{ view: 'jobs', queue: name }}>{name}</Link> {isPaused && <Status status="paused" />}
+                </td>
+                <td class="number">{figure(due)}</td>
+                <td class="number wide">{figure(scheduled)}</td>
+                <td class="number wide">{isGone ? '–' : count(running)}</td>
+                <td class="number">{due > 0 && !isGone ? span(age) : '–'}</td>
+                <td class="number">
+                  <Action run={() => setPaused(name, !isPaused)} onDone={reload}>
+                    {isPaused ? 'Resume' : 'Pause'}
+                  </Action>
+                </td>
+              </tr>
+            );
+          })}
         </tbody>
       </table>
-    </Card>
-  );
-}
-
-function Workers({ workers }: Data) {
-  return (
-    <Card title="Workers">
-      {workers.length === 0 && (
-        <Empty>
-          No worker is running. Start one with <code>runner start</code>.
-        </Empty>
-      )}
-      {workers.map(({ id, host, pid, silent, children }) => (
-        <div key={id} class="worker">
-          <h3>
-            {host} <span class="faint">pid {pid}</span> {silent && <Status status="silent" />}
-            <span class="faint end">
-              {children.filter(({ job }) => job).length} of {children.length} busy
-            </span>
-          </h3>
-          <ul>
-            {children.map(({ pid: child, job, startedAt }, slot) => (
-              <li key={slot} class={job ? 'busy' : ''}>
-                {job ? <Link to={{ job: job.id }}>{`${job.task} #${job.id}`}</Link> : <span class="faint">idle</span>}
-                <span class="faint">
-                  pid {child ?? '…'}
-                  {startedAt && ` · ${span(Math.max(Date.now() - Date.parse(startedAt), 0))}`}
-                </span>
-              </li>
-            ))}
-          </ul>
-        </div>
-      ))}
+      {otherQueues > 0 && <Empty>And {plural(otherQueues, 'queue')} with fewer jobs due.</Empty>}
     </Card>
   );
 }
@@ -188,7 +200,7 @@ function Schedules({ schedules }: Data) {
                 <td>
                   <code class="chip">{schedule}</code> <span class="faint">{timeZone}</span>
                 </td>
-                <td class="number">{next ? <Time at={next} /> : <span class="faint">no worker has it</span>}</td>
+                <td class="number">{next ? <Time at={next} /> : <span class="problem">no worker has it</span>}</td>
               </tr>
             ))}
           </tbody>

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
-import { type Loaded, request } from './fetching.ts';
-import { relative } from './format.ts';
-import { go, type Params } from './route.tsx';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import { relative, withoutCodes } from './format.ts';
+import type { Loaded } from './loading.ts';
+import { go, Link, type Params, queryOf } from './route.tsx';
 
 type Children = { children: ComponentChildren };
 
@@ -34,52 +34,39 @@ export function Empty({ children }: Children) {
   return <p class="empty">{children}</p>;
 }
 
-/** Shows the last data that came, below any error that has come since. */
+/** Shows the last data that came. If it has grown old, the page as a whole says so. */
 export function Await<T>({ loaded, children }: { loaded: Loaded<T>; children: (data: T) => ComponentChildren }) {
   const { data, error } = loaded;
-  return (
-    <>
-      {error && (
-        <p class="alert" role="alert">
-          {error}
-        </p>
-      )}
-      {data === undefined ? !error && <Empty>Loading…</Empty> : children(data)}
-    </>
+  if (data !== undefined) return <>{children(data)}</>;
+  return error ? (
+    <p class="alert" role="alert">
+      {error}
+    </p>
+  ) : (
+    <Empty>Loading…</Empty>
   );
 }
 
-interface ActionProps extends Children {
-  path: string;
-  body?: object;
-  /** Asked first, for what cannot be undone. */
-  question?: string;
-  onDone(count: number): void;
+export function Ranges({ route, ranges, chosen }: { route: Params; ranges: string[]; chosen: string }) {
+  return (
+    <nav class="segments" aria-label="Time range">
+      {ranges.map((range) => (
+        <Link key={range} to={{ ...route, range }} current={range === chosen}>
+          {range}
+        </Link>
+      ))}
+    </nav>
+  );
 }
 
-export function Action({ path, body = {}, question, onDone, children }: ActionProps) {
-  const [state, setState] = useState<{ busy?: boolean; error?: string }>({});
-  const act = async () => {
-    if (state.busy || (question && !confirm(question))) return;
-    setState({ busy: true });
-    try {
-      onDone((await request<{ count: number }>(path, body)).count);
-      setState({});
-    } catch (error) {
-      setState({ error: (error as Error).message });
-    }
-  };
+/** Text of any length, in a box that the keyboard can scroll. */
+export function Text({ text, atEnd }: { text: string; atEnd?: boolean }) {
+  // A reversed column starts at its end, also when it is drawn inside something that is folded.
   return (
-    <>
-      <button type="button" class={question && 'danger'} aria-busy={state.busy} onClick={act}>
-        {children}
-      </button>
-      {state.error && (
-        <span class="problem" role="alert">
-          {state.error}
-        </span>
-      )}
-    </>
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: Safari does not focus a scrolling box by itself.
+    <div class={atEnd ? 'text at-end' : 'text'} tabIndex={0}>
+      <pre>{withoutCodes(text)}</pre>
+    </div>
   );
 }
 
@@ -90,21 +77,24 @@ export function Filters({
   fixed,
   children,
 }: Partial<Children> & { route: Params; fields: string[]; fixed: Params }) {
+  const form = useRef<HTMLFormElement>(null);
+  // The fields are set and not made anew, which would lose the focus.
+  useLayoutEffect(() => {
+    for (const field of form.current?.querySelectorAll<HTMLInputElement>('[name]') ?? [])
+      field.value = route[field.name] ?? '';
+  }, [queryOf(route)]);
   const apply = (event: Event) => {
     event.preventDefault();
-    const values = [...new FormData(event.currentTarget as HTMLFormElement)].map(([name, value]) => [
-      name,
-      String(value).trim(),
-    ]);
+    const values = [...new FormData(form.current ?? undefined)].map(([name, value]) => [name, String(value).trim()]);
     go({ ...fixed, ...Object.fromEntries(values) });
   };
   return (
-    <form class="filters" onSubmit={apply}>
+    <form class="filters" ref={form} onSubmit={apply}>
       {children}
       {fields.map((name) => (
-        <label key={`${name} ${route[name]}`}>
+        <label key={name}>
           {name}
-          <input type="search" name={name} defaultValue={route[name] ?? ''} placeholder="any" autocapitalize="off" />
+          <input type="search" name={name} placeholder="any" autocapitalize="off" />
         </label>
       ))}
       <button type="submit">Filter</button>

@@ -1,6 +1,6 @@
 // The whole state of the page is its query string, so any view can be linked to, and served under any path.
 import type { ComponentChildren } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 
 export type Params = Record<string, string | null | undefined>;
 
@@ -9,6 +9,7 @@ export function queryOf(params: Params): string {
 }
 
 export function go(params: Params): void {
+  history.replaceState({ scrollY }, '');
   history.pushState(null, '', queryOf(params));
   dispatchEvent(new PopStateEvent('popstate'));
 }
@@ -20,6 +21,11 @@ export function useRoute(): Params {
     addEventListener('popstate', follow);
     return () => removeEventListener('popstate', follow);
   }, []);
+  // Back returns to where the user had scrolled. The browser would try that before the view is drawn.
+  useLayoutEffect(() => {
+    history.scrollRestoration = 'manual';
+    scrollTo(0, history.state?.scrollY ?? 0);
+  }, [search]);
   return Object.fromEntries(new URLSearchParams(search));
 }
 

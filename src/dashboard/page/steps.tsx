@@ -1,32 +1,39 @@
 import { useState } from 'preact/hooks';
-import type { StepRow } from '../../store/reports/browse.ts';
-import { type Found, paging, useLoaded } from './fetching.ts';
+import type { readSteps, StepRow } from '../../store/reports/steps.ts';
+import { count, plural } from './format.ts';
+import { useLoaded } from './loading.ts';
 import { Await, Status, Time } from './parts.tsx';
+import { type Answer, request } from './request.ts';
 import { Link } from './route.tsx';
 
 const PAGE = 100;
 /** A wider workflow starts with its nested ones folded. */
 const MOST_UNFOLDED = 10;
 
-/** A workflow's calls, with those of nested workflows below them. */
-export function Steps({ id, isLive }: { id: string; isLive: boolean }) {
-  const [wanted, setWanted] = useState(PAGE);
-  const search = paging<StepRow>((from = '0') => `jobs/${id}/steps?from=${from}`, wanted);
-  const loaded = useLoaded<Found<StepRow>>(
-    `${id} ${wanted} ${isLive}`,
-    (_, isWanted) => search(() => {}, isWanted),
-    () => (isLive ? 2000 : undefined),
+/** A workflow's calls, those that have failed first, with those of nested workflows below them. */
+export function Steps({ id }: { id: string }) {
+  const [limit, setLimit] = useState(PAGE);
+  const loaded = useLoaded(`steps ${id}`, () =>
+    request<Answer<typeof readSteps>>(`jobs/${id}/steps`, { limit: `${limit}` }),
   );
+  const showMore = () => {
+    setLimit(limit * 2);
+    loaded.reload();
+  };
   return (
     <Await loaded={loaded}>
-      {({ items, next }) => (
+      {({ counts, failed, items }) => (
         <ol class="tree">
-          {items.map((step) => (
-            <Step key={step.index} step={step} startsOpen={items.length <= MOST_UNFOLDED} isLive={isLive} />
+          <li class="faint">
+            {count(counts.completed)} of {plural(counts.total, 'step')} completed
+            {counts.failed > 0 && `, ${count(counts.failed)} failed`}
+          </li>
+          {[...failed, ...items.filter(({ index }) => !failed.some((step) => step.index === index))].map((step) => (
+            <Step key={step.index} step={step} startsOpen={counts.total <= MOST_UNFOLDED || step === failed[0]} />
           ))}
-          {next && (
+          {counts.total > items.length && (
             <li>
-              <button type="button" onClick={() => setWanted(wanted * 2)}>
+              <button type="button" onClick={showMore}>
                 Show more
               </button>
             </li>
@@ -37,19 +44,29 @@ export function Steps({ id, isLive }: { id: string; isLive: boolean }) {
   );
 }
 
-function Step({ step, startsOpen, isLive }: { step: StepRow; startsOpen: boolean; isLive: boolean }) {
-  const { id, task, status, wakeAt, isWorkflow } = step;
+function Step({ step, startsOpen }: { step: StepRow; startsOpen: boolean }) {
+  const { index, id, task, status, hasFailed, error, wakeAt, isWorkflow } = step;
   const [isOpen, setOpen] = useState(startsOpen);
   return (
     <li>
       <div>
+        <span class="faint index">{index + 1}</span>
         {id ? (
           <Link to={{ job: id }}>
             {task} <span class="faint">#{id}</span>
           </Link>
+        ) : task ? (
+          <span>
+            {task} <span class="faint">(its job has been deleted)</span>
+          </span>
         ) : (
           <span>
-            sleep <span class="faint">ends {wakeAt && <Time at={wakeAt} />}</span>
+            sleep{' '}
+            {wakeAt && status !== 'abandoned' && (
+              <span class="faint">
+                {status === 'completed' ? 'ended' : 'ends'} <Time at={wakeAt} />
+              </span>
+            )}
           </span>
         )}
         {isWorkflow && (
@@ -61,7 +78,11 @@ function Step({ step, startsOpen, isLive }: { step: StepRow; startsOpen: boolean
           <Status status={status} />
         </span>
       </div>
-      {id && isWorkflow && isOpen && <Steps id={id} isLive={isLive} />}
+      {error && <p class="problem">{error}</p>}
+      {hasFailed && status !== 'failed' && status !== 'crashed' && (
+        <p class="faint">It has been retried since, but the workflow has seen only its failure.</p>
+      )}
+      {id && isWorkflow && isOpen && <Steps id={id} />}
     </li>
   );
 }

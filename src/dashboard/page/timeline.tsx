@@ -1,51 +1,59 @@
 import type { ErrorRecord } from '../../job/errors/capture.ts';
-import { plural, span } from './format.ts';
+import { plural, size, span, withoutCodes } from './format.ts';
 import type { JobData } from './job.tsx';
-import { Empty, Status, Time } from './parts.tsx';
+import { Empty, Status, Text, Time } from './parts.tsx';
 
-/** Newest first. */
+/** In characters. A longer message, or one of several lines, is folded below its start. */
+const HEADLINE = 300;
+
+/** Newest first. Once a job has been retried by hand, each attempt names its round. */
 export function Timeline({ job }: { job: JobData }) {
-  const { status, attempt, startedAt, finishedAt, errors, omitted, output } = job;
-  const hasOwnEntry = ['running', 'waiting', 'completed'].includes(status) && startedAt;
-  if (!hasOwnEntry && errors.length === 0 && !output) return <Empty>It has not run{finishedAt ? '' : ' yet'}.</Empty>;
+  const { round, finishedAt, attempts, omitted } = job;
+  const hasNotRun = `It has not run${finishedAt ? '' : ' yet'}.`;
+  if (attempts.length === 0 && round === 1) return <Empty>{hasNotRun}</Empty>;
   return (
     <ol class="timeline">
-      {hasOwnEntry ? (
-        <li class={status}>
-          <h3>
-            Attempt {attempt} <Status status={status} />
-            <span class="faint end">
-              {finishedAt ? `ran ${span(Date.parse(finishedAt) - Date.parse(startedAt))} · ` : 'started '}
-              <Time at={finishedAt ?? startedAt} />
-            </span>
-          </h3>
-          <Fold title="Output" text={output} open />
+      {attempts[0]?.round !== round && (
+        <li>
+          <h3>Round {round}</h3>
+          <p class="faint">No attempt has been made in it{finishedAt ? '' : ' yet'}.</p>
         </li>
-      ) : (
-        output && (
-          <li>
-            <Fold title="Output of earlier runs" text={output} open />
-          </li>
-        )
       )}
-      {errors.toReversed().map((error, i) => (
-        <li key={`${error.round} ${error.attempt}`} class="failed">
-          <h3>
-            Attempt {error.attempt}
-            {error.round > 1 && ` of round ${error.round}`} <span class="status failed">{error.cause}</span>
-            <span class="faint end">
-              {error.duration !== null && `ran ${span(error.duration)} · `}
-              {error.peakMemory !== null && `peak ${Math.round(error.peakMemory / 1024 ** 2)} MB · `}
-              <Time at={error.at} />
-            </span>
-          </h3>
-          <Failure error={error} open={i === 0} />
-          {error.lateOutcome && <p class="alert">It {error.lateOutcome.status} after its job had been reclaimed.</p>}
-          <Fold title="Output" text={error.output} open={i === 0} />
-        </li>
+      {attempts.map((attempt, i) => (
+        <Attempt key={`${attempt.round} ${attempt.attempt}`} job={job} attempt={attempt} open={i === 0} />
       ))}
       {omitted > 0 && <li class="faint">And {plural(omitted, 'earlier attempt')}.</li>}
     </ol>
+  );
+}
+
+function Attempt({ job, attempt, open }: { job: JobData; attempt: JobData['attempts'][number]; open: boolean }) {
+  const { round, status, error, output } = attempt;
+  const isLast = round === job.round && attempt.attempt === job.attempt;
+  // The job's usage is of the last attempt that has ended, which is an earlier one while this is under way.
+  const usage = isLast && (error || status === 'completed') ? job.usage : error && { ...error, cpuTime: null };
+  const at = error?.at ?? (status && (job.finishedAt ?? job.startedAt));
+  const facts = [
+    usage?.duration != null && `ran ${span(usage.duration)}`,
+    usage?.cpuTime != null && `processor ${span(usage.cpuTime)}`,
+    usage?.peakMemory != null && `peak ${size(usage.peakMemory)}`,
+  ].filter(Boolean);
+  return (
+    <li class={error ? 'failed' : status}>
+      <h3>
+        Attempt {attempt.attempt}
+        {job.round > 1 && ` of round ${round}`}{' '}
+        {error ? <span class="status failed">{error.cause}</span> : <Status status={status ?? 'no error'} />}
+        <span class="faint end">
+          {facts.map((fact) => `${fact} · `)}
+          {status && !job.finishedAt && 'started '}
+          {at && <Time at={at} />}
+        </span>
+      </h3>
+      {error && <Failure error={error} open={open} />}
+      {error?.lateOutcome && <p class="alert">It {error.lateOutcome.status} after its job had been reclaimed.</p>}
+      <Fold title="Output" text={output} open={open} atEnd />
+    </li>
   );
 }
 
@@ -57,11 +65,15 @@ function Failure({
   open: boolean;
 }) {
   const frames = error.stack?.match(/(?<=^ +)at .*/gm)?.join('\n');
+  const message = withoutCodes(error.message).trim();
+  const headline = message.split('\n', 1).join('').slice(0, HEADLINE);
   return (
     <>
       <p class="problem">
-        {error.type}: {error.message}
+        {error.type}: {headline}
+        {headline !== message && '…'}
       </p>
+      <Fold title="Whole message" text={headline === message ? '' : message} open={open} />
       <Fold title="Stack" text={frames} open={open} />
       <Fold title="Details" text={Object.keys(error.args).length > 0 ? JSON.stringify(error.args, undefined, 2) : ''} />
       {error.causedBy.map((cause, i) => (
@@ -74,11 +86,11 @@ function Failure({
   );
 }
 
-function Fold({ title, text, open }: { title: string; text?: string | null; open?: boolean }) {
+function Fold({ title, text, open, atEnd }: { title: string; text?: string; open?: boolean; atEnd?: boolean }) {
   return text ? (
     <details open={open}>
       <summary>{title}</summary>
-      <pre>{text}</pre>
+      <Text text={text} atEnd={atEnd} />
     </details>
   ) : null;
 }

@@ -1,13 +1,16 @@
 import { STATUSES, type StatusFilter } from '../../job/api/job.ts';
 import { type Check, identifier, jobId, oneOf, text } from '../../job/options/check.ts';
 import { date } from '../../job/options/time.ts';
+import { type Parameter, searchTests, searchText } from './search.ts';
 
 export interface JobFilter {
   status?: StatusFilter;
   task?: string;
   queue?: string;
   key?: string;
-  /** Only jobs whose last error is in this group, as the dashboard's links name it. */
+  /** Only jobs with this text, in any letter case, in their payload, an error's message, their task or their key. */
+  search?: string;
+  /** Only the dead letters in this group, as the dashboard's links name it. */
   group?: string;
   /** Only jobs that had finished by then: ISO text with its zone. */
   finishedBy?: string;
@@ -20,6 +23,7 @@ export const FILTER_CHECKS = {
   task: identifier,
   queue: identifier,
   key: identifier,
+  search: searchText,
   group: identifier,
   // As given, since it may have microseconds.
   finishedBy: (value, name) => date(text(value, name), name) && String(value),
@@ -28,27 +32,43 @@ export const FILTER_CHECKS = {
 
 export const UNFINISHED_STATUSES: StatusFilter[] = ['pending', 'running', 'waiting', 'retrying'];
 
-export const LAST_ERROR =
-  '(select runner.error_start(error) from runner.failures where job_id = id order by failures.token desc limit 1)';
-
-/** A condition on the view `jobs`. Its parameters are numbered from 1. */
-export function whereClause({ status, task, queue, key, group, finishedBy, before }: JobFilter): {
-  sql: string;
-  values: unknown[];
-} {
+/** A condition on the view `jobs`, for those with ids from `from` on. Its parameters are numbered from 1. */
+export function whereClause(filter: JobFilter, from?: string): { sql: string; values: unknown[] } {
+  const { status, task, queue, key, search, group, finishedBy, before } = filter;
+  const values: unknown[] = [];
+  const parameter: Parameter = (value) => `$${values.push(value)}`;
+  const range = [
+    ...(from === undefined ? [] : [`>= ${parameter(from)}`]),
+    ...(before === undefined ? [] : [`< ${parameter(before)}`]),
+  ];
+  const inRange = (column: string) => range.map((bound) => `${column} ${bound}`).join(' and ') || 'true';
   const tests = [
     ['status = any (?)', status && (status === 'dead' ? ['failed', 'crashed'] : [status])],
     ['is_finished = ?', status && !UNFINISHED_STATUSES.includes(status)],
     ['task = ?', task],
     ['queue = ?', queue],
     ['runner.key_of(options) = ?', key],
-    [`runner.error_group(${LAST_ERROR}) = ?`, group],
+    [`(select ? in (origin, origin || '-' || wording) from runner.dead_letters where job_id = id)`, group],
     ['finished_at <= ?', finishedBy],
-    ['id < ?', before],
   ] as const;
-  const given = tests.filter(([, value]) => value !== undefined);
-  return {
-    sql: given.map(([test], i) => test.replace('?', () => `$${i + 1}`)).join(' and ') || 'true',
-    values: given.map(([, value]) => value),
-  };
+  const given = tests.flatMap(([test, value]) =>
+    value === undefined ? [] : test.replace('?', () => parameter(value)),
+  );
+  if (search !== undefined) {
+    const has = searchTests(search, parameter);
+    const inRow = (payload: string) =>
+      `${has.name('task')} or ${has.name('runner.key_of(options)')} or ${has.json(payload)}`;
+    // Reading each table in order is several times faster than a lookup for each job, unless other tests spare most.
+    given.push(
+      given.length > 0
+        ? `(${inRow('payload')} or (select true from runner.failures where job_id = id and ${has.error('error')} limit 1))`
+        : `id = any (array(
+             select id from runner.unfinished_jobs where ${inRange('id')} and (${inRow('tiny_payload')})
+             union all select id from runner.finished_jobs where ${inRange('id')} and (${inRow('tiny_payload')})
+             union all select job_id from runner.payloads where ${inRange('job_id')} and ${has.json('payload')}
+             union all select job_id from runner.failures where ${inRange('job_id')} and ${has.error('error')}
+           ))`,
+    );
+  }
+  return { sql: [inRange('id'), ...given].join(' and '), values };
 }

@@ -1,5 +1,4 @@
 import type { JobStatus, QueueInfo } from '../../job/api/job.ts';
-import { messageOf } from '../../job/errors/classes.ts';
 import { now } from '../../util/clock.ts';
 import { queryJson, type Session } from '../connection/session.ts';
 
@@ -16,6 +15,11 @@ export interface Count {
 /** Rows whose `count`s add up to the number of finished jobs, by `queue`, `task` and `status`. */
 export const FINISHED_COUNTS = '(table runner.finished_totals union all table runner.finished_changes)';
 
+/** A statement that gives a `Count` for each queue and finished status. */
+export const FINISHED_BY_QUEUE = `
+  select json_build_object('queue', queue, 'status', status, 'due', false, 'count', sum(count), 'age', null)
+  from ${FINISHED_COUNTS} as counts group by queue, status having sum(count) > 0`;
+
 /** Counts by queue and status. It reads every unfinished job, so callers that repeat it use a `CountCache`. */
 export function countAll(session: Session): Promise<Count[]> {
   return queryJson(
@@ -28,8 +32,7 @@ export function countAll(session: Session): Promise<Count[]> {
        coalesce(status <> 'running' and place <= runner.now(), false) as due
      group by queue, status, due
      union all
-     select json_build_object('queue', queue, 'status', status, 'due', false, 'count', sum(count), 'age', null)
-     from ${FINISHED_COUNTS} as counts group by queue, status having sum(count) > 0`,
+     ${FINISHED_BY_QUEUE}`,
   );
 }
 
@@ -60,12 +63,11 @@ const LONGEST_INTERVAL = 300_000;
 
 /** Exact counts, cached for longer the longer counting takes: up to five minutes on a large backlog. */
 export class CountCache {
-  last: { counts: Count[]; at: number } | undefined;
-  /** Why the latest count failed, if it did. */
-  problem: string | undefined;
+  last: { counts: Count[] } | undefined;
   readonly #session: Session;
   #counting: Promise<void> | undefined;
   #expiresAt = 0;
+  #lastTook = 0;
 
   constructor(session: Session) {
     this.#session = session;
@@ -77,20 +79,16 @@ export class CountCache {
     await this.#counting;
   }
 
-  /** Makes the next refresh count again, for a caller that has just changed many jobs. */
-  invalidate(): void {
-    this.#expiresAt = 0;
-  }
-
   async #count(): Promise<void> {
     const at = now();
-    try {
-      this.last = { counts: await countAll(this.#session), at };
-      this.problem = undefined;
-    } catch (error) {
-      this.problem = messageOf(error);
-    }
+    this.last = await countAll(this.#session).then(
+      (counts) => ({ counts }),
+      () => this.last,
+    );
     this.#counting = undefined;
-    this.#expiresAt = at + Math.min(Math.max((now() - at) / TIME_SHARE, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+    // One slow count may only have waited for a lock, or for the database to start. It takes two to slow the pace.
+    const took = Math.min(now() - at, this.#lastTook);
+    this.#lastTook = now() - at;
+    this.#expiresAt = at + Math.min(Math.max(took / TIME_SHARE, SHORTEST_INTERVAL), LONGEST_INTERVAL);
   }
 }

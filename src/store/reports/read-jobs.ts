@@ -4,6 +4,7 @@ import { queryValue, type Row, type Session } from '../connection/session.ts';
 import { type JobFilter, whereClause } from './filter.ts';
 import { FINISHED_COUNTS } from './job-counts.ts';
 import { decode, selectJobs, toJob } from './job-rows.ts';
+import { type Slice, scanJobs } from './scan.ts';
 
 export function noSuchJob(id: string): Error {
   return new JobNotFoundError(`There is no job ${id}. It never existed, or it has expired`);
@@ -35,7 +36,18 @@ export async function listIds(session: Session, filter: JobFilter, limit: number
   return (await newestFirst(session, 'select id from runner.jobs', filter, limit)).flat();
 }
 
-function newestFirst(session: Session, select: string, filter: JobFilter, limit: number): Promise<Row[]> {
+/** As `listJobs`, but gives the jobs as it finds them. */
+export async function* findJobs(session: Session, filter: JobFilter, limit: number): AsyncGenerator<Slice<Job>> {
+  for await (const slice of scanJobs(session, selectJobs('without output'), filter, limit))
+    yield { ...slice, items: slice.items.map(toJob) };
+}
+
+async function newestFirst(session: Session, select: string, filter: JobFilter, limit: number): Promise<Row[]> {
+  if (filter.search !== undefined) {
+    const slices: Row[][] = [];
+    for await (const { items } of scanJobs(session, select, filter, limit)) slices.push(items);
+    return slices.flat();
+  }
   const { sql, values } = whereClause(filter);
   return session.query(`${select} where ${sql} order by id desc limit ${limit}`, values);
 }

@@ -10,7 +10,7 @@ export interface Listening {
   close(): Promise<void>;
 }
 
-export async function listen(what: string, app: Hono, host: string, port: number): Promise<Listening> {
+export async function listen(what: string, app: Pick<Hono, 'fetch'>, host: string, port: number): Promise<Listening> {
   // The process may be an application's, whose own Request and Response must stay as they are.
   const server = createAdaptorServer({ fetch: app.fetch, overrideGlobalObjects: false }) as Server;
   await once(server.listen(port, host), 'listening').catch((error) => {
