@@ -58,12 +58,12 @@ create table runner.dead_changes (like runner.dead_totals);
 alter table runner.dead_changes replica identity full;
 
 -- A failure that 0.1.0 stored has no group. It shares one only with errors that are the same in all but their ids and
--- numbers, causes and stacks included. A number that may be an HTTP status is kept.
+-- numbers, causes and stacks included. A code, or a number that may be an HTTP status, is kept.
 create function runner.group_of(failure runner.failures) returns text
 language sql immutable as $$
   select coalesce(
     failure.error_group,
-    left(md5(regexp_replace(failure.error, E'[0-9a-f-]{8,}|(?<![0-9])(?![45][0-9]{2}\\M)[0-9]+', '0', 'g')), 12) || '-0'
+    left(md5(regexp_replace(failure.error, E'[0-9a-f-]{8,}|(?<![0-9]|ode":"?)(?![45][0-9]{2}\\M)[0-9]+', '0', 'g')), 12) || '-0'
   )
 $$;
 

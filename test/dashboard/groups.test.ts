@@ -51,7 +51,7 @@ test('a status, a name in the schema, the last words and the place each do, but 
 const REAL = {
   fetch: [
     ['reset', 'redirects', 'tls'],
-    '({ how, n, port }) => fetch(`http${how === "tls" ? "s" : ""}://127.0.0.1:${port}/${how}?${n}`)',
+    '({ how, n, port }) => fetch((how === "tls" ? "https" : "http") + "://127.0.0.1:" + port + "/" + how + "?" + n)',
   ],
   pg: [
     ['unique', 'column', 'cast', 'relation'],

@@ -67,7 +67,8 @@ function wordsOf(message: string): string {
   const words = text
     .replace(QUOTED, ' ')
     .replace(/^\p{Lu}(?=\p{Ll})/u, (initial) => initial.toLowerCase())
-    .split(/[\s,;()[\]{}]+/)
+    .split(/\s+/)
+    .flatMap((token) => (/[@/\\]/.test(token) ? [] : token.split(/[,;()[\]{}]+/)))
     .map((word) => word.replace(/[.:!?]{1,3}$/, ''))
     .filter((word) => WORD.test(word));
   return distinct([...words, ...TELLING.flatMap((pattern) => text.match(pattern) ?? [])]).join(' ');
