@@ -17,6 +17,8 @@ const withOwnUrl: BuildOptions = {
 
 for (const folder of ['loader', 'compiler'])
   await build({ ...shared, ...withOwnUrl, entryPoints: [`${folder}/index.js`], outfile: `${folder}/bundle.cjs` });
+for (const name of ['hand-over', 'route'])
+  await build({ ...shared, entryPoints: [`child/network/${name}.js`], outfile: `child/network/${name}.cjs` });
 await build({
   ...shared,
   entryPoints: ['pool/process/reaper-main.js'],

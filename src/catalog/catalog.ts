@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { DiscoveryError, messageOf } from '../job/errors/classes.ts';
-import { isUntrusted } from '../job/options/grants.ts';
+import { type GrantSource, isUntrusted } from '../job/options/grants.ts';
 import type { TaskReport } from '../job/rules/policy.ts';
 import { reachableFrom, readModules } from '../loader/build.ts';
 import { checkRelease, throughLink } from '../pool/process/release.ts';
@@ -11,6 +11,7 @@ import { now } from '../util/clock.ts';
 import { listTasks, type TaskFile } from './discover.ts';
 import type { CatalogSettings, Loader } from './loader.ts';
 import { TrustedLoader } from './trusted.ts';
+import { warnOfUnmatched } from './untrusted/granted.ts';
 import { UntrustedLoader } from './untrusted/loader.ts';
 
 const CONCURRENT_LOADS = 4;
@@ -42,7 +43,8 @@ interface Entry {
 export class Catalog {
   /** Goes up with every change. */
   version = 0;
-  readonly #settings: CatalogSettings;
+  readonly #grantSource: GrantSource | undefined;
+  #settings: CatalogSettings;
   readonly #setup: ChildSetup;
   readonly #listener: Partial<CatalogListener>;
   readonly #entries = new Map<string, Entry>();
@@ -56,6 +58,7 @@ export class Catalog {
 
   constructor(settings: CatalogSettings, setup: ChildSetup, listener: Partial<CatalogListener> = {}) {
     this.#settings = { ...settings, runners: throughLink(settings.runners), root: throughLink(settings.root) };
+    this.#grantSource = settings.sandbox.source;
     this.#setup = setup;
     this.#listener = listener;
   }
@@ -88,7 +91,10 @@ export class Catalog {
       checkRelease();
       const files = new Map((await listTasks(this.#settings.runners)).map((found) => [found.name, found]));
       const names = [...new Set([...files.keys(), ...this.#entries.keys()])];
-      const outdated = scope === 'everything' ? names : this.#outdatedAmong(names, files);
+      const hasNewGrants = names.some(isUntrusted) && (scope === 'everything' || this.#grantSource?.changed);
+      if (hasNewGrants) await this.#readGrants([...files.keys()]);
+      // Trusted modules depend on the grants too, since they may not import from a folder that a sandbox can write.
+      const outdated = scope === 'everything' || hasNewGrants ? names : this.#outdatedAmong(names, files);
       if (outdated.length === 0 || this.#closed) return undefined;
       for (const name of outdated) {
         clearTimeout(this.#entries.get(name)?.retry);
@@ -147,6 +153,17 @@ export class Catalog {
     for (const { retry } of this.#entries.values()) clearTimeout(retry);
     await Promise.all([...this.#loaders].map((loader) => loader.close()));
     await Promise.all([this.#listings, this.#trustedLoads, this.#untrustedLoads].map((queue) => queue.onIdle()));
+  }
+
+  async #readGrants(names: string[]): Promise<void> {
+    if (!this.#grantSource) return;
+    try {
+      const sandbox = await this.#grantSource.read();
+      this.#settings = { ...this.#settings, sandbox, grantsProblem: undefined };
+      warnOfUnmatched(names, sandbox, this.#setup.log);
+    } catch (error) {
+      this.#settings = { ...this.#settings, grantsProblem: messageOf(error) };
+    }
   }
 
   /** Trusted modules share their imports and their children, so a change to one outdates them all. */

@@ -10,6 +10,8 @@ export interface CatalogSettings {
   root: string;
   defaults: PolicyDefaults;
   sandbox: Grants;
+  /** Why the grants could not be read again. No untrusted module loads meanwhile. */
+  grantsProblem?: string;
 }
 
 /** Loads task modules from one snapshot of their files. A reload uses a new loader. */

@@ -18,6 +18,10 @@ export class Sources {
     if (!this.#fingerprints.has(file)) this.#fingerprints.set(file, fingerprint);
   }
 
+  get files(): string[] {
+    return [...this.#fingerprints.keys()];
+  }
+
   get changed(): boolean {
     return this.changedAmong(this.#fingerprints.keys());
   }

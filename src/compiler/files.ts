@@ -6,7 +6,8 @@ import { orElse } from '../util/or-else.ts';
 
 export type Manifest = Partial<
   Record<'name' | 'type', unknown> &
-    Record<'dependencies' | 'devDependencies' | 'optionalDependencies', Record<string, string>>
+    Record<'dependencies' | 'devDependencies' | 'optionalDependencies' | 'peerDependencies', Record<string, string>> &
+    Record<'peerDependenciesMeta', Record<string, { optional?: boolean }>>
 >;
 
 /** As UTF-8, without any byte order mark. */

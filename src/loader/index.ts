@@ -45,6 +45,11 @@ export function compileAndImport(path: string, forbidden: string[] = []): Promis
   return importBuilt(file);
 }
 
+/** The fingerprint of each of the project's files that this thread has compiled, as it was then. */
+export function compiledSources(): Build['sources'] {
+  return registry.sources;
+}
+
 /** Node does not say where in an ES module a syntax error is. This does, for the plain JavaScript that `entry` leads to. */
 export function findSyntaxError(entry: string): string | undefined {
   const compiler = new (loadCompiler().Compiler)();

@@ -30,6 +30,8 @@ export class Registry {
   /** As in `GraphOptions`. */
   hooksSeeRequiredEsm: boolean | undefined;
   readonly folders = new Set<string>();
+  /** The fingerprint of each file that the modules were made from, by path. */
+  readonly sources: Build['sources'] = {};
   readonly #modules = new Map<string, BuiltModule>();
   readonly #forbidden = new Set<string>();
   readonly #read = new Set<string>();
@@ -49,6 +51,7 @@ export class Registry {
   add(build: Build): void {
     for (const [file, module] of Object.entries(build.modules))
       if (!this.#modules.has(file)) this.#modules.set(file, module);
+    Object.assign(this.sources, build.sources);
     for (const folder of build.forbidden) this.#forbidden.add(folder);
     this.onBuild(build);
   }

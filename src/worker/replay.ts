@@ -33,9 +33,9 @@ export async function rerun({ id, job, database, settings, log, env, inspect, si
   try {
     const module = await load(catalog, job.task, settings.runners);
     const policy = jobPolicy(module.policy, job.options);
-    if (inspect !== undefined && module.sandbox?.network === false)
+    if (inspect !== undefined && module.sandbox && module.sandbox.network !== true)
       throw new UsageError(
-        `No debugger can reach ${job.task} in its sandbox. Grant it network for as long as you debug it`,
+        `No debugger can reach ${job.task} in its sandbox. Grant it network: true for as long as you debug it`,
       );
     const work = {
       id,

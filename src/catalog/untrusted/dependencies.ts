@@ -45,7 +45,7 @@ export function dependencyMounts(runners: string): Mount[] {
   return [...mounts.values()];
 }
 
-function isFolder(path: string): boolean {
+export function isFolder(path: string): boolean {
   return orElse(() => statSync(path).isDirectory(), false);
 }
 

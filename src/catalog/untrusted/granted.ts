@@ -1,36 +1,41 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import picomatch from 'picomatch';
+import type { Logger } from 'pino';
 import { UsageError } from '../../job/errors/classes.ts';
 import { fixedPartOf } from '../../job/options/folder-template.ts';
-import type { Grant, Grants } from '../../job/options/grants.ts';
+import type { Grant, Grants, JobFunction, Variables } from '../../job/options/grants.ts';
 import { MB } from '../../job/options/size.ts';
 import { type Mount, OUTPUT, type Sandbox } from '../../pool/sandbox/sandbox.ts';
 import { orElse } from '../../util/or-else.ts';
 import { isWithin, realPath } from '../../util/paths.ts';
 import { EMBEDDED_FOLDER } from '../../util/project-files.ts';
 
+/** The grants that match one task, as one. */
+export type MergedGrant = Omit<Grant, 'env'> & { env: NonNullable<Grant['env']>[] };
+
 /**
- * Merges the grants that match a task. Paths and variables add up; for the other settings, the last matching pattern
+ * Merges the grants that match a task. Paths, packages and variables add up; for the other settings, the last matching pattern
  * wins.
  */
-export function grantFor(name: string, grants: Grants): Grant {
+export function grantFor(name: string, grants: Grants): MergedGrant {
   const matching = grants.filter(([pattern]) => picomatch.isMatch(name, pattern)).map(([, grant]) => grant);
   return Object.assign({}, ...matching, {
     read: matching.flatMap(({ read = [] }) => read),
     write: matching.flatMap(({ write = [] }) => write),
-    env: Object.assign({}, ...matching.map(({ env }) => env)),
+    packages: matching.some(({ packages }) => packages) ? matching.flatMap(({ packages = [] }) => packages) : undefined,
+    env: matching.map(({ env }) => env).filter((env) => env !== undefined),
   });
 }
 
-export function unmatchedPatterns(names: string[], grants: Grants): string[] {
-  return grants
-    .map(([pattern]) => pattern)
-    .filter((pattern) => !names.some((name) => picomatch.isMatch(name, pattern)));
+export function warnOfUnmatched(names: string[], grants: Grants, log: Logger): void {
+  for (const [pattern] of grants)
+    if (!names.some((name) => picomatch.isMatch(name, pattern)))
+      log.warn('The sandbox grant for "%s" matches no task', pattern);
 }
 
 /** The real paths that a grant lets a task write to. */
-export function writablePaths({ write = [], output }: Grant, root: string): string[] {
+export function writablePaths({ write = [], output }: Pick<Grant, 'write' | 'output'>, root: string): string[] {
   return [...write, ...(output ? [fixedPartOf(output)] : [])].map((path) => realPath(resolve(root, path)));
 }
 
@@ -39,12 +44,12 @@ export function writablePaths({ write = [], output }: Grant, root: string): stri
  * sandbox.
  */
 export function withGrant(
-  bare: Pick<Sandbox, 'system' | 'mounts' | 'actsAsOwner'>,
-  grant: Grant,
+  bare: Pick<Sandbox, 'system' | 'mounts' | 'actsAsOwner' | 'packageFolders'>,
+  grant: MergedGrant,
   root: string,
   code: string[],
 ): Sandbox {
-  const { input, output } = grant;
+  const { input, output, env, network = false } = grant;
   const mounts = (['read', 'write'] as const).flatMap((kind) =>
     (grant[kind] ?? []).map((path) => {
       const at = resolve(root, path);
@@ -62,8 +67,10 @@ export function withGrant(
     ...bare,
     mounts: [...bare.mounts, ...mounts, ...mounts.flatMap((mount) => hideDatabase(mount, root))],
     actsAsOwner: bare.actsAsOwner || mounts.length > 0 || input !== undefined,
-    network: grant.network ?? false,
-    env: variablesOf(grant),
+    network: typeof network === 'function' ? false : network,
+    env: valuesOf(env.filter((each): each is Variables => typeof each !== 'function')),
+    forJob: [network, ...env].some((each) => typeof each === 'function') ? forJob(grant) : undefined,
+    reuse: grant.reuse === 'key',
     maxProcesses: grant.maxProcesses ?? 64,
     tmpSize: grant.tmpSize ?? 256 * MB,
     root,
@@ -82,7 +89,16 @@ function hideDatabase({ from, at }: { from: string; at: string }, root: string):
   return [{ kind: 'hide', at: join(at, database.slice(from.length)) }];
 }
 
-function variablesOf({ env = {} }: Grant): Record<string, string> {
-  const entries = Object.entries(env).map(([name, value]) => [name, value ?? process.env[name]]);
+function forJob({ env, network = false }: MergedGrant): Sandbox['forJob'] {
+  return async (job) => {
+    const ask = <T>(given: T | JobFunction<T>) =>
+      typeof given === 'function' ? (given as JobFunction<T>)(job) : given;
+    const [allowed, ...variables] = await Promise.all([ask(network), ...env.map((each) => ask<Variables>(each))]);
+    return { network: allowed, env: valuesOf(variables) };
+  };
+}
+
+function valuesOf(all: Variables[]): Record<string, string> {
+  const entries = all.flatMap(Object.entries).map(([name, value]) => [name, value ?? process.env[name]]);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
+import type { Server } from 'node:net';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
@@ -51,6 +52,11 @@ export class ChildProcess {
    * removed.
    */
   readonly gone: Promise<Exit>;
+  /**
+   * For a sandbox with an allowed network: the socket that listens inside it, for the proxy to serve. The channel that it
+   * came by is closed by then. Send the child no module before that, since Node trusts what comes over such a channel.
+   */
+  readonly listener: Promise<Server> | undefined;
   readonly #processTrees: ProcessTrees;
   readonly #commands: Duplex | undefined;
   readonly #tree: Tree | undefined;
@@ -72,7 +78,7 @@ export class ChildProcess {
       this.gone = Promise.resolve({ how: `could not be started: ${swapped} has gone, or has become a link` });
       return;
     }
-    const { command, cwd, env, inputs } = sandbox
+    const { command, cwd, env, inputs, sendsListener } = sandbox
       ? sandboxLaunch(setup, sandbox)
       : trustedLaunch(setup, tag, this.folder);
     // `detached` gives the child its own session, which shields it from a terminal's Ctrl-C and groups its
@@ -82,6 +88,8 @@ export class ChildProcess {
       env,
       extendEnv: false,
       stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', ...inputs.map(() => 'pipe' as const)],
+      ipc: sendsListener ?? false,
+      serialization: 'json',
       detached: true,
       buffer: false,
       cleanup: false,
@@ -102,6 +110,12 @@ export class ChildProcess {
     // When the machine runs out of memory, the kernel must pick a child and not the worker.
     if (!sandbox) writeProc(tree.pid, 'oom_score_adj', 1000);
     this.#read(outputs, listener, throttle);
+    if (sendsListener)
+      this.listener = new Promise((resolve) => {
+        subprocess.once('message', (_message, server) => {
+          subprocess.once('disconnect', () => resolve(server as Server)).disconnect();
+        });
+      });
     // Not 'close', which a subprocess that inherited stdout would hold up.
     this.gone = new Promise<[number | null, string | null]>((resolve) => {
       subprocess.once('exit', (...status) => resolve(status));
@@ -159,6 +173,12 @@ export class ChildProcess {
     // Listing the members also records the child's subprocesses, so that they can be found after it has exited.
     const isAlive = process.platform !== 'linux' || this.members.some((member) => member.pid === pid);
     if (pid !== undefined && isAlive) orElse(() => process.kill(pid, 'SIGINT'), false);
+  }
+
+  /** Sends SIGKILL to all that a sandbox's task has started. */
+  killSubprocesses(): void {
+    const spared = [this.#tree?.pid, this.#init, this.#pid];
+    for (const { pid } of this.members) if (!spared.includes(pid)) orElse(() => process.kill(pid, 'SIGKILL'), false);
   }
 
   kill(): void {

@@ -20,10 +20,12 @@ export interface Launch {
   env: NodeJS.ProcessEnv;
   /** Data for the command to read from extra file descriptors, numbered after the protocol's two. */
   inputs: Uint8Array[];
+  /** The command gets an IPC channel after those, on which it sends a listening socket. */
+  sendsListener?: boolean;
 }
 
 /** None of the worker's own Node flags is passed on. */
-export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildArgument): string[] {
+export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildArgument, preload?: string): string[] {
   return [
     process.execPath,
     '--trace-sigint',
@@ -31,6 +33,7 @@ export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildA
     ...(inspect === undefined ? [] : [`--inspect-wait=127.0.0.1:${inspect}`]),
     ...(maxMemory ? heapFlags(maxMemory / MB) : []),
     ...['--require', ownFile('loader/preload.cjs')],
+    ...(preload ? ['--require', ownFile(preload)] : []),
     ownFile('child/main.cjs'),
     JSON.stringify({ ...argument, debug: inspect !== undefined }),
   ];

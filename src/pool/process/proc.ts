@@ -9,6 +9,8 @@ export interface ProcessStat {
   dead: boolean;
   /** It is on a core, or is waiting for one. */
   runnable: boolean;
+  /** A signal has stopped it. */
+  stopped: boolean;
   parent: number;
   session: number;
   /** In the kernel's ticks since boot, a hundred to the second. */
@@ -59,6 +61,7 @@ export function statOf(pid: ProcId): ProcessStat | undefined {
     // A main thread may exit alone, and leave the others running.
     dead: (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1,
     runnable: fields[0] === 'R',
+    stopped: fields[0] === 'T',
     parent: Number(fields[1]),
     session: Number(fields[3]),
     startedAt: Number(fields[19]),

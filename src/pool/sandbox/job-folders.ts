@@ -1,6 +1,6 @@
 // The folders that are chosen for each sandboxed job.
 import { constants, createReadStream, lstatSync, statSync } from 'node:fs';
-import { chmod, lstat, mkdir, open, opendir } from 'node:fs/promises';
+import { chmod, lstat, mkdir, open } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { describeFailure } from '../../job/errors/capture.ts';
@@ -11,6 +11,7 @@ import type { Failure } from '../../job/rules/decide.ts';
 import { isWithin, realPath } from '../../util/paths.ts';
 import { EMBEDDED_FOLDER } from '../../util/project-files.ts';
 import type { ClaimedJob } from '../types.ts';
+import { type Entry, walk } from './walk.ts';
 
 const MAX_ENTRIES = 10_000;
 const { O_CREAT, O_NOFOLLOW, O_TRUNC, O_WRONLY } = constants;
@@ -50,45 +51,44 @@ function choose(template: string, root: string, job: ClaimedJob): string {
 }
 
 /**
- * Copies a task's output from `from`, once all its processes are gone. Only plain files and folders leave a sandbox, so
- * that no link, pipe or set-user-id bit can harm whoever reads them. Sparse files count at their full size.
+ * Copies a task's output from the folder `from`. Only plain files and folders leave a sandbox, so that no link, pipe or
+ * set-user-id bit can harm whoever reads them. Sparse files count at their full size.
  */
 export async function copyOutput(from: string, to: string, maxBytes: number): Promise<void> {
-  const entries: { path: string; isFolder: boolean }[] = [];
-  let size = 0;
-  const list = async (folder: string): Promise<void> => {
-    await chmod(join(from, folder), 0o700);
-    for await (const { name } of await opendir(join(from, folder))) {
-      const path = join(folder, name);
-      if (name.includes('\ufffd')) throw new ResultError(`The name of the output ${path} is not UTF-8`);
-      const stat = await lstat(join(from, path));
+  // The first pass only checks, so that a refused output leaves nothing behind.
+  await walkOutput(from, maxBytes, () => {});
+  await mkdir(to, { recursive: true });
+  await walkOutput(from, maxBytes, async ({ path, held, stat }) => {
+    if (stat.isFile()) await copy(held, join(to, path), stat.size);
+    else if (!(await mkdir(join(to, path), { recursive: true })) && !(await lstat(join(to, path))).isDirectory())
+      throw new ResultError(`The folder ${join(to, path)} is a link`);
+  });
+}
+
+function walkOutput(from: string, maxBytes: number, visit: (entry: Entry) => unknown): Promise<void> {
+  let [count, size] = [0, 0];
+  return walk(from, {
+    enter(entry) {
+      const { path, stat } = entry;
       if (!stat.isFile() && !stat.isDirectory())
         throw new ResultError(`The output ${path} is not a plain file or folder`);
       size += stat.isFile() ? stat.size : 0;
       if (size > maxBytes) throw new ResultError(`The output is larger than the limit of ${formatSize(maxBytes)}`);
-      if (entries.push({ path, isFolder: stat.isDirectory() }) > MAX_ENTRIES)
-        throw new ResultError('The output has over 10,000 files and folders');
-      if (stat.isDirectory()) await list(path);
-    }
-  };
-  await list('.');
-  await mkdir(to, { recursive: true });
-  for (const { path, isFolder } of entries) {
-    if (!isFolder) await copy(join(from, path), join(to, path));
-    else if (!(await mkdir(join(to, path), { recursive: true })) && !(await lstat(join(to, path))).isDirectory()) {
-      throw new ResultError(`The folder ${join(to, path)} is a link`);
-    }
-  }
+      if (++count > MAX_ENTRIES) throw new ResultError('The output has over 10,000 files and folders');
+      return visit(entry);
+    },
+  });
 }
 
 /**
  * Unlike `copyFile`, this does not copy the mode. It flushes, so that the file is on disk before the job is stored as
  * completed.
  */
-async function copy(from: string, to: string): Promise<void> {
+async function copy(from: string, to: string, size: number): Promise<void> {
   await chmod(from, 0o600);
   const target = await open(to, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  await pipeline(createReadStream(from, { highWaterMark: 1024 * 1024 }), target.createWriteStream({ flush: true }));
+  const source = createReadStream(from, { highWaterMark: 1024 * 1024, end: Math.max(size - 1, 0) });
+  await pipeline(source, target.createWriteStream({ flush: true }));
 }
 
 /** A bad payload or output fails the job for good. A file system error may be transient, so it is retried. */

@@ -31,6 +31,11 @@ const ABSENT: Record<string, Numbers> = {
   clone3: [435, 435],
 };
 const CLONE: Numbers = [56, 220];
+/**
+ * The kernel may give each session its own share of the processor, so setsid does nothing. It still succeeds, because
+ * Python and others would not start a subprocess otherwise.
+ */
+const SETSID: Numbers = [112, 157];
 const SOCKET: Numbers = [41, 198];
 const SOCKET_PAIR: Numbers = [53, 199];
 
@@ -63,7 +68,7 @@ const ARCHITECTURES: Record<string, { audit: number; column: 0 | 1 }> = {
 const FIELDS = { number: 0, architecture: 4, firstArgument: 16, secondArgument: 24, thirdArgument: 32 };
 const TESTS = { equals: 0x15, atLeast: 0x35, hasBits: 0x45 };
 const ERRNO = 0x5_0000;
-const ACTIONS = { allow: 0x7fff_0000, absent: ERRNO | 38, forbidden: ERRNO | 1, noSuchFamily: ERRNO | 97 };
+const ACTIONS = { allow: 0x7fff_0000, skip: ERRNO, absent: ERRNO | 38, forbidden: ERRNO | 1, noSuchFamily: ERRNO | 97 };
 
 type Instruction = [code: number, skipIfTrue: number, skipIfFalse: number, operand: number];
 
@@ -93,6 +98,7 @@ export function seccompFilter(arch: string): Uint8Array | undefined {
       ...[SOCKET, SOCKET_PAIR].map((call) =>
         when('equals', call[column], load('firstArgument'), ...families, action('noSuchFamily')),
       ),
+      when('equals', SETSID[column], action('skip')),
       forbidding(CLONE, 'firstArgument', CLONE_NEWUSER),
       ...SET_MODE.secondArgument.map((call) => forbidding(call, 'secondArgument', SET_ID)),
       ...SET_MODE.thirdArgument.map((call) => forbidding(call, 'thirdArgument', SET_ID)),

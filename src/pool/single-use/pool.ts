@@ -5,18 +5,31 @@ import { turnToSpawn } from '../process/child-process.ts';
 import { bytecodePath } from '../process/launch.ts';
 import { ownFile } from '../process/release.ts';
 import { chooseFolders, folderFailure, type JobFolders } from '../sandbox/job-folders.ts';
+import { askGrant, fingerprintOf, type Terms } from '../sandbox/job-grant.ts';
+import { NetworkProxy } from '../sandbox/network/proxy.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { ChildSetup, ClaimedJob, TaskModule } from '../types.ts';
 import { internalJob, SingleUseChild } from './child.ts';
+import { KeptSandboxes } from './kept.ts';
 
 /** Spawning blocks the worker, so a replacement spare waits this many milliseconds to let the job start first. */
 const SPARE_DELAY = 10;
 const MIN_SPARE_CAPACITY = 8;
+/** How many idle sandboxes are kept for their keys. Each holds about 15 MB of its own. */
+const KEPT = { least: 32, perSlot: 4 };
+
+/** A running job. It has no child while its grant's functions run. */
+interface Slot {
+  child?: SingleUseChild;
+  isInterrupted?: boolean;
+  onInterrupt?: () => void;
+}
 
 export type SingleUseListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'>;
 
 /**
  * Runs the jobs that each need their own process. It keeps spares: children started in advance, with their module
- * loaded.
+ * loaded. It also keeps the sandboxes that may be reused.
  */
 export class SingleUsePool {
   readonly #slots: number;
@@ -29,7 +42,9 @@ export class SingleUsePool {
    * endlessly.
    */
   readonly #spares = new Set<SingleUseChild>();
-  readonly #running = new Map<ClaimedJob, SingleUseChild | undefined>();
+  readonly #running = new Map<ClaimedJob, Slot>();
+  readonly #kept: KeptSandboxes;
+  readonly #proxy: NetworkProxy;
   readonly #runs = new Set<Promise<void>>();
   #modules = new Set<TaskModule>();
   #hasBytecode = false;
@@ -37,6 +52,8 @@ export class SingleUsePool {
   constructor(slots: number, setup: ChildSetup, listener: SingleUseListener) {
     this.#slots = slots;
     this.#maxSpares = Math.max(slots, MIN_SPARE_CAPACITY);
+    this.#kept = new KeptSandboxes(Math.max(slots * KEPT.perSlot, KEPT.least));
+    this.#proxy = new NetworkProxy(setup);
     this.#setup = setup;
     this.#listener = listener;
   }
@@ -50,7 +67,7 @@ export class SingleUsePool {
   }
 
   get occupants(): { pid?: number; job: ClaimedJob }[] {
-    return [...this.#running].map(([job, child]) => ({ pid: child?.pid, job }));
+    return [...this.#running].map(([job, { child }]) => ({ pid: child?.pid, job }));
   }
 
   /** Resolves when the current spares have loaded their modules, or have failed to. */
@@ -58,22 +75,21 @@ export class SingleUsePool {
     await Promise.all([...this.#spares].map(({ described }) => described));
   }
 
-  /**
-   * Sets the modules to keep spares for. A sandbox with an input folder has none, because each job's folder is mounted
-   * when the sandbox starts.
-   */
+  /** Sets the modules to keep spares and sandboxes for. */
   keep(modules: TaskModule[]): void {
     const before = this.#modules;
     if (modules.some(({ policy }) => policy.fresh)) this.#makeBytecode();
-    this.#modules = new Set(modules.filter(({ policy, sandbox }) => policy.fresh && !sandbox?.input));
+    this.#modules = new Set(modules.filter(({ policy }) => policy.fresh));
+    this.#kept.keepOnly(this.#modules);
     for (const spare of this.#spares) if (!this.#modules.has(spare.module)) this.#discard(spare);
     for (const module of this.#modules)
-      if (!before.has(module) && this.#spares.size < this.#maxSpares) this.#add(module);
+      if (!before.has(module) && canHaveSpares(module) && this.#spares.size < this.#maxSpares) this.#add(module);
   }
 
   run(job: ClaimedJob): void {
-    this.#running.set(job, undefined);
-    const run = this.#run(job).then((ending) => {
+    const slot: Slot = {};
+    this.#running.set(job, slot);
+    const run = this.#run(job, slot).then((ending) => {
       this.#running.delete(job);
       this.#runs.delete(run);
       this.#listener.onEnded(job, ending);
@@ -82,34 +98,65 @@ export class SingleUsePool {
   }
 
   interrupt(matches: (job: ClaimedJob) => boolean, failure?: Failure, grace?: number): void {
-    for (const [job, child] of this.#running) if (matches(job)) child?.kill(failure, grace);
+    for (const [job, slot] of this.#running) {
+      if (!matches(job)) continue;
+      slot.isInterrupted = true;
+      slot.onInterrupt?.();
+      slot.child?.kill(failure, grace);
+    }
   }
 
   async close(): Promise<void> {
     this.keep([]);
     this.interrupt(() => true);
     await Promise.all([...this.#runs, ...[...this.#children].map(({ gone }) => gone)]);
+    await this.#proxy.close();
   }
 
-  async #run(job: ClaimedJob): Promise<Ending> {
+  async #run(job: ClaimedJob, slot: Slot): Promise<Ending> {
     const { module } = job;
+    const { key, maxMemory } = job.policy;
     let folders: JobFolders;
     try {
       folders = chooseFolders(job);
     } catch (error) {
       return { kind: 'failed', failure: folderFailure(error) };
     }
+    const granted = module.sandbox?.forJob && (await this.#ask(module.sandbox.forJob, job, slot));
+    if (slot.isInterrupted) return { kind: 'unstarted' };
+    if (granted && 'cause' in granted) return { kind: 'failed', failure: granted };
+    const terms: Terms = { maxMemory, input: folders.input, ...granted };
+    const hasOwnTerms = granted !== undefined || maxMemory !== module.policy.maxMemory;
+    const kept = key && module.sandbox?.reuse ? this.#kept.take(module, key, fingerprintOf(terms)) : undefined;
+    const child = kept ?? (hasOwnTerms || folders.input ? this.#start(module, terms) : this.#takeSpare(module));
+    slot.child = child;
+    const { ending, problem } = await child.run(job, this.#listener.storeFor(job), folders.output);
+    if (child.ready && key && this.#modules.has(module)) this.#kept.add(child, key);
+    else child.kill();
+    if (!problem) return ending;
+    // One job's variables or limit may be the cause, and must not stop the task for every other job.
+    if (hasOwnTerms)
+      return { kind: 'failed', failure: folderFailure(new Error(`The job could not start. ${problem}`)) };
+    this.#listener.onUnloadable(module, problem);
+    return ending;
+  }
+
+  /** Resolves to undefined if the job is interrupted first. */
+  #ask(forJob: NonNullable<Sandbox['forJob']>, job: ClaimedJob, slot: Slot) {
+    return new Promise<Awaited<ReturnType<typeof askGrant>> | undefined>((resolve) => {
+      slot.onInterrupt = () => resolve(undefined);
+      void askGrant(forJob, job).then(resolve);
+    });
+  }
+
+  #takeSpare(module: TaskModule): SingleUseChild {
     const spares = this.#sparesOf(module);
-    const child = spares.find(({ ready }) => ready) ?? spares[0] ?? this.#start(module, folders.input);
+    const child = spares.find(({ ready }) => ready) ?? spares[0] ?? this.#start(module);
     // If the job has to wait for its child, this module needs one more spare.
     const wanted = child.ready ? 1 : 2;
     this.#spares.delete(child);
-    this.#running.set(job, child);
-    const run = child.run(job, this.#listener.storeFor(job), folders.output);
     setTimeout(() => void this.#addSpares(module, wanted), SPARE_DELAY).unref();
-    const { ending, problem } = await run;
-    if (problem) this.#listener.onUnloadable(module, problem);
-    return ending;
+    return child;
   }
 
   async #addSpares(module: TaskModule, count: number): Promise<void> {
@@ -148,16 +195,25 @@ export class SingleUsePool {
 
   #discard(spare: SingleUseChild): void {
     this.#spares.delete(spare);
-    spare.kill();
+    spare.close();
   }
 
-  #start(module: TaskModule, input?: string): SingleUseChild {
-    const child = new SingleUseChild(module, this.#setup, input);
+  #start(module: TaskModule, terms?: Terms): SingleUseChild {
+    const child = new SingleUseChild(module, this.#setup, {
+      terms,
+      proxy: this.#proxy,
+    });
     this.#children.add(child);
     void child.gone.then(() => {
       this.#children.delete(child);
       this.#spares.delete(child);
+      this.#kept.forget(child);
     });
     return child;
   }
+}
+
+/** A job's input folder and variables are fixed when its sandbox starts, so that cannot be before the job is known. */
+function canHaveSpares({ sandbox }: TaskModule): boolean {
+  return !sandbox?.input && !sandbox?.forJob;
 }

@@ -1,6 +1,6 @@
 import { destination, type Logger, pino } from 'pino';
 import type { Catalog } from '../../catalog/catalog.ts';
-import { unmatchedPatterns } from '../../catalog/untrusted/granted.ts';
+import { warnOfUnmatched } from '../../catalog/untrusted/granted.ts';
 import { TaskException } from '../../job/errors/exception.ts';
 import { formatSize } from '../../job/options/size.ts';
 import { formatDuration } from '../../job/options/time.ts';
@@ -49,8 +49,7 @@ export function logStart(log: Logger, settings: WorkerSettings, catalog: Catalog
   const { runners, sandbox, queues, concurrency, timeout, maxAttempts, maxMemory } = settings;
   const found = catalog.reports.map(({ name }) => name);
   if (found.length === 0) log.warn('There are no task modules in %s', runners);
-  for (const pattern of unmatchedPatterns(found, sandbox))
-    log.warn('The sandbox grant for "%s" matches no task', pattern);
+  warnOfUnmatched(found, sandbox, log);
   const limits = {
     concurrency,
     timeout: timeout && formatDuration(timeout),

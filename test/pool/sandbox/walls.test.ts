@@ -89,7 +89,11 @@ for (const user of SERVICE_USER ? [undefined, SERVICE_USER] : [undefined]) {
         'written',
       ]);
       await wall('writing a dependency', 'write', app.path('node_modules/new'), ['EROFS', 'EROFS', 'written']);
-      await wall('writing to shared memory', 'write', `/dev/shm/${app.schema}`, ['EROFS', 'EROFS', 'written']);
+      await t.test("the machine's shared memory", async () => {
+        const path = `/dev/shm/${app.schema}`;
+        assert.deepEqual(await attempt('write', path), { walled: 'written', granted: 'written', trusted: 'written' });
+        assert.deepEqual(await attempt('read', path), { walled: 'ENOENT', granted: 'ENOENT', trusted: 'written' });
+      });
       await execa('rm', [`/dev/shm/${app.schema}`]);
 
       const { port } = await listening(t, { host: '127.0.0.1', port: 0 });
