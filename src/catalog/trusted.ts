@@ -53,7 +53,7 @@ export class TrustedLoader implements Loader {
 
   async close(): Promise<void> {
     this.#closed = true;
-    for (const child of this.#children) child.kill();
+    for (const child of this.#children) child.close();
     await Promise.all([...this.#children].map(({ gone }) => gone));
     this.#children.clear();
     this.#spare.clear();

@@ -52,9 +52,8 @@ export class OutputRouter {
 
   log(logged: Logged): void {
     const line = this.attribute(logged);
-    const text = textOf(line);
-    this.#attemptOf(line)?.addOutput(text);
-    this.#log.log(line, text);
+    this.#attemptOf(line)?.addOutput(textOf(line));
+    this.#log.log(line);
   }
 
   /**
@@ -73,7 +72,9 @@ export class OutputRouter {
     this.#log.flush();
   }
 
+  /** Call it when the child is given more work. A sandbox's share of the log starts anew then too. */
   clearStderr(): void {
+    this.#log.renew();
     this.stderr = '';
   }
 

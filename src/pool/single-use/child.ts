@@ -63,10 +63,12 @@ export class SingleUseChild {
     this.#secrets = new Secrets(sandbox?.env ?? {});
     this.#log = this.#secrets.guard(setup.log);
     this.#child = new Child(
-      { ...setup, log: this.#log, maxMemory },
+      { ...setup, log: this.#log, maxMemory, isReused: sandbox?.reuse },
       {
         onEnded: (_job, ending) => Object.assign(this.#run ?? {}, { ending }),
         onIdle: () => this.#run?.onOver?.(),
+        // A sandbox gets no time to exit by itself, in which no job's limits would hold.
+        onUnavailable: (child) => sandbox && !child.isBeingKilled && child.process.kill(),
         storeFor: () => this.#run?.store as JobStore,
       },
       sandbox,
@@ -126,10 +128,10 @@ export class SingleUseChild {
     this.#child.kill(failure, grace);
   }
 
-  /** Lets a child with no job go. A trusted one gets to run its `teardown`. */
+  /** Lets a trusted child with no job run its `teardown` and exit. Any other is killed. */
   close(): void {
     this.#killed = true;
-    this.#child.kill();
+    this.#child.close();
   }
 
   async #load(sandbox: Sandbox | undefined, proxy: NetworkProxy | undefined): Promise<Description> {
@@ -164,7 +166,8 @@ export class SingleUseChild {
   async #finish(job: ClaimedJob, ending: Ending, outputTo: string | undefined): Promise<Ending> {
     const supervisor = this.#supervisor;
     // A sandbox whose priority was lowered would slow the key's later jobs.
-    const mayStay = this.module.sandbox?.reuse && job.policy.key && this.ready;
+    const mayStay =
+      this.module.sandbox?.reuse && job.policy.key && this.ready && this.#child.usage.share.loweredBy === 0;
     if (!mayStay || !(await supervisor?.freeze())) await this.#end();
     if (!supervisor) return ending;
     const { folders } = supervisor;

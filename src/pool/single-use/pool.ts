@@ -98,17 +98,12 @@ export class SingleUsePool {
   }
 
   interrupt(matches: (job: ClaimedJob) => boolean, failure?: Failure, grace?: number): void {
-    for (const [job, slot] of this.#running) {
-      if (!matches(job)) continue;
-      slot.isInterrupted = true;
-      slot.onInterrupt?.();
-      slot.child?.kill(failure, grace);
-    }
+    for (const [job, slot] of this.#running) if (matches(job)) interrupt(slot)?.kill(failure, grace);
   }
 
   async close(): Promise<void> {
     this.keep([]);
-    this.interrupt(() => true);
+    for (const slot of this.#running.values()) interrupt(slot)?.close();
     await Promise.all([...this.#runs, ...[...this.#children].map(({ gone }) => gone)]);
     await this.#proxy.close();
   }
@@ -211,6 +206,13 @@ export class SingleUsePool {
     });
     return child;
   }
+}
+
+/** Keeps the slot's job from getting a child, and gives the child if it has one already. */
+function interrupt(slot: Slot): SingleUseChild | undefined {
+  slot.isInterrupted = true;
+  slot.onInterrupt?.();
+  return slot.child;
 }
 
 /** A job's input folder and variables are fixed when its sandbox starts, so that cannot be before the job is known. */
