@@ -29,7 +29,7 @@ async function produce(until: number): Promise<void> {
       n % 10 === 9 ? { task: 'limited', key: `key ${n % 997}`, unique: `${n}` } : { task: 'work', payload: { n } },
     );
     await queue.addMany(jobs, { timeout: '2s' });
-    await sleep(dueAt - Date.now());
+    await sleep(Math.max(dueAt - Date.now(), 0));
   }
 }
 
@@ -68,7 +68,8 @@ try {
   console.log('| Measure | Second quarter | Last quarter | |\n| --- | --- | --- | --- |');
   for (const name of Object.keys(samples[0] ?? {})) {
     const [early, late] = [meanOf(name, 2), meanOf(name, 4)];
-    const isLevel = name === 'jobs/s' ? late >= early * (1 - TOLERANCE) : late <= early * (1 + TOLERANCE);
+    const isLevel =
+      name === 'jobs/s' ? late >= Math.max(early, JOBS_A_SECOND) * (1 - TOLERANCE) : late <= early * (1 + TOLERANCE);
     console.log(`| ${name} | ${early.toFixed(0)} | ${late.toFixed(0)} | ${isLevel ? 'level' : 'not level'} |`);
     if (!isLevel) process.exitCode = 1;
   }

@@ -21,6 +21,7 @@ do $$ begin
       runner.claim_jobs(integer,text,text,smallint,timestamptz,bigint,integer,integer,integer),
       runner.claim_limited(integer,text,text,smallint,timestamptz,bigint,integer,jsonb,integer),
       runner.complete_jobs(bigint[],integer[],integer[],float8[],text),
+      runner.end_sleeps(bigint), runner.start_limited(integer,bigint[],integer),
       runner.exchange(bigint[],integer[],integer[],float8[],text,jsonb,text,jsonb,text,jsonb,text[],bigint[],bigint[],bigint[],integer,integer,jsonb,text[]),
       runner.fenced(jsonb), runner.head_from(text,text,smallint,timestamptz,bigint),
       runner.is_in_lane(runner.jobs,text,text,smallint), runner.is_queued(runner.jobs),
@@ -171,6 +172,57 @@ create table runner.limit_states (
 insert into runner.limit_states (task, version, stalled) select task, 1, stalled from runner.limit_locks;
 alter table runner.limit_locks drop stalled;
 
+-- No job of this task starts before `until`, as ctx.snooze has asked. `key` is null if that holds for every key.
+create table runner.holds (
+  task  text collate "C" not null,
+  key   text collate "C",
+  until timestamptz not null
+);
+
+alter table runner.holds replica identity full;
+create index holds_by_key on runner.holds (task, key, until);
+
+-- The signals that no wait has taken yet. `is_new` lasts until a worker has looked whether one is open for it.
+create table runner.signals (
+  workflow_id bigint not null,
+  id          bigint generated always as identity,
+  sent_at     timestamptz not null,
+  is_new      boolean not null default true,
+  name        text collate "C" not null,
+  value       text not null,
+  primary key (workflow_id, id)
+);
+
+create index signals_new on runner.signals (workflow_id) where is_new;
+
+-- A wf.waitFor is a call with the name of its signal. Its timeout is its `wake_at`.
+alter table runner.calls add signal text collate "C";
+create index calls_waiting on runner.calls (workflow_id, signal) where place is null and signal is not null;
+
+-- A module's schedule is named for its task. Its job and its next tick come from the workers that have that module,
+-- which may differ during a deploy. One from queue.schedule has both stored here, so any worker can tick it.
+alter table runner.schedules
+  add name text collate "C", add is_module boolean not null default true,
+  add next_at timestamptz, add envelope text, add payload text,
+  drop constraint schedules_pkey;
+update runner.schedules set name = task;
+alter table runner.schedules add primary key (name, is_module);
+create index schedules_due on runner.schedules (next_at, name) where next_at is not null;
+
+-- The notices that producers have left for a worker to send. See announce_added.
+create unlogged table runner.left_notices (
+  xid     xid8 not null default pg_current_xact_id(),
+  crowded boolean not null,
+  notice  text not null
+);
+
+alter table runner.left_notices replica identity full;
+create index left_notices_by_xid on runner.left_notices (xid);
+
+-- Until when a worker will send those, in microseconds since 1970. A sequence is seen outside any snapshot.
+create sequence runner.relayed_until minvalue 0;
+grant select on runner.relayed_until to public;
+
 -- A table without this cannot be deleted from once it is published for logical replication.
 alter table runner.activity replica identity full;
 
@@ -267,12 +319,13 @@ grant select on runner.id_timeline to public;
 -- What is new gets the old table's owner and grants, so that every role can go on doing what it did.
 do $$
 declare
-  sequences constant text[] := '{id_timeline, jobs_id_seq}';
+  sequences constant text[] := '{id_timeline, relayed_until, jobs_id_seq}';
   relation text;
   statement text;
 begin
   foreach relation in array array[
-    'jobs', 'unfinished_jobs', 'finished_jobs', 'payloads', 'claims', 'finished_totals', 'finished_changes', 'limit_states'
+    'jobs', 'unfinished_jobs', 'finished_jobs', 'payloads', 'claims', 'finished_totals', 'finished_changes', 'limit_states',
+    'holds', 'signals', 'left_notices'
   ] || sequences loop
     for statement in
       -- An identity's sequence follows its table.
@@ -315,6 +368,7 @@ create index jobs_keys on runner.unfinished_jobs (
 create index jobs_expiring on runner.finished_jobs (expires_at) where expires_at is not null;
 create index jobs_unsuccessful on runner.finished_jobs (id) where status in ('failed', 'crashed', 'cancelled');
 create index jobs_finished_keys on runner.finished_jobs (runner.key_of(options), id) where runner.key_of(options) <> '';
+create index jobs_debounced on runner.finished_jobs (unique_key) where unique_key is not null and options ? 'debounce';
 
 -- Triggers keep the counts, so that they stay right when someone deletes jobs by hand.
 create function runner.count_finished_jobs() returns trigger

@@ -59,7 +59,7 @@ const JOBS: CommandSpec[] = [
   },
   {
     usage: 'retry [ids...]',
-    summary: 'run jobs again, by id or by --status',
+    summary: 'run jobs again or sooner, by id or by --status',
     examples: ['jobs retry 41 42', 'jobs retry --status dead --task geocode --at 10m'],
     load: async () => (await import('./commands/jobs-change.ts')).retry,
     flags: [
@@ -76,6 +76,12 @@ const JOBS: CommandSpec[] = [
     load: async () => (await import('./commands/jobs-change.ts')).cancel,
     flags: FILTER_FLAGS,
     json: true,
+  },
+  {
+    usage: 'signal <id> <name> [json]',
+    summary: "answer a workflow's wait",
+    examples: [`jobs signal 41 approval '{"by": "Ada"}'`],
+    load: async () => (await import('./commands/jobs-signal.ts')).signal,
   },
   {
     usage: 'purge [ids...]',
@@ -115,7 +121,7 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'jobs',
-    summary: 'list, inspect, retry, cancel and purge jobs',
+    summary: 'list, inspect, retry, cancel, signal and purge jobs',
     examples: ['jobs list --status dead', 'jobs show 41'],
     commands: JOBS,
   },
@@ -137,6 +143,37 @@ export const COMMANDS: CommandSpec[] = [
         summary: 'undo a pause',
         examples: ['queues resume mail'],
         load: async () => (await import('./commands/queues.ts')).resume,
+      },
+    ],
+  },
+  {
+    usage: 'schedules',
+    summary: "list the schedules made at run time, and the modules' own",
+    examples: ['schedules', 'schedules --task report --json'],
+    load: async () => (await import('./commands/schedules.ts')).schedules,
+    flags: [
+      ['--task <name>', 'only this task'],
+      ['--limit <n>', 'how many (default: 100)'],
+      ['--after <cursor>', 'only those after this one'],
+    ],
+    json: true,
+    commands: [
+      {
+        usage: 'add <name> <task> [json]',
+        summary: 'add or replace a schedule',
+        examples: [`schedules add acme-report report '{"customer": 7}' --cron '0 7 * * *' --time-zone Europe/Berlin`],
+        load: async () => (await import('./commands/schedules.ts')).add,
+        flags: [
+          ['--cron <expression>', 'five fields, six with the seconds first, or a name such as @daily'],
+          ['--time-zone <name>', 'such as Europe/Berlin (default: UTC)'],
+          ...ENQUEUE_FLAGS.filter(([flag]) => !/^--(file|wait|run-at)\b/.test(flag)),
+        ],
+      },
+      {
+        usage: 'remove <name>',
+        summary: 'remove a schedule that was made at run time',
+        examples: ['schedules remove acme-report'],
+        load: async () => (await import('./commands/schedules.ts')).remove,
       },
     ],
   },

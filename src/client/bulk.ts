@@ -4,7 +4,7 @@ import type { Moment } from '../job/options/time.ts';
 import { type Session, sqlStateOf } from '../store/connection/session.ts';
 import { cancelJobs } from '../store/queries/jobs/cancel-jobs.ts';
 import { purgeJobs } from '../store/queries/jobs/delete-jobs.ts';
-import { findUniqueKeyHolder, retryJobs } from '../store/queries/jobs/retry-jobs.ts';
+import { findUniqueKeyHolder, isSuperseded, retryJobs } from '../store/queries/jobs/retry-jobs.ts';
 import { type JobFilter, UNFINISHED_STATUSES } from '../store/reports/filter.ts';
 import { listIds } from '../store/reports/read-jobs.ts';
 
@@ -28,8 +28,8 @@ export interface Change {
 export function retrying(at: Moment, force: boolean): Change {
   const refusal: Change['refusal'] = (status) => {
     if (status === 'completed' && !force) return 'Use force to run it again';
-    return ['pending', 'running', 'waiting'].includes(status)
-      ? 'Only a finished or retrying job can be retried'
+    return ['running', 'waiting'].includes(status)
+      ? 'Only a finished, pending or retrying job can be retried'
       : undefined;
   };
   const allowed = STATUSES.filter((status) => refusal(status) === undefined);
@@ -37,6 +37,7 @@ export function retrying(at: Moment, force: boolean): Change {
     status: 'dead',
     refusal,
     async obstacle(session, id) {
+      if (await isSuperseded(session, id)) return 'A later job of its debounce key has started, with a newer payload';
       const holder = await findUniqueKeyHolder(session, id);
       return holder && `Job ${holder} is unfinished, and has the same unique key`;
     },

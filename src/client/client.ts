@@ -1,21 +1,27 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/api/job.ts';
+import type { AttemptOutput, Job, JobStatus, QueueInfo, ScheduleInfo } from '../job/api/job.ts';
 import { JobCancelledError, JobStateError, UsageError } from '../job/errors/classes.ts';
+import type { NewSchedule } from '../job/options/cron.ts';
 import type { NewJob } from '../job/options/new-job.ts';
 import { formatDuration, type Moment } from '../job/options/time.ts';
 import { Database } from '../store/connection/database.ts';
 import { isTransient } from '../store/connection/error-kinds.ts';
+import type { Session } from '../store/connection/session.ts';
 import { addJobs } from '../store/queries/jobs/add-jobs.ts';
 import { type Retention, retentionDefaults } from '../store/queries/jobs/defaults.ts';
 import { pausedQueues, setPaused } from '../store/queries/jobs/queues.ts';
+import { type Signal, sendSignal } from '../store/queries/jobs/signals.ts';
+import { deleteSchedule, saveSchedule } from '../store/queries/jobs/stored-schedules.ts';
 import type { JobFilter } from '../store/reports/filter.ts';
 import { countAll, summarizeQueues } from '../store/reports/job-counts.ts';
 import { decode } from '../store/reports/job-rows.ts';
+import { listSchedules, type SchedulePage } from '../store/reports/list-schedules.ts';
 import { countJobs, getJob, getOutputs, listJobs, noSuchJob } from '../store/reports/read-jobs.ts';
 import type { Target } from '../store/target/target.ts';
 import { now } from '../util/clock.ts';
 import { AddBatcher } from './add-batcher.ts';
 import { applyChange, CANCELLING, type Change, changeAll, type OnProgress, PURGING, retrying } from './bulk.ts';
+import { DebounceBatcher } from './debounce-batcher.ts';
 import { ResultPoller } from './result-poller.ts';
 import { asPgClient, type PgClient, type SqlClient } from './sql-client.ts';
 
@@ -28,12 +34,14 @@ const MAX_BATCH_SIZE = 256 * 1024 * 1024;
 /** What a `Queue` does once its arguments are checked. */
 export class Client {
   readonly database: Database;
-  readonly #addBatcher: AddBatcher;
+  readonly #addBatcher: AddBatcher<string>;
+  readonly #debounceBatcher: DebounceBatcher;
   readonly #resultPoller: ResultPoller;
 
   constructor(target: Target, queryTimeout = QUERY_TIMEOUT) {
     this.database = new Database(target, { connections: CONNECTIONS, queryTimeout });
-    this.#addBatcher = new AddBatcher(this.database);
+    this.#addBatcher = new AddBatcher((jobs) => addJobs(this.database, jobs));
+    this.#debounceBatcher = new DebounceBatcher(this.database);
     this.#resultPoller = new ResultPoller(this.database);
   }
 
@@ -41,11 +49,32 @@ export class Client {
     return this.#addBatcher.add(job);
   }
 
+  /** Jobs with the same `identity` replace each other. */
+  addDebounced(identity: string, job: NewJob): Promise<string> {
+    return this.#debounceBatcher.add(identity, job);
+  }
+
   async addMany(jobs: NewJob[], client?: PgClient | SqlClient): Promise<string[]> {
     if (jobs.reduce((size, { payload }) => size + payload.length, 0) > MAX_BATCH_SIZE) {
       throw new UsageError('The payloads of one addMany are limited to 256 MB. Make several calls in one transaction');
     }
-    return addJobs(client ? await this.database.within(await asPgClient(client)) : this.database, jobs);
+    return addJobs(await this.#sessionOf(client), jobs);
+  }
+
+  async signal(signal: Signal, client?: PgClient | SqlClient): Promise<void> {
+    await sendSignal(await this.#sessionOf(client), signal, client === undefined);
+  }
+
+  schedule(schedule: NewSchedule): Promise<void> {
+    return saveSchedule(this.database, schedule);
+  }
+
+  unschedule(name: string): Promise<boolean> {
+    return deleteSchedule(this.database, name);
+  }
+
+  schedules(page: SchedulePage): Promise<ScheduleInfo[]> {
+    return listSchedules(this.database, page);
   }
 
   get(id: string): Promise<Job | null> {
@@ -155,6 +184,10 @@ export class Client {
   async close(): Promise<void> {
     this.stopWaiting();
     await this.database.close();
+  }
+
+  async #sessionOf(client: PgClient | SqlClient | undefined): Promise<Session> {
+    return client ? this.database.within(await asPgClient(client)) : this.database;
   }
 
   /** Fails at once if the database has never been reached, which is more likely a wrong setting than an outage. */

@@ -1,13 +1,15 @@
 import '../installed/bundled-require.ts';
-import type { AttemptOutput, Job, JobStatus, QueueInfo } from '../job/api/job.ts';
-import type { IdOf, PayloadAnd, PayloadOf, ResultOf, TaskName, Tasks } from '../job/api/registry.ts';
+import type { AttemptOutput, Job, JobStatus, QueueInfo, ScheduleInfo } from '../job/api/job.ts';
+import type { IdOf, PayloadAnd, PayloadOf, ResultOf, SignalValue, TaskName, Tasks } from '../job/api/registry.ts';
 import { messageOf, RunnerError, UsageError } from '../job/errors/classes.ts';
-import { encodePayload } from '../job/json/parse.ts';
-import { boolean, callable, checkOptions, identifier, integer, jobId, refuse } from '../job/options/check.ts';
+import { encodePayload, encodeSignal } from '../job/json/parse.ts';
+import { boolean, callable, checkOptions, identifier, integer, jobId, refuse, text } from '../job/options/check.ts';
+import { newSchedule } from '../job/options/cron.ts';
 import { type EnqueueOptions, JOB_CHECKS } from '../job/options/job-options.ts';
 import { encodeEnvelope, type NewJob } from '../job/options/new-job.ts';
 import { type Duration, duration, moment, orNoLimit } from '../job/options/time.ts';
 import { FILTER_CHECKS, type JobFilter } from '../store/reports/filter.ts';
+import type { SchedulePage } from '../store/reports/list-schedules.ts';
 import { CONNECTION_CHECKS, type ConnectionOptions, resolveTarget, type Target } from '../store/target/target.ts';
 import type { OnProgress } from './bulk.ts';
 import type { Client } from './client.ts';
@@ -31,6 +33,21 @@ export type JobToAdd<Known = Tasks> = {
 
 type AnyJob = JobToAdd<object>;
 
+/** A job as for `addMany`, and when to add it. */
+export type ScheduleOptions<Known = Tasks> = JobToAdd<Known> & {
+  /** Five fields, six with the seconds first, or a name such as `'@daily'`. */
+  cron: string;
+  /** An IANA name such as `'Europe/Berlin'`. Default `'UTC'`. */
+  timeZone?: string;
+  runAt?: never;
+};
+
+export type SignalOptions = Pick<AddOptions, 'client'>;
+
+type SignalArguments<Value> = null extends Value
+  ? [value?: Value, options?: SignalOptions]
+  : [value: Value, options?: SignalOptions];
+
 export interface RetryOptions {
   /** A `Date`, or a duration from now. Default: now. */
   at?: Date | Duration;
@@ -46,6 +63,7 @@ export interface BulkOptions {
 const BULK_CHECKS = { onProgress: callable<OnProgress>('a function') };
 export const DEFAULTS_CHECKS = { ttl: orNoLimit(duration), errorTtl: JOB_CHECKS.errorTtl };
 export const RETRY_CHECKS = { at: moment, force: boolean };
+export const SCHEDULE_PAGE_CHECKS = { task: identifier, after: text, limit: integer(1, 10_000) };
 export const LIST_CHECKS = { ...FILTER_CHECKS, limit: integer(1, 100_000) };
 
 /**
@@ -70,11 +88,15 @@ export class Queue<Known = Tasks> {
   async add(task: string, payload?: unknown, options: AddOptions = {}): Promise<{ id: string }> {
     const { client, rest } = splitClient(options);
     const [id] = await sendTraced([{ envelope: encodeEnvelope(task, rest), payload: encodePayload(payload) }], (jobs) =>
-      this.call(async (own) =>
+      this.call(async (own) => {
         // A unique job may wait on another transaction, so it is not batched with other `add` calls, which it would
         // hold up.
-        client || rest.unique ? own.addMany(jobs, client) : [await own.add(jobs[0] as NewJob)],
-      ),
+        if (client || rest.unique) return own.addMany(jobs, client);
+        const job = jobs[0] as NewJob;
+        return [
+          await (rest.debounce ? own.addDebounced([task, rest.key, rest.debounce.key].join('\n'), job) : own.add(job)),
+        ];
+      }),
     );
     return { id: id as string };
   }
@@ -113,7 +135,7 @@ export class Queue<Known = Tasks> {
     return (await this.call((client) => client.result(jobId(id, 'id'), timeout))) as Result;
   }
 
-  /** Requeues a dead letter with its attempts reset and its history kept, or brings a `retrying` job forward. */
+  /** Requeues a dead letter with its attempts reset and its history kept, or moves a pending or retrying job. */
   async retry(id: JobId, options: RetryOptions = {}): Promise<Job> {
     const { at = {}, force = false } = checkOptions(options, RETRY_CHECKS);
     return this.call((client) => client.retry(jobId(id, 'id'), at, force));
@@ -143,6 +165,30 @@ export class Queue<Known = Tasks> {
     return this.call((client) => client.cancelAll(strictFilter(filter), onProgress));
   }
 
+  /** Answers the workflow's `wf.waitFor(name)`. If it is not waiting for that now, the signal is kept until it does. */
+  signal<Name extends string>(id: JobId, name: Name, ...rest: SignalArguments<SignalValue<Name, Known>>): Promise<void>;
+  async signal(id: JobId, name: string, value: unknown = null, options: SignalOptions = {}): Promise<void> {
+    const { client } = checkOptions(options, { client: callersClient });
+    const signal = { id: jobId(id, 'id'), name: identifier(name, "The signal's name"), value: encodeSignal(value) };
+    await this.call((own) => own.signal(signal, client));
+  }
+
+  /** Adds or replaces a schedule. It lasts until `unschedule`, and any worker ticks it. */
+  async schedule(name: string, schedule: ScheduleOptions<Known>): Promise<void> {
+    const checked = newSchedule(name, schedule);
+    await this.call((client) => client.schedule(checked));
+  }
+
+  /** Returns whether there was such a schedule. The jobs that it has added stay. */
+  async unschedule(name: string): Promise<boolean> {
+    return this.call((client) => client.unschedule(identifier(name, "The schedule's name")));
+  }
+
+  /** Those made by `schedule`, and the modules' own. By name, 100 by default. */
+  async schedules(page: SchedulePage = {}): Promise<ScheduleInfo[]> {
+    return this.call((client) => client.schedules(checkOptions(page, SCHEDULE_PAGE_CHECKS)));
+  }
+
   /** Keeps every worker from starting the jobs of a queue. Those that are running go on. */
   async pause(queue = 'default'): Promise<void> {
     await this.call((client) => client.setPaused(identifier(queue, 'queue'), true));
@@ -165,9 +211,9 @@ export class Queue<Known = Tasks> {
   }
 
   /** A count for each status. */
-  async stats(filter: Pick<JobFilter, 'task' | 'queue' | 'key'> = {}): Promise<Record<JobStatus, number>> {
-    const { task, queue, key } = FILTER_CHECKS;
-    return this.call((client) => client.stats(checkOptions(filter, { task, queue, key })));
+  async stats(filter: Pick<JobFilter, 'task' | 'queue' | 'key' | 'search'> = {}): Promise<Record<JobStatus, number>> {
+    const { task, queue, key, search } = FILTER_CHECKS;
+    return this.call((client) => client.stats(checkOptions(filter, { task, queue, key, search })));
   }
 
   /**

@@ -6,11 +6,12 @@ import { jobPolicy, NO_TASK } from '../job/rules/policy.ts';
 import type { TaskModule } from '../pool/types.ts';
 import type { Session } from '../store/connection/session.ts';
 import { jobStore } from '../store/queries/claims/job-store.ts';
-import { byPosition, findLanes, type LaneHead } from '../store/queries/claims/lane.ts';
+import { byPosition, type LaneHead, poll } from '../store/queries/claims/lane.ts';
 import { type ClaimedRow, type ClaimReply, settle, settleAndClaim } from '../store/queries/claims/settle-and-claim.ts';
 import { cancelledClaims } from '../store/queries/jobs/cancel-jobs.ts';
+import { wakeSignalled } from '../store/queries/jobs/signals.ts';
 import { type Registration, registerWorker, renewLease } from '../store/queries/workers/workers.ts';
-import { tickSchedule } from '../worker/maintenance/scheduler.ts';
+import { tickSchedule, tickStoredSchedules } from '../worker/maintenance/scheduler.ts';
 import { unknownTaskFailure } from '../worker/maintenance/unknown-tasks.ts';
 import type { AttemptRunner } from './attempt-runner.ts';
 import { advanceClock, holdClock, readClock, releaseClock } from './clock.ts';
@@ -59,7 +60,10 @@ export class Processor {
 
   /** Adds the jobs of the schedules that are due, and gives the time of the next tick. */
   async tickSchedules(): Promise<number> {
-    let next = Infinity;
+    let stored: Awaited<ReturnType<typeof tickStoredSchedules>>;
+    do stored = await tickStoredSchedules(this.#session);
+    while (stored.nextAt <= stored.databaseTime);
+    let next = stored.nextAt * 1000;
     for (const { name, policy } of await this.runner.modules()) {
       if (policy.cron) next = Math.min(next, (await tickSchedule(this.#session, name, policy.cron)).nextAt * 1000);
     }
@@ -81,14 +85,19 @@ export class Processor {
     const stalls = new Map<string, number>();
     for (;;) {
       const time = await readClock(this.#session);
-      const heads = (await findLanes(this.#session)).filter(({ task }) => !stalls.has(task));
+      const found = await poll(this.#session);
+      if (found.hasNewSignals) {
+        await wakeSignalled(this.#session);
+        continue;
+      }
+      const heads = found.heads.filter(({ task }) => !stalls.has(task));
       const [head] = heads
         .filter(({ runAt }) => runAt <= time)
         .sort((a, b) => a.priority - b.priority || byPosition(a, b));
       if (head) {
         const module = await this.runner.find(head.task);
         const { jobs, stall = 0 } = await this.#claim(head, module);
-        if (jobs[0]) return this.#run(jobs[0], head.task, module);
+        if (jobs[0]) return this.#run(jobs[0], head, module);
         // With no stall, the claim has parked the jobs of a key at its limit, and the lane has a new head.
         if (stall > 0) stalls.set(head.task, time + Math.round(stall * 1000));
       } else if (!(await skipOneWait(this.#session))) {
@@ -101,9 +110,8 @@ export class Processor {
 
   async #claim(head: LaneHead, module: TaskModule | undefined): Promise<ClaimReply> {
     this.#registration ??= await registerWorker(this.#session, MAX_DURATION);
-    const { maxAttempts, rateLimit } = module?.policy ?? NO_TASK;
-    // One job at a time is within any concurrency limit.
-    const request = { head, slots: 1, prefetch: 0, maxAttempts, limits: limitsOf({ rateLimit }) };
+    const policy = module?.policy ?? NO_TASK;
+    const request = { head, slots: 1, prefetch: 0, maxAttempts: policy.maxAttempts, limits: limitsOf(policy) };
     const [reply] = (await settleAndClaim(this.#session, [], this.#registration, [request])).claims;
     if (reply) return reply;
     // The clock has been moved past the end of the lease.
@@ -111,8 +119,8 @@ export class Processor {
     return this.#claim(head, module);
   }
 
-  async #run(job: ClaimedRow, task: string, module: TaskModule | undefined): Promise<Step> {
-    const claim = { ...job, task, policy: jobPolicy(module?.policy ?? NO_TASK, job.options) };
+  async #run(job: ClaimedRow, { task, queue }: LaneHead, module: TaskModule | undefined): Promise<Step> {
+    const claim = { ...job, task, queue, policy: jobPolicy(module?.policy ?? NO_TASK, job.options) };
     const ending: Ending = module
       ? await this.runner.run({ ...claim, module }, jobStore(this.#session, claim))
       : { kind: 'failed', failure: unknownTaskFailure(task) };

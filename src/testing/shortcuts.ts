@@ -22,6 +22,6 @@ export async function clearJobs(session: Session): Promise<void> {
   await session.query(
     `truncate runner.unfinished_jobs, runner.finished_jobs, runner.payloads, runner.claims, runner.failures,
        runner.outputs, runner.steps, runner.workflows, runner.calls, runner.starts, runner.cancellations,
-       runner.paused_queues, runner.schedules`,
+       runner.paused_queues, runner.schedules, runner.signals, runner.holds`,
   );
 }

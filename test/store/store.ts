@@ -1,6 +1,6 @@
 // Drives the store as a worker does, one statement at a time.
 import { Database } from '../../dist/store/connection/database.js';
-import { findLanes } from '../../dist/store/queries/claims/lane.js';
+import { poll } from '../../dist/store/queries/claims/lane.js';
 import { settle, settleAndClaim } from '../../dist/store/queries/claims/settle-and-claim.js';
 import { registerWorker } from '../../dist/store/queries/workers/workers.js';
 import { outcomeOf } from '../../src/job/rules/outcome.ts';
@@ -19,7 +19,7 @@ export function databaseOf({ schema, databaseUrl, onEnd }: Project) {
 /** Registers a worker, and gives a function that claims the next jobs of the only lane. */
 export async function claimFrom(database) {
   const worker = await registerWorker(database, 3_600_000);
-  let [head] = await findLanes(database);
+  let [head] = (await poll(database)).heads;
   return async (request, session = database) => {
     const { claims } = await settleAndClaim(session, [], worker, [{ head, prefetch: 0, maxAttempts: 3, ...request }]);
     head = claims[0].head;

@@ -1,12 +1,11 @@
 import type { Command } from 'commander';
 import type { Client } from '../../client/client.ts';
-import { messageOf, UsageError } from '../../job/errors/classes.ts';
-import { encodePayload, payloadFromText } from '../../job/json/parse.ts';
-import { identifier } from '../../job/options/check.ts';
+import { UsageError } from '../../job/errors/classes.ts';
 import { encodeEnvelope } from '../../job/options/new-job.ts';
 import { nearest } from '../../job/options/suggest.ts';
 import { knownTaskNames } from '../../store/queries/workers/tasks.ts';
 import { withClient } from '../connect.ts';
+import { jobOptionsFrom, readJsonArgument } from '../input/job-options.ts';
 import { printJson, printLines, say } from '../output/terminal.ts';
 import { readFlags } from '../settings/flags.ts';
 
@@ -14,14 +13,12 @@ import { readFlags } from '../settings/flags.ts';
 export async function enqueue(command: Command): Promise<void> {
   const [task, text] = command.args as [string, string | undefined];
   const {
-    values: { file, wait, json, uniqueKey, ...options },
+    values: { file, wait, json, ...options },
     label,
   } = readFlags(command);
   if (file !== undefined && text !== undefined) throw new UsageError('Give a payload or --file, not both');
-  if (uniqueKey !== undefined && options.unique) throw new UsageError('Give --unique or --unique-key, not both');
-  if (uniqueKey !== undefined) options.unique = identifier(uniqueKey, '--unique-key');
-  const envelope = encodeEnvelope(task, options, label);
-  const payload = readArgument(text);
+  const envelope = encodeEnvelope(task, jobOptionsFrom(options), label);
+  const payload = readJsonArgument(text);
 
   await withClient(command, async (client) => {
     const ids =
@@ -52,15 +49,7 @@ function* asJsonArray(ids: Iterable<string>): Generator<string> {
   yield `${before}\n]`;
 }
 
-function readArgument(text: string | undefined): string {
-  try {
-    return text === undefined ? encodePayload() : payloadFromText(text);
-  } catch (error) {
-    throw new UsageError(messageOf(error));
-  }
-}
-
-async function warnIfUnknown(client: Client, task: string, waiting: boolean): Promise<void> {
+export async function warnIfUnknown(client: Client, task: string, waiting: boolean): Promise<void> {
   const known = await knownTaskNames(client.database);
   if (known.includes(task)) return;
   const near = nearest(task, known);

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { AttemptError, Job } from '../../job/api/job.ts';
+import type { AttemptError, Job, Usage } from '../../job/api/job.ts';
 import { jobId } from '../../job/options/check.ts';
 import { withClient } from '../connect.ts';
 import { attemptName, describeError, describeUsage, describeValue, indent, VALUE_WIDTH } from '../output/attempts.ts';
@@ -25,6 +25,9 @@ function summary(job: Job): string {
     ['parent', job.parentId],
     ['queue', `${job.queue}, priority ${job.priority}`],
     ['key', job.key],
+    ['debounce key', job.debounceKey],
+    ['waiting for', job.waitingFor.join(', ')],
+    ['last attempt', job.usage && describeLastAttempt(job.usage)],
     ['progress', job.progress === null ? null : describeProgress(job.progress)],
     ['created', job.createdAt.toISOString()],
     ['due', job.status === 'pending' || job.status === 'retrying' ? job.runAt.toISOString() : null],
@@ -36,6 +39,10 @@ function summary(job: Job): string {
     ['result', job.status === 'completed' ? describeValue(job.result) : null],
   ];
   return formatTable(rows.filter((row): row is string[] => Boolean(row[1])));
+}
+
+function describeLastAttempt(usage: Usage): string {
+  return `ended${describeUsage(usage)}${usage.cpuTime === null ? '' : `, with ${Math.round(usage.cpuTime)}ms of processor`}`;
 }
 
 function attempt(error: AttemptError, before: AttemptError | undefined): string {

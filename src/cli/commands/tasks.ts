@@ -40,7 +40,19 @@ export async function tasks(command: Command): Promise<void> {
 }
 
 function describe({ name, file, problem, policy }: TaskReport) {
-  const { maxAttempts, timeout, retryOnCrash, maxMemory, fresh, concurrency, rateLimit, cron } = policy ?? {};
+  const {
+    maxAttempts,
+    timeout,
+    retryOnCrash,
+    maxMemory,
+    maxCpu,
+    fresh,
+    perChild,
+    concurrency,
+    rateLimit,
+    cron,
+    onDead,
+  } = policy ?? {};
   const nextAt = cron && nextTick(cron, Date.now());
   return {
     name,
@@ -50,21 +62,28 @@ function describe({ name, file, problem, policy }: TaskReport) {
     timeout: timeout && formatDuration(timeout),
     retryOnCrash,
     maxMemory: maxMemory && formatSize(maxMemory),
+    maxCpu: maxCpu && formatDuration(maxCpu),
     fresh,
+    perChild,
+    onDead,
     concurrency,
     rateLimit: rateLimit && { ...rateLimit, per: formatDuration(rateLimit.per) },
     cron: cron && { schedule: cron.schedule, timeZone: cron.timeZone, next: new Date(nextAt as number).toJSON() },
   };
 }
 
-function summarize({ maxMemory, fresh, concurrency, rateLimit, cron }: Partial<ReturnType<typeof describe>>): string {
+function summarize(task: Partial<ReturnType<typeof describe>>): string {
+  const { maxMemory, maxCpu, fresh, perChild = 1, concurrency, rateLimit, cron, onDead } = task;
   const scope = ({ perKey }: { perKey: boolean }) => (perKey ? ' per key' : '');
   const parts = [
     maxMemory,
+    maxCpu && `${maxCpu} of processor`,
     fresh && 'fresh',
+    perChild > 1 && `${perChild} to a child`,
     concurrency && `${concurrency.limit} at once${scope(concurrency)}`,
     rateLimit && `${rateLimit.limit} in ${rateLimit.per}${scope(rateLimit)}`,
     cron && `${cron.schedule} ${cron.timeZone}`,
+    onDead && `${onDead} when dead`,
   ];
   return parts.filter(Boolean).join(', ') || '-';
 }

@@ -1,3 +1,4 @@
+import type { ErrorRecord } from '../errors/capture.ts';
 import type { TaskException } from '../errors/exception.ts';
 
 export const STATUSES = [
@@ -74,7 +75,10 @@ export interface Job {
   queue: string;
   priority: number;
   key: string | null;
+  debounceKey: string | null;
   status: JobStatus;
+  /** The names of the signals for which a workflow has a wait open. */
+  waitingFor: string[];
   payload: unknown;
   result: unknown;
   /** The last value given to `ctx.progress`. */
@@ -105,4 +109,32 @@ export interface QueueInfo {
   /** Jobs that are due later, and workflows that wait for their steps. */
   scheduled: number;
   running: number;
+}
+
+export interface ScheduleInfo {
+  name: string;
+  /** A task's own `cron`, which is named for that task, or `queue.schedule`. The two may share a name. */
+  source: 'module' | 'queue';
+  task: string;
+  cron: string;
+  timeZone: string;
+  payload: unknown;
+  queue: string;
+  key: string | null;
+  /** In the past while a tick waits for a worker. Null if it never ticks again. */
+  nextAt: Date | null;
+  /** Pass it as `after` for the schedules that follow. */
+  cursor: string;
+}
+
+/** The payload of an `onDead` job. */
+export interface DeadLetter<Payload = unknown> {
+  id: string;
+  task: string;
+  key: string | null;
+  /** Null if `truncated`. */
+  payload: Payload | null;
+  error: ErrorRecord & { cause: FailureCause; attempt: number };
+  /** The dead job's payload did not fit in this one. `queue.get(id)` has it. */
+  truncated?: true;
 }

@@ -44,3 +44,23 @@ export type PayloadAnd<Options, Name, Known = Tasks> =
 
 /** A job's id, which remembers the type of its result. */
 export type IdOf<Result> = string & { readonly '~result'?: Result };
+
+export type AnySignals = Record<string, unknown>;
+
+/** The signals that a project's workflows have declared, as a union with a member for each workflow. */
+type DeclaredSignals<Known> = {
+  [Name in keyof Known]: Exported<Known, Name> extends { '~types'?: { signals: infer Signals } }
+    ? unknown extends Signals
+      ? never
+      : string extends keyof Signals
+        ? never
+        : Signals
+    : never;
+}[keyof Known];
+
+type ValueIn<Signals, Name> = Signals extends unknown ? (Name extends keyof Signals ? Signals[Name] : never) : never;
+
+/** The type of a signal's value, in whichever workflows have declared its name. Any other name takes any value. */
+export type SignalValue<Name, Known = Tasks> = [ValueIn<DeclaredSignals<Known>, Name>] extends [never]
+  ? unknown
+  : ValueIn<DeclaredSignals<Known>, Name>;

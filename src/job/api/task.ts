@@ -58,6 +58,9 @@ export interface TaskContext {
   readonly enqueue: <Name extends TaskName>(task: Name, ...rest: PayloadAnd<EnqueueOptions, Name>) => void;
   /** Runs `fn` and stores its result, as JSON. Later attempts get that back without running `fn`. */
   readonly step: <Result>(name: string, fn: () => Result | Promise<Result>) => Promise<Decoded<Result>>;
+  /** Imports JavaScript or TypeScript text as an ES module. Only a sandboxed task may, and a syntax error is not retried. */
+  // biome-ignore lint/suspicious/noExplicitAny: as for `import()` of a computed name
+  readonly load: <Module = any>(source: string) => Promise<Module>;
 }
 
 export interface TaskDefinition<Payload = unknown, Result = unknown, Input = Payload> extends JobOptions {

@@ -2,12 +2,13 @@ import { UsageError } from '../errors/classes.ts';
 import type { EnqueueOptions } from '../options/job-options.ts';
 import { type Limits, limitsOf } from '../options/limits.ts';
 import type { Duration } from '../options/time.ts';
-import type { PayloadAnd, ResultOf, TaskName } from './registry.ts';
+import type { AnySignals, PayloadAnd, ResultOf, TaskName } from './registry.ts';
 import { checkTask, type TaskDefinition, type TaskLogger, WORKFLOW } from './task.ts';
 
-type StepOptions = Omit<EnqueueOptions, 'unique'>;
+type StepOptions = Omit<EnqueueOptions, 'unique' | 'debounce'>;
 
-export interface WorkflowContext {
+/** `Signals` has the type of each signal's value, by name. Declare it as `wf: WorkflowContext<{ approved: boolean }>`. */
+export interface WorkflowContext<Signals = AnySignals> {
   readonly jobId: string;
   readonly task: string;
   /** Silent while code that has run before is replayed. */
@@ -21,27 +22,32 @@ export interface WorkflowContext {
     options?: StepOptions,
   ): Promise<Result>;
   sleep(duration: Duration): Promise<void>;
+  /** Gives the value of a `queue.signal` with this name. Rejects with a `SignalTimeoutError` after `timeout`. */
+  waitFor<Name extends keyof Signals & string>(
+    name: Name,
+    options?: { timeout?: Duration | null },
+  ): Promise<Signals[Name]>;
 }
 
-export interface WorkflowDefinition<Payload = unknown, Result = unknown, Input = Payload>
+export interface WorkflowDefinition<Payload = unknown, Result = unknown, Input = Payload, Signals = AnySignals>
   extends Omit<TaskDefinition<Payload, Result, Input>, 'run' | 'retryOnCrash' | keyof Limits> {
   /**
    * A workflow resumes by running this again from the top. It must make the same `wf` calls each time, and await
    * nothing else.
    */
-  run(payload: Payload, wf: WorkflowContext): Result | Promise<Result>;
+  run(payload: Payload, wf: WorkflowContext<Signals>): Result | Promise<Result>;
 }
 
 /** A defined workflow. The type hides `run`, because only a worker can call it. */
-export type Workflow<Payload = unknown, Result = unknown, Input = Payload> = Omit<
+export type Workflow<Payload = unknown, Result = unknown, Input = Payload, Signals = AnySignals> = Omit<
   WorkflowDefinition<Payload, Result, Input>,
   'run'
-> & { [WORKFLOW]: boolean; '~types'?: { result: Result } };
+> & { [WORKFLOW]: boolean; '~types'?: { result: Result; signals: Signals } };
 
 /** Defines a workflow. Export it as the default of a module in the runners folder, and enqueue it like any task. */
-export function workflow<Payload = unknown, Result = unknown, Input = Payload>(
-  definition: WorkflowDefinition<Payload, Result, Input>,
-): Workflow<Payload, Result, Input> {
+export function workflow<Payload = unknown, Result = unknown, Input = Payload, Signals = AnySignals>(
+  definition: WorkflowDefinition<Payload, Result, Input, Signals>,
+): Workflow<Payload, Result, Input, Signals> {
   const checked = checkTask(definition);
   if (limitsOf(checked)) {
     throw new UsageError('A workflow holds no slot while it waits, so it takes no limit. Put that on its steps');

@@ -100,3 +100,7 @@ function significantDigits(number: string): string {
 export function encodePayload(payload: unknown = {}): string {
   return encodeJson(payload, 'payload', PayloadError);
 }
+
+export function encodeSignal(value: unknown): string {
+  return encodeJson(value, 'value', PayloadError);
+}

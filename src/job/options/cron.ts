@@ -14,9 +14,14 @@ export interface CronOptions {
   queue?: string;
 }
 
-export interface Schedule {
+/** When a schedule ticks. */
+export interface Timing {
   schedule: string;
   timeZone: string;
+}
+
+/** A module's `cron`, once checked. */
+export interface Schedule extends Timing {
   /** JSON text. */
   payload: string;
   queue?: string;
@@ -26,7 +31,7 @@ const LARGEST_PAYLOAD = 64 * 1024;
 const EXPECTED = "a cron expression such as '30 2 * * *'";
 
 /** The first tick after a time, both in milliseconds since 1970. */
-export function nextTick({ schedule, timeZone }: Schedule, after: number): number {
+export function nextTick({ schedule, timeZone }: Timing, after: number): number {
   return new Cron(schedule, { timezone: timeZone }).nextRun(new Date(after))?.getTime() ?? Infinity;
 }
 
@@ -64,11 +69,31 @@ export const cron: Check<Schedule> = (value, name) => {
     ...given,
     schedule: expression(given.schedule, `${name}.schedule`),
   };
-  try {
-    if (nextTick(schedule, 0) === Infinity) throw new Error('No date fits it');
-  } catch (error) {
-    const why = messageOf(error).replace(/^Cron\w+: /, '');
-    throw new UsageError(`${name} must be ${EXPECTED}, but got '${schedule.schedule.slice(0, 80)}'. ${why}`);
-  }
+  requireTicks(schedule, name);
   return schedule;
 };
+
+/** What `queue.schedule` was given, once checked. */
+export interface NewSchedule extends Timing {
+  name: string;
+  job: NewJob;
+}
+
+export function newSchedule(name: unknown, given: unknown, label = (key: string) => key): NewSchedule {
+  if (!isPlainObject(given)) refuse('A schedule', "an object such as { task: 'report', cron: '0 7 * * *' }", given);
+  const { task, cron, timeZone: zone = 'UTC', payload: value, ...options } = given as Record<string, unknown>;
+  if (options.runAt !== undefined) throw new UsageError('A schedule takes no time to run at, since its cron sets that');
+  const timing = { schedule: expression(cron, label('cron')), timeZone: timeZone(zone, label('timeZone')) };
+  requireTicks(timing, label('cron'));
+  const job = { envelope: encodeEnvelope(task, options, label), payload: payload(value, 'payload') };
+  return { name: identifier(name, "The schedule's name"), ...timing, job };
+}
+
+function requireTicks(timing: Timing, name: string): void {
+  try {
+    if (nextTick(timing, 0) === Infinity) throw new Error('No date fits it');
+  } catch (error) {
+    const why = messageOf(error).replace(/^Cron\w+: /, '');
+    throw new UsageError(`${name} must be ${EXPECTED}, but got '${timing.schedule.slice(0, 80)}'. ${why}`);
+  }
+}

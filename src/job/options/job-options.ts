@@ -1,3 +1,4 @@
+import { UsageError } from '../errors/classes.ts';
 import {
   between,
   type Check,
@@ -45,6 +46,15 @@ export interface JobOptions {
   errorTtl?: Duration | 'inherit' | null;
 }
 
+export interface DebounceOptions {
+  /** With the task and the job's own `key`, it tells which adds stand for the same work. */
+  key: string;
+  /** The job runs this long after the last add. Default 0. */
+  wait?: Duration;
+  /** The job runs no later than this after the first add. */
+  maxWait?: Duration;
+}
+
 export interface EnqueueOptions extends JobOptions {
   /** Default `'default'`. */
   queue?: string;
@@ -55,6 +65,8 @@ export interface EnqueueOptions extends JobOptions {
   runAt?: Date | string;
   /** Adds nothing if an unfinished job of this task has the same payload (`true`) or the same unique key (a string). */
   unique?: boolean | string;
+  /** Replaces the job of this debounce key that has not started yet, so that the last payload runs, and runs last. */
+  debounce?: DebounceOptions;
   /** The tenant or account that a task's `perKey` limits count by. */
   key?: string;
 }
@@ -84,6 +96,19 @@ const retryDelay: Check<number[] | Partial<Backoff>> = (value, name) => {
 const ttl: Check<number | 'inherit' | null> = (value, name) =>
   value === 'inherit' ? value : orNoLimit(duration)(value, name);
 
+const DEBOUNCE_CHECKS = { key: identifier, wait: duration, maxWait: duration };
+
+export type Debounce = Checked<typeof DEBOUNCE_CHECKS> & { key: string };
+
+const debounce: Check<Debounce> = (value, name) => {
+  if (!isPlainObject(value)) refuse(name, "an object such as { key: 'user 7', wait: '5s' }", value);
+  const label = (key: string) => `${name}.${key}`;
+  const given = checkOptions(value, DEBOUNCE_CHECKS, label);
+  if ((given.maxWait ?? Infinity) < (given.wait ?? 0))
+    throw new UsageError(`${label('maxWait')} must be at least as long as ${label('wait')}`);
+  return { ...given, key: identifier(given.key, label('key')) };
+};
+
 export const JOB_CHECKS = {
   maxAttempts: integer(1, 1_000_000_000),
   retryDelay,
@@ -102,6 +127,9 @@ export type JobSettings = Checked<typeof JOB_CHECKS> & {
   key?: string;
   /** How often this attempt has started again at no cost, because a child that it shared died or was killed. */
   reruns?: number;
+  debounce?: Debounce;
+  /** It is another job's `onDead` job, and so gets none itself. */
+  isDeadHook?: boolean;
   trace?: Carrier;
 };
 
@@ -112,5 +140,6 @@ export const ENQUEUE_CHECKS = {
   delay: duration,
   runAt: date,
   unique: (value, name) => (typeof value === 'boolean' ? value : identifier(value, name)),
+  debounce,
   key: identifier,
 } satisfies Record<keyof EnqueueOptions, Check<unknown>>;

@@ -40,3 +40,8 @@ export const rateLimit: Check<NonNullable<Limits['rateLimit']>> = (value, name) 
 export function limitsOf({ concurrency, rateLimit }: Limits): Limits | undefined {
   return concurrency || rateLimit ? { concurrency, rateLimit } : undefined;
 }
+
+/** Which jobs a snooze with `all` holds back. Where the two limits differ, the rate limit decides. */
+export function holdScope({ concurrency, rateLimit }: Limits): 'key' | 'task' {
+  return (rateLimit ?? concurrency)?.perKey ? 'key' : 'task';
+}

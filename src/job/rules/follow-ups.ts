@@ -13,10 +13,12 @@ export interface ChainedJob extends NewJob {
 }
 
 /**
- * A `wf.run` or a `wf.sleep`, numbered in call order. Calls with the same task and payload, or the same sleep length,
- * have the same signature.
+ * A `wf.run`, `wf.sleep` or `wf.waitFor`, numbered in call order. Calls with the same task and payload, the same sleep
+ * length, or the same signal have the same signature. A wait is a sleep for its timeout, which a signal can end.
  */
-export type Call = { index: number; signature: string } & ({ job: ChainedJob } | { sleep: number });
+export type Call = { index: number; signature: string } & CallRequest;
+
+export type CallRequest = { job: ChainedJob } | { sleep: number | null; signal?: string };
 
 /** The state of a workflow that has stopped to wait for its calls. */
 export interface Suspension {

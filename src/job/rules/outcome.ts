@@ -1,3 +1,6 @@
+import { describeFailure } from '../errors/capture.ts';
+import { UsageError } from '../errors/classes.ts';
+import { limitsOf } from '../options/limits.ts';
 import { type Decision, decide, type Failure } from './decide.ts';
 import type { ChainedJob, Suspension } from './follow-ups.ts';
 import type { Policy } from './policy.ts';
@@ -48,6 +51,12 @@ export interface Claim extends ClaimId {
 export type Outcome = Claim &
   (Exclude<Ending, { kind: 'failed' }> | (Extract<Ending, { kind: 'failed' }> & { decision: Decision }));
 
+const NOTHING_TO_HOLD: Failure = {
+  cause: 'error',
+  match: 'retry',
+  error: describeFailure(UsageError.name, 'ctx.snooze with "all" needs a task that has a concurrency or a rateLimit'),
+};
+
 export function outcomeOf({ id, token, task, attempt, policy, waited }: Claim, ending: Ending): Outcome {
   if (ending.kind === 'completed') {
     // Spelled out, which is faster than a spread.
@@ -70,6 +79,8 @@ export function outcomeOf({ id, token, task, attempt, policy, waited }: Claim, e
     };
   }
   const claim = { id, token, task, attempt, policy, waited };
+  if (ending.kind === 'snoozed' && ending.all && !limitsOf(policy))
+    return outcomeOf(claim, { ...ending, kind: 'failed', failure: NOTHING_TO_HOLD });
   if (ending.kind !== 'failed') return { ...ending, ...claim };
   return { ...ending, ...claim, decision: decide(ending.failure, attempt, policy) };
 }

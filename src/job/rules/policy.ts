@@ -12,7 +12,7 @@ import type { Backoff, JobSettings } from '../options/job-options.ts';
 import type { Limits } from '../options/limits.ts';
 
 /** A task's own options as plain data, which is how a child reports them. */
-export interface TaskSettings extends JobSettings, Limits {
+export interface TaskSettings extends Omit<JobSettings, 'debounce' | 'isDeadHook'>, Limits {
   cron?: Schedule;
   retryOnTimeout?: boolean;
   retryOnCrash?: boolean;
@@ -45,7 +45,7 @@ export const POLICY_DEFAULTS: PolicyDefaults = {
 };
 
 /** A job's effective options. The job's own override its task's, which override the worker's defaults. */
-export interface Policy extends TaskSettings, PolicyDefaults {
+export interface Policy extends TaskSettings, JobSettings, PolicyDefaults {
   maxAttempts: number;
   timeout: number | null;
   maxMemory: number | null;

@@ -1,11 +1,12 @@
 import type { TaskContext, TaskLogger } from '../api/task.ts';
-import { NoRetryError } from '../errors/classes.ts';
+import { NoRetryError, UsageError } from '../errors/classes.ts';
 import { boolean, checkOptions } from '../options/check.ts';
 import { duration } from '../options/time.ts';
 import type { ChainedJob } from '../rules/follow-ups.ts';
 import type { Ending } from '../rules/outcome.ts';
 import { isFirstClaim } from '../rules/token.ts';
 import type { Host, JobStore, RunningJob } from './host.ts';
+import { loadScript } from './load-script.ts';
 import { encodeProgress, RateLimitedValue } from './progress.ts';
 import { Steps } from './steps.ts';
 
@@ -18,7 +19,7 @@ const PROGRESS = { interval: 25, burst: 20 };
 type Snooze = Extract<Ending, { kind: 'snoozed' }>;
 
 /** The members that `Context` makes on first use, and that every task has. */
-const LAZY_MEMBERS = ['signal', 'log', 'tmpDir', 'progress', 'snooze', 'enqueue', 'step'];
+const LAZY_MEMBERS = ['signal', 'log', 'tmpDir', 'progress', 'snooze', 'enqueue', 'step', 'load'];
 
 /** The `ctx` of one attempt. Most tasks use little of it, so the costly members are created on first use. */
 export class Context implements TaskContext {
@@ -42,9 +43,8 @@ export class Context implements TaskContext {
   constructor(task: string, job: RunningJob, host: Host) {
     this.jobId = job.id;
     this.task = task;
-    const { queue = 'default', key } = job as { queue?: string; key?: string };
-    this.queue = queue;
-    this.key = key || null;
+    this.queue = job.queue ?? 'default';
+    this.key = job.key || null;
     this.attempt = job.attempt;
     this.maxAttempts = job.maxAttempts;
     this.final = job.attempt >= job.maxAttempts;
@@ -94,10 +94,6 @@ export class Context implements TaskContext {
     return context.#steps?.chained;
   }
 
-  static snoozedFor(context: Context): number | undefined {
-    return context.#snooze?.delay;
-  }
-
   /** How the attempt ends, if it has snoozed. It does so even if the task caught the error that `ctx.snooze` threw. */
   static snoozed(context: Context): Snooze | undefined {
     return context.#snooze;
@@ -114,6 +110,9 @@ export class Context implements TaskContext {
   }
 
   get tmpDir(): string {
+    // A shared child outlives a job that has timed out, and nothing would remove a folder made now.
+    if (this.#isClosed && this.#tmpDir === undefined)
+      throw new UsageError('ctx.tmpDir was used after its attempt had ended. Await the work that uses it');
     this.#tmpDir ??= this.#host.makeTmpDir(this.#job);
     return this.#tmpDir;
   }
@@ -154,6 +153,10 @@ export class Context implements TaskContext {
 
   get step(): TaskContext['step'] {
     return this.#lazySteps.step;
+  }
+
+  get load(): TaskContext['load'] {
+    return (source) => loadScript(source, this.#host.sandbox !== undefined);
   }
 
   /** Lets a task log `ctx` without triggering the lazy getters, one of which creates a folder. */

@@ -1,22 +1,30 @@
-import { createHash } from 'node:crypto';
 import { nextTurn } from '../../util/clock.ts';
 import { fieldsOf } from '../../util/fields.ts';
 import type { TaskContext } from '../api/task.ts';
 import type { WorkflowContext } from '../api/workflow.ts';
-import { ReplayError, StepFailedError, UsageError } from '../errors/classes.ts';
+import { ReplayError, SignalTimeoutError, StepFailedError, UsageError } from '../errors/classes.ts';
 import { TaskException } from '../errors/exception.ts';
+import { checkOptions, identifier } from '../options/check.ts';
 import type { EnqueueOptions } from '../options/job-options.ts';
-import { duration } from '../options/time.ts';
-import { type Call, ChainBudget, type ChainedJob, chainedJob, type Suspension } from '../rules/follow-ups.ts';
+import { duration, orNoLimit } from '../options/time.ts';
+import {
+  type Call,
+  type CallRequest,
+  ChainBudget,
+  type ChainedJob,
+  chainedJob,
+  type Suspension,
+} from '../rules/follow-ups.ts';
 import type { HistoryCursor, JobStore } from './host.ts';
 import { withMute } from './logger.ts';
+import { describeCall, isSleep, stepSignature, waitSignature } from './signatures.ts';
 
 export type ReplayResult =
   { kind: 'returned'; value: unknown; chained: ChainedJob[] } | { kind: 'suspended'; suspension: Suspension };
 
 interface PendingCall {
   signature: string;
-  isStep: boolean;
+  request: 'step' | 'sleep' | { signal: string };
   resolve(value: unknown): void;
   reject(error: Error): void;
 }
@@ -60,13 +68,18 @@ export class Replay {
       run: (name: string, payload?: unknown, options?: EnqueueOptions) => {
         const job = chainedJob(name, payload, options);
         if (options?.unique) throw new UsageError('A step cannot be unique: its job belongs to this workflow alone');
-        return this.#call(`${name} ${createHash('sha1').update(job.payload).digest('base64url').slice(0, 16)}`, {
-          job,
-        });
+        if (options?.debounce)
+          throw new UsageError('A step cannot be debounced: its job belongs to this workflow alone');
+        return this.#call(stepSignature(name, job.payload), { job });
       },
       sleep: (length) => {
         const sleep = duration(length, 'wf.sleep');
         return this.#call<void>(`${sleep}`, { sleep });
+      },
+      waitFor: (name: string, options = {}) => {
+        const signal = identifier(name, "The signal's name");
+        const { timeout = null } = checkOptions(options, { timeout: orNoLimit(duration) });
+        return this.#call<never>(waitSignature(signal), { sleep: timeout, signal });
       },
     };
   }
@@ -112,19 +125,19 @@ export class Replay {
     await this.#untilBlocked();
   }
 
-  #call<T>(signature: string, what: { job: ChainedJob } | { sleep: number }): Promise<T> {
+  #call<T>(signature: string, what: CallRequest): Promise<T> {
     const index = this.#callCount++;
     const stored = this.#expected.get(index);
     if (stored === undefined) this.#unstored.push({ index, signature, ...what });
     else this.#compare(index, stored, signature);
     this.#expected.delete(index);
-    const isStep = 'job' in what;
+    const request = 'job' in what ? 'step' : what.signal === undefined ? 'sleep' : { signal: what.signal };
     const promise = new Promise<T>((resolve, reject) => {
-      this.#pending.set(index, { signature, isStep, resolve: resolve as PendingCall['resolve'], reject });
+      this.#pending.set(index, { signature, request, resolve: resolve as PendingCall['resolve'], reject });
     });
     // Prevents an unhandled rejection if this call fails while the workflow is awaiting another.
     promise.catch(() => {});
-    if (isStep) this.#outstanding++;
+    if (request === 'step') this.#outstanding++;
     this.#wake?.();
     return promise;
   }
@@ -138,12 +151,16 @@ export class Replay {
     this.#pending.delete(Number(index));
     this.#replaying = replaying;
     this.outcomeSize += line.length;
-    if (pending.isStep) this.#outstanding--;
-    if (status === 'completed') {
-      pending.resolve(pending.isStep ? outcome : undefined);
+    const { request } = pending;
+    if (request === 'step') this.#outstanding--;
+    if (typeof request === 'object') {
+      if (status === 'completed') pending.resolve(outcome);
+      else pending.reject(new SignalTimeoutError(`The wait for the signal "${request.signal}" timed out`));
+    } else if (status === 'completed') {
+      pending.resolve(request === 'step' ? outcome : undefined);
     } else {
       const error = outcome && new TaskException(outcome);
-      const message = `The step ${describe(pending.signature)} (job ${jobId}) ${status === 'cancelled' ? 'was cancelled' : status}${error ? `: ${error}` : ''}`;
+      const message = `The step ${describeCall(pending.signature)} (job ${jobId}) ${status === 'cancelled' ? 'was cancelled' : status}${error ? `: ${error}` : ''}`;
       pending.reject(Object.assign(new StepFailedError(message, error && { cause: error.toError() }), { jobId }));
     }
     await this.#untilBlocked();
@@ -167,11 +184,12 @@ export class Replay {
   #compare(index: number, stored: string, asked: string | undefined): void {
     // Any two sleeps match: the length may be computed from the clock, and the first stored length applies.
     if (stored === asked || (asked !== undefined && isSleep(stored) && isSleep(asked))) return;
-    const same = asked !== undefined && describe(asked) === describe(stored);
-    const now = asked === undefined ? 'it was not made' : `it was ${same ? 'given another payload' : describe(asked)}`;
+    const same = asked !== undefined && describeCall(asked) === describeCall(stored);
+    const now =
+      asked === undefined ? 'it was not made' : `it was ${same ? 'given another payload' : describeCall(asked)}`;
     const advice = 'A workflow must ask for the same steps each time that it resumes';
     this.#end({
-      thrown: new ReplayError(`Call ${index + 1} was ${describe(stored)}, but on resuming ${now}. ${advice}`),
+      thrown: new ReplayError(`Call ${index + 1} was ${describeCall(stored)}, but on resuming ${now}. ${advice}`),
     });
   }
 
@@ -204,13 +222,4 @@ export class Replay {
       chained: this.#unstored.flatMap((call) => ('job' in call ? [call.job] : [])),
     };
   }
-}
-
-/** A step's signature is its task's name, a space and its payload's hash. A sleep's is only its length. */
-function isSleep(signature: string): boolean {
-  return !signature.includes(' ');
-}
-
-function describe(signature: string): string {
-  return isSleep(signature) ? 'a sleep' : `"${signature.slice(0, signature.lastIndexOf(' '))}"`;
 }

@@ -19,6 +19,11 @@ export const selectJobs = (detail: 'with output' | 'without output') => `
       'parentId', parent_id::text, 'createdAt', created_at, 'runAt', coalesce(parked_at, run_at, started_at),
       'startedAt', started_at, 'key', nullif(runner.key_of(options), ''),
       'finishedAt', finished_at, 'expiresAt', expires_at,
+      'debounceKey', options #>> '{debounce, key}',
+      'waitingFor', case when status = 'waiting' then array(
+        select distinct signal from runner.calls
+        where workflow_id = job.id and round = job.round and place is null and signal is not null order by signal
+      ) else '{}' end,
       'usage', json_build_object('duration', duration, 'cpu_time', cpu_time, 'peak_memory', peak_memory),
       'errors', (
         select json_agg(entry order by token)
@@ -41,7 +46,10 @@ interface FailureRow extends UsageRow {
   late_error: string | null;
 }
 
-type JobRow = Pick<Job, 'id' | 'task' | 'queue' | 'priority' | 'key' | 'status' | 'attempt' | 'parentId'> &
+type JobRow = Pick<
+  Job,
+  'id' | 'task' | 'queue' | 'priority' | 'key' | 'debounceKey' | 'waitingFor' | 'status' | 'attempt' | 'parentId'
+> &
   Record<'createdAt' | 'runAt', string> &
   Record<'startedAt' | 'finishedAt' | 'expiresAt', string | null> & {
     maxAttempts: number | null;
@@ -58,7 +66,9 @@ export function toJob([json, payload, result, progress]: Row): Job {
     queue: row.queue,
     priority: row.priority,
     key: row.key,
+    debounceKey: row.debounceKey,
     status: row.status,
+    waitingFor: row.waitingFor,
     payload: decode(payload),
     result: decode(result),
     progress: decode(progress),

@@ -11,6 +11,7 @@ import { noSuchJob } from './read-jobs.ts';
 
 export interface StoredJob {
   task: string;
+  queue: string;
   token: number;
   attempt: number;
   options: JobSettings | null;
@@ -22,7 +23,7 @@ export interface StoredJob {
 
 export async function getStoredJob(session: Session, id: string): Promise<StoredJob> {
   const [row] = await session.query(
-    `select json_build_object('task', task, 'token', token, 'attempt', attempt, 'options', options, 'policy', policy), payload
+    `select json_build_object('task', task, 'queue', queue, 'token', token, 'attempt', attempt, 'options', options, 'policy', policy), payload
      from runner.jobs left join runner.tasks on name = task where id = $1`,
     [id],
   );

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { mayWaitForKey } from '../../job/options/new-job.ts';
 import { type Claim, type Outcome, outcomeOf } from '../../job/rules/outcome.ts';
 import type { Session } from '../../store/connection/session.ts';
 import { type ClaimReply, type ClaimRequest, settleAndClaim } from '../../store/queries/claims/settle-and-claim.ts';
@@ -116,9 +117,7 @@ export class Settler {
     const { database, lease, events, onNotice } = this.#parts;
     const reply = await outbox.send(async (outcomes) => {
       const answer = await settleAndClaim(database, outcomes, lease.registration, requests);
-      const isDeferred = ({ id }: Outcome) => answer.deferred.includes(id);
-      for (const outcome of outcomes.filter(isDeferred)) this.#defer(outcome);
-      const stored = outcomes.filter((outcome) => !isDeferred(outcome));
+      const stored = answer.deferred.length === 0 ? outcomes : this.#defer(outcomes, new Set(answer.deferred));
       if (this.#reserving.size + this.deferred.count > 0) for (const outcome of stored) this.#endDeferral(outcome);
       this.recent.add(stored);
       events.onStored(stored);
@@ -128,10 +127,14 @@ export class Settler {
     return reply.claims;
   }
 
-  #defer(outcome: Outcome): void {
-    this.deferred.add(outcome);
-    this.#toRetry.push(outcome);
+  /** Returns the outcomes that were not deferred. */
+  #defer(outcomes: Outcome[], ids: Set<string>): Outcome[] {
+    for (const outcome of outcomes.filter(({ id }) => ids.has(id))) {
+      this.deferred.add(outcome);
+      this.#toRetry.push(outcome);
+    }
     this.#retryLoop.wake();
+    return outcomes.filter(({ id }) => !ids.has(id));
   }
 
   #endDeferral(outcome: Outcome): void {
@@ -140,9 +143,7 @@ export class Settler {
   }
 }
 
-/** The database defers a completion that chains a unique job whose key an open transaction holds. */
+/** The database defers a completion that chains a job whose unique or debounce key an open transaction holds. */
 function mayBeDeferred(outcome: Outcome): boolean {
-  return (
-    outcome.kind === 'completed' && (outcome.chained ?? []).some(({ envelope }) => 'unique' in JSON.parse(envelope))
-  );
+  return outcome.kind === 'completed' && outcome.chained?.some(mayWaitForKey) === true;
 }

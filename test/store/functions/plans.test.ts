@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import { Database } from '../../../dist/store/connection/database.js';
 import { settle } from '../../../dist/store/queries/claims/settle-and-claim.js';
 import { memoryPool } from '../../../dist/testing/memory-database.js';
+import { describeFailure } from '../../../src/job/errors/capture.ts';
 import { outcomeOf } from '../../../src/job/rules/outcome.ts';
 import { NO_TASK } from '../../../src/job/rules/policy.ts';
 import { needsServer } from '../../support/needs.ts';
@@ -73,7 +74,7 @@ test('on the embedded Postgres too, which is newer, settling looks each job up b
   await database.query('analyze');
   const endings = [
     { kind: 'completed', result: '1' },
-    { kind: 'failed', failure: { cause: 'timeout', error: {} } },
+    { kind: 'failed', failure: { cause: 'timeout', error: describeFailure('TaskTimeoutError', 'Too slow') } },
     { kind: 'unstarted' },
     { kind: 'suspended', suspension: { calls: [{ index: 0, signature: '1', sleep: 1 }], seen: 0, outstanding: 0 } },
   ];

@@ -179,7 +179,7 @@ test(
     assert.match(refused.stderr, /needs an upgrade that this role may not make.*`runner migrate` as its owner/);
 
     await upgrade(app);
-    assert.deepEqual(await grants(), before);
+    assert.deepEqual((await grants()).slice(0, before.length), before);
     const [{ a, b }] = await app.sql('select * from runner.adding');
     assert.deepEqual([(await queue.get(a)).payload, (await queue.get(b)).payload], [1, 2]);
     assert.equal((await queue.add('echo')).id, `${Number(b) + 1}`);

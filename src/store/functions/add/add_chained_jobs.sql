@@ -12,7 +12,7 @@ begin
   end if;
   -- Frees the parent's unique key first, so that a successor with the same key is not dropped as its duplicate.
   if parent.unique_key is not null and parent_completes then
-    update runner.unfinished_jobs set completing = true where id = parent.id;
+    update runner.unfinished_jobs set completing = true where id = parent.id and (options ? 'debounce') is not true;
   end if;
   return (
     select heads

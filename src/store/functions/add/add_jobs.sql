@@ -24,6 +24,7 @@ declare
   run_ats timestamptz[];
   option_sets jsonb[];
   uniques jsonb[];
+  debounce_keys uuid[];
   envelope jsonb;
   ids bigint[];
   has_large boolean;
@@ -31,6 +32,8 @@ declare
   chosen integer;
   job runner.jobs;
   jobs runner.jobs[];
+  callers_timeout text;
+  first_run_at timestamptz;
 begin
   for i in 1 .. jsonb_array_length(envelopes) loop
     envelope := envelopes -> (i - 1);
@@ -43,10 +46,12 @@ begin
     option_sets[i] := envelope -> 'options';
     if envelope ? 'unique' then
       uniques[i] := envelope -> 'unique';
+    elsif option_sets[i] ? 'debounce' then
+      debounce_keys[i] := runner.debounce_key(tasks[i], option_sets[i], started => false);
     end if;
   end loop;
 
-  if uniques is null then
+  if uniques is null and debounce_keys is null then
     with added as (
       insert into runner.unfinished_jobs (
         created_at, ttl, error_ttl, parent_id, task, queue, priority, run_at, options, tiny_payload, payload_size
@@ -80,19 +85,33 @@ begin
       job.priority := priorities[chosen];
       job.run_at := run_ats[chosen];
       job.options := option_sets[chosen];
-      job.unique_key := runner.unique_key(job.task, uniques[chosen], job.payload);
+      job.unique_key := coalesce(debounce_keys[chosen], runner.unique_key(job.task, uniques[chosen], job.payload));
       jobs := jobs || job;
     end loop;
-    ids := runner.add_unique_jobs(jobs);
-    first_id := (jobs[1]).id;
+
+    -- A key may be held by a transaction that stays open, and a worker must not wait for that.
+    callers_timeout := current_setting('lock_timeout');
+    if parent is not null then
+      perform set_config('lock_timeout', '10ms', true);
+    end if;
+    if debounce_keys is not null then
+      select * into ids, first_run_at, first_id from runner.add_debounced_jobs(jobs);
+    end if;
+    if ids is null or array_position(ids, null) is not null then
+      ids := runner.add_unique_jobs(jobs, ids);
+    end if;
+    callers_timeout := set_config('lock_timeout', callers_timeout, true);
+    first_id := least(first_id, (jobs[1]).id);
   end if;
 
   if cardinality(tasks) = 1 then
     -- An assignment skips the executor, which makes adding a single job measurably quicker.
-    heads := array[runner.wake_lane(tasks[1], queues[1], priorities[1], run_ats[1], first_id)];
+    heads := array[runner.announce_added(
+      runner.lane_head(tasks[1], queues[1], priorities[1], least(run_ats[1], first_run_at), first_id)
+    )];
   else
     heads := array(
-      select runner.wake_lane(task, queue, priority, min(run_at), first_id)
+      select runner.announce_added(runner.lane_head(task, queue, priority, least(min(run_at), first_run_at), first_id))
       from unnest(tasks, queues, priorities, run_ats) as lane (task, queue, priority, run_at)
       group by task, queue, priority
     );

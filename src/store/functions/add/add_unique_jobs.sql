@@ -1,17 +1,10 @@
 -- Stores those of `jobs` whose unique keys are free. Returns, for each, its own id or that of the job which holds its
--- key.
-create or replace function runner.add_unique_jobs(jobs runner.jobs[]) returns bigint[]
+-- key. Those that have an id in `ids` are stored already.
+create or replace function runner.add_unique_jobs(jobs runner.jobs[], ids bigint[]) returns bigint[]
 language plpgsql volatile
 set enable_seqscan = off
 as $$
-declare
-  callers_timeout constant text := current_setting('lock_timeout');
-  ids bigint[];
 begin
-  -- A key may be held by a transaction that stays open, and a worker must not wait for that.
-  if (jobs[1]).parent_id is not null then
-    perform set_config('lock_timeout', '10ms', true);
-  end if;
   -- Repeats if a key's holder finished between the two statements, which leaves that job with no id.
   loop
     -- In the order of their keys, so that two batches cannot deadlock. The columns are named, so that one which a
@@ -38,11 +31,10 @@ begin
     );
     exit when array_position(ids, null) is null;
   end loop;
-  perform set_config('lock_timeout', callers_timeout, true);
 
   insert into runner.payloads (job_id, payload)
   select id, (job).payload from (select unnest(jobs) as job, unnest(ids) as id) as given
-  where id = (job).id and not runner.is_tiny((job).payload);
+  where id = (job).id and not runner.is_tiny((job).payload) and ((job).options ? 'debounce') is not true;
   return ids;
 end
 $$;

@@ -26,6 +26,7 @@ begin
     perform runner.announce('{"cancelling": true}');
   end if;
   perform runner.close_cancelled(tree);
+  perform runner.release_follow_ups(tree);
   perform runner.free_keys(tree);
   perform runner.finish_steps(tree);
 end

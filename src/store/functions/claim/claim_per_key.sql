@@ -1,11 +1,11 @@
 -- Claims up to `room` jobs of a task whose limit is per key, taking the keys in the order of their first jobs.
--- `lines` lacks those of the `chosen` that someone else has locked. The lane goes on from (next_run_at, next_id).
+-- `lines` and `ids` are as start_jobs gives them. The lane goes on from (next_run_at, next_id).
 -- Jobs of a key at its limit are parked: they leave their lane, so that no later claim has to read past them. Each key
 -- with parked jobs keeps one job running or in the lane, and when that one goes, free_keys puts the next back.
 create or replace function runner.claim_per_key(
   worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
   room integer, limits jsonb, task_max_attempts integer,
-  out chosen bigint[], out lines text, out next_run_at timestamptz, out next_id bigint
+  out lines text, out ids bigint[], out next_run_at timestamptz, out next_id bigint
 )
 language plpgsql volatile as $$
 declare
@@ -15,8 +15,11 @@ declare
   oldest record;
   allowed record;
   advanced record;
+  started record;
   wanted integer;
-  ids bigint[];
+  chosen tid[] := '{}';
+  locked tid[];
+  has_debounced boolean;
   size bigint;
   bytes bigint := 0;
   seen text[] := '{}';
@@ -26,7 +29,6 @@ declare
   waking_at timestamptz[] := '{}';
   exhausted boolean := false;
 begin
-  chosen := '{}';
   next_run_at := from_run_at;
   next_id := from_id;
   while cardinality(chosen) < room and cardinality(seen) < most_keys and bytes < runner.max_claim_bytes() loop
@@ -56,35 +58,44 @@ begin
 
     allowed := runner.allowance(lane_task, oldest.key, limits, runner.now(), holders => null);
     wanted := least(allowed.slots, allowed.starts, room - cardinality(chosen));
-    ids := '{}';
+    locked := '{}';
     if wanted > 0 then
       -- The key may have earlier jobs than the one found: parked, or before this worker's position in the lane.
-      select coalesce(array_agg(id), '{}'), coalesce(sum(length), 0) into ids, size from (
+      select coalesce(array_agg(ctid), '{}'), coalesce(sum(length), 0), bool_or(debounced)
+      into locked, size, has_debounced
+      from (
         select *, sum(length) over (rows unbounded preceding) - length as before from (
-          select id, coalesce(payload_size, octet_length(tiny_payload)) as length from runner.unfinished_jobs
+          select ctid, coalesce(payload_size, octet_length(tiny_payload)) as length, options ? 'debounce' as debounced
+          from runner.unfinished_jobs
           where options ? 'key' and task = lane_task and not holds_slot
             and runner.key_of(options) = oldest.key collate "C" and queue = lane_queue and priority = lane_priority
             and coalesce(parked_at, run_at) <= runner.now()
           order by coalesce(parked_at, run_at), id limit wanted
+          for update skip locked
         ) as earliest
       ) as sized where bytes + before < runner.max_claim_bytes();
-      chosen := chosen || ids;
+      if has_debounced then
+        locked := runner.admit_debounced(locked);
+      end if;
+      chosen := chosen || locked;
       bytes := bytes + size;
       if allowed.starts is not null then
-        perform runner.count_starts(lane_task, oldest.key, limits, runner.clock_timestamp(), cardinality(ids));
+        perform runner.count_starts(lane_task, oldest.key, limits, runner.clock_timestamp(), cardinality(locked));
       end if;
     end if;
 
-    if cardinality(ids) = least(allowed.slots, allowed.starts) then
+    if cardinality(locked) = least(allowed.slots, allowed.starts) then
       at_limit := at_limit || oldest.key;
     end if;
-    if allowed.slots is distinct from cardinality(ids) then
+    if allowed.slots is distinct from cardinality(locked) then
       waking := waking || oldest.key;
-      waking_at := waking_at || case when allowed.starts = cardinality(ids) then allowed.next_start_at end;
+      waking_at := waking_at || case when allowed.starts = cardinality(locked) then allowed.next_start_at end;
     end if;
   end loop;
 
-  lines := runner.start_limited(worker, chosen, task_max_attempts);
+  started := runner.start_jobs(worker, chosen, task_max_attempts, limited => true);
+  lines := started.lines;
+  ids := started.ids;
   if exhausted then
     next_run_at := runner.past_due();
     next_id := 0;
@@ -92,7 +103,9 @@ begin
 
   if at_limit <> '{}' then
     update runner.unfinished_jobs
-    set parked_at = coalesce(parked_at, run_at), run_at = null, options = '{"key": ""}' || coalesce(options, '{}')
+    set parked_at = coalesce(parked_at, run_at),
+      run_at = case when options ? 'debounce' then runner.recheck_at(coalesce(parked_at, run_at)) end,
+      options = '{"key": ""}' || coalesce(options, '{}')
     where ctid = any (array(
       select ctid from runner.unfinished_jobs
       where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, lane_priority)

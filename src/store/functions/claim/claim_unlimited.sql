@@ -17,17 +17,19 @@ declare
   may_prefetch boolean[];
   sizes integer[];
   bytes bigint;
+  has_debounced boolean;
   taken integer;
 begin
   -- A worker's death spends an attempt of each job that it holds, so a prefetched one must have another to spare.
   -- Only first attempts qualify, so that a job which kills workers soon runs without company.
-  select array_agg(ctid), array_agg(lane), array_agg(id), array_agg(run_at), array_agg(spare and size <= 16384),
-    array_agg(size), sum(size)
-  into locked, lanes, ids, run_ats, may_prefetch, sizes, bytes
+  select array_agg(ctid), array_agg(lane), array_agg(id), array_agg(run_at),
+    array_agg(spare and size <= 16384 and debounced is not true), array_agg(size), sum(size), bool_or(debounced)
+  into locked, lanes, ids, run_ats, may_prefetch, sizes, bytes, has_debounced
   from (
     select lane, job.* from generate_series(1, cardinality(priorities)) as lane cross join lateral (
       select ctid, id, run_at, coalesce(payload_size, octet_length(tiny_payload)) as size,
-        attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare
+        attempt = 0 and coalesce((options -> 'maxAttempts')::integer, task_max_attempts) > 1 as spare,
+        options ? 'debounce' as debounced
       from runner.unfinished_jobs
       where runner.is_in_lane(unfinished_jobs, lane_task, lane_queue, priorities[lane])
         and run_at <= runner.now() and (run_at, id) >= (runner.from_micros(from_micros[lane]), from_ids[lane])
@@ -59,6 +61,10 @@ begin
     next_id := 0;
   end if;
 
-  lines := runner.start_jobs(worker, locked[:taken], task_max_attempts, limited => false);
+  locked := locked[:taken];
+  if has_debounced then
+    locked := runner.admit_debounced(locked);
+  end if;
+  lines := (runner.start_jobs(worker, locked, task_max_attempts, limited => false)).lines;
 end
 $$;

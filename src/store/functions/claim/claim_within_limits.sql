@@ -11,11 +11,16 @@ declare
   allowed record;
   room integer;
   claimed record;
+  started record;
   taken integer;
   held bigint[];
 begin
   if limits -> 'concurrency' -> 'perKey' = 'false' then
     held := runner.slot_holders(lane_task);
+  end if;
+  -- Tells allowance whether it has to look for holds.
+  if (select true from runner.holds where task = lane_task and until > runner.now() limit 1) then
+    limits := limits || '{"hasHolds": true}';
   end if;
   allowed := runner.allowance(lane_task, null, limits, runner.now(), held);
   room := least(slots, allowed.slots, allowed.starts);
@@ -23,12 +28,12 @@ begin
     claimed := runner.claim_per_key(
       worker, lane_task, lane_queue, lane_priority, from_run_at, from_id, room, limits, task_max_attempts
     );
+    started := claimed;
   else
-    claimed := runner.claim_oldest(
-      worker, lane_task, lane_queue, lane_priority, from_run_at, from_id, room, task_max_attempts
-    );
+    claimed := runner.choose_oldest(lane_task, lane_queue, lane_priority, from_run_at, from_id, room);
+    started := runner.start_jobs(worker, claimed.locked, task_max_attempts, limited => true);
   end if;
-  taken := cardinality(claimed.chosen);
+  taken := cardinality(started.ids);
   if allowed.starts is not null then
     perform runner.count_starts(lane_task, null, limits, runner.clock_timestamp(), taken);
   end if;
@@ -38,16 +43,13 @@ begin
   elsif taken = allowed.slots then
     -- Until free_keys announces a free slot.
     stall := 'Infinity';
-  elsif taken > 0 and claimed.lines = '' then
-    -- Someone else has those jobs locked.
-    stall := 10;
   end if;
   -- A claim under other limits does not keep the list of holders, so it leaves them unknown.
   update runner.limit_states
-  set holders = case when held is not null then held || claimed.chosen end,
+  set holders = case when held is not null then held || started.ids end,
     stalled = stalled or (stall = 'Infinity') is true
   where ctid = (select runner.limit_state(lane_task));
-  lines := claimed.lines;
+  lines := started.lines;
   next_run_at := claimed.next_run_at;
   next_id := claimed.next_id;
 end

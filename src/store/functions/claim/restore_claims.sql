@@ -21,6 +21,8 @@ begin
   where (
     select runner.claim_count(job.token) < runner.claim_count(given.token) and job.task = given.task
       and job.created_at <= runner.now() - runner.ms(age)
+      -- A debounced job that counts as never claimed may have been given a newer payload.
+      and (job.options ? 'debounce' and job.token = 0) is not true
     from runner.unfinished_jobs as job where job.id = given.id
   );
   perform runner.lock_limits(undone, tasks);

@@ -1,17 +1,16 @@
 -- Marks as running the jobs that the caller has locked. Under a limit, one with no key gets the key '', so that it
 -- holds a slot.
--- Returns a line for each, after a newline: id, token, attempt, the milliseconds for which it has been due, options and
+-- `lines` has one for each, after a newline: id, token, attempt, the milliseconds for which it has been due, options and
 -- payload, split by tabs. Lines cost both ends less than rows.
 create or replace function runner.start_jobs(
-  worker integer, locked tid[], task_max_attempts integer, limited boolean
-) returns text
+  worker integer, locked tid[], task_max_attempts integer, limited boolean, out lines text, out ids bigint[]
+)
 language plpgsql volatile as $$
-declare
-  ids bigint[];
-  lines text;
 begin
   if coalesce(cardinality(locked), 0) = 0 then
-    return '';
+    lines := '';
+    ids := '{}';
+    return;
   end if;
   with running as (
     update runner.unfinished_jobs
@@ -37,6 +36,5 @@ begin
   into ids, lines from (select * from running order by priority, run_at, id) as job;
 
   insert into runner.claims (claimed_at, check_at, worker_id, job_ids) values (runner.now(), runner.now(), worker, ids);
-  return lines;
 end
 $$;

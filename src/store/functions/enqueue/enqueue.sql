@@ -1,4 +1,4 @@
--- The one function that is meant for users. Their views, triggers and grants depend on its signatures, so none of those
+-- It is meant for users, as is runner.signal. Their views, triggers and grants depend on its signatures, so none of those
 -- may ever be dropped. Its checks are those of the library's `add`.
 -- `payload` is JSON text, or any value that to_json takes. Returns the job's id, or its duplicate's.
 create or replace function runner.enqueue(
@@ -6,48 +6,29 @@ create or replace function runner.enqueue(
   queue text = null, priority numeric = null, key text = null, is_unique boolean = null, unique_key text = null,
   max_attempts numeric = null, retry_delay text = null, timeout text = null, ttl text = null, error_ttl text = null
 ) returns bigint
-language plpgsql volatile
-set extra_float_digits = 1
-as $$
+language plpgsql volatile as $$
 declare
-  ttl_words constant jsonb := '{"none": null, "inherit": "inherit"}';
-  json_text constant text := case
-    when pg_typeof(payload) in ('text', 'varchar') then payload::text else to_json(payload)::text
-  end;
-  envelope jsonb;
+  envelope constant jsonb := runner.checked_envelope(
+    task, run_at, delay, queue, priority, key, is_unique, unique_key, max_attempts, retry_delay, timeout, ttl, error_ttl
+  );
 begin
-  if run_at is not null and delay is not null then
-    raise invalid_parameter_value using message = 'Give a delay or a time to run at, not both';
-  elsif is_unique is not null and unique_key is not null then
-    raise invalid_parameter_value using message = 'Give is_unique or unique_key, not both';
-  end if;
-  envelope := jsonb_strip_nulls(jsonb_build_object(
-    'task', runner.checked_name('task', task),
-    'queue', runner.checked_name('queue', coalesce(queue, 'default')),
-    'priority', runner.checked_integer('priority', priority, -32768, 32767),
-    'delay', runner.checked_length('delay', delay, 0),
-    'runAt', runner.checked_date(run_at),
-    'unique', case
-      when is_unique then 'true'
-      when unique_key is not null then to_jsonb(runner.checked_name('unique_key', unique_key))
-    end
-  ));
-  if num_nonnulls(key, max_attempts, retry_delay, timeout, ttl, error_ttl) > 0 then
-    envelope := envelope || jsonb_build_object('options', (
-      select jsonb_object_agg(name, value) from (values
-        ('key', case when key is not null then to_jsonb(runner.checked_name('key', key)) end),
-        ('maxAttempts', to_jsonb(runner.checked_integer('max_attempts', max_attempts, 1, 1000000000))),
-        ('retryDelay', (
-          select jsonb_agg(runner.checked_duration('retry_delay', each_delay, 0, '{}'))
-          from regexp_split_to_table(retry_delay, ',') as each_delay
-        )),
-        ('timeout', runner.checked_duration('timeout', timeout, 1, '{"none": null}')),
-        ('ttl', runner.checked_duration('ttl', ttl, 0, ttl_words)),
-        ('errorTtl', runner.checked_duration('error_ttl', error_ttl, 0, ttl_words))
-      ) as given (name, value) where value is not null
-    ));
-  end if;
-  return (runner.add_jobs(jsonb_build_array(envelope), null, runner.checked_payload(coalesce(json_text, '{}')))).new_ids;
+  return (runner.add_jobs(jsonb_build_array(envelope), null, runner.checked_payload(coalesce(runner.json_text(payload), '{}')))).new_ids;
+end
+$$;
+
+-- For the options that have no argument of their own. More arguments would make every call that omits them ambiguous.
+create or replace function runner.enqueue(
+  task text, payload anycompatible, options jsonb, run_at text = null, delay interval = null,
+  queue text = null, priority numeric = null, key text = null, is_unique boolean = null, unique_key text = null,
+  max_attempts numeric = null, retry_delay text = null, timeout text = null, ttl text = null, error_ttl text = null
+) returns bigint
+language plpgsql volatile as $$
+declare
+  envelope constant jsonb := runner.checked_options(runner.checked_envelope(
+    task, run_at, delay, queue, priority, key, is_unique, unique_key, max_attempts, retry_delay, timeout, ttl, error_ttl
+  ), options);
+begin
+  return (runner.add_jobs(jsonb_build_array(envelope), null, runner.checked_payload(coalesce(runner.json_text(payload), '{}')))).new_ids;
 end
 $$;
 

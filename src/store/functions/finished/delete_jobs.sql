@@ -29,6 +29,7 @@ begin
   delete from runner.failures where job_id = any (ids);
   delete from runner.outputs where job_id = any (ids);
   delete from runner.steps where job_id = any (ids);
+  delete from runner.signals where workflow_id = any (ids);
   return cardinality(ids);
 end
 $$;

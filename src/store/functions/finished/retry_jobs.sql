@@ -1,5 +1,6 @@
--- Reopens those of `ids` that have one of `statuses`, unless another job holds their unique key. A retrying job only
--- has its time moved. Returns a row for each lane: how many jobs, and the notice sent.
+-- Reopens those of `ids` that have one of `statuses`, unless another job holds their unique key. A pending or
+-- retrying job only has its time moved. A debounced job that has lost its key to a later one is left alone.
+-- Returns a row for each lane: how many jobs, and the notice sent.
 create or replace function runner.retry_jobs(ids bigint[], statuses runner.status[], due timestamptz)
 returns table (retried bigint, head text)
 language plpgsql volatile
@@ -7,22 +8,27 @@ set enable_seqscan = off
 set jit = off
 as $$
 declare
-  moves_retrying constant boolean := 'retrying' = any (statuses);
+  moves_unfinished constant boolean := statuses && '{pending, retrying}';
 begin
-  if moves_retrying then
+  if moves_unfinished then
     perform runner.lock_limits(ids, null);
     perform runner.lock_workflows(runner.workflows_of(ids));
   end if;
 
   return query with waiting as (
     select id from runner.unfinished_jobs
-    where moves_retrying and id = any (ids) and status = 'retrying' order by id for update
+    where moves_unfinished and id = any (ids) and status = any (statuses) order by id for update
   ), moved as (
-    update runner.unfinished_jobs as job set run_at = due, parked_at = null, progress = null
+    update runner.unfinished_jobs as job
+    -- A job that is due already keeps its place.
+    set run_at = case when due <= runner.now() then least(coalesce(parked_at, run_at), due) else due end,
+      parked_at = null, progress = case when status = 'pending' then progress end
     from waiting where job.id between waiting.id and waiting.id
-    returning job.id, task, queue, priority
+    returning job.id, task, queue, priority, run_at
   ), candidate as (
-    select id, unique_key from runner.finished_jobs where id = any (ids) and status = any (statuses) order by id for update
+    select id, unique_key from runner.finished_jobs
+    where id = any (ids) and status = any (statuses) and (unique_key is null and options ? 'debounce') is not true
+    order by id for update
   ), chosen as (
     select id
     from (select *, row_number() over (partition by unique_key order by id desc) as rank from candidate) as job
@@ -37,6 +43,8 @@ begin
     delete from runner.steps where job_id = any ((select forced.ids from forced)::bigint[])
   ), calls as (
     delete from runner.calls where workflow_id = any ((select forced.ids from forced)::bigint[])
+  ), signals as (
+    delete from runner.signals where workflow_id = any ((select forced.ids from forced)::bigint[])
   ), reopened as (
     -- In the order of their unique keys, as add_unique_jobs takes them.
     insert into runner.unfinished_jobs (
@@ -46,12 +54,12 @@ begin
     select id, created_at, due, ttl, error_ttl, token, worker_id, round + 1, priority, task, queue, parent_id,
       options - 'reruns', tiny_payload, payload_size, unique_key
     from removed order by unique_key, id
-    returning id, task, queue, priority
+    returning id, task, queue, priority, run_at
   )
-  select count(*), runner.wake_lane(task, queue, priority, due, min(id))
+  select count(*), runner.wake_lane(task, queue, priority, min(run_at), min(id))
   from (select * from moved union all select * from reopened) as job group by task, queue, priority;
 
-  if moves_retrying then
+  if moves_unfinished then
     perform runner.free_keys(ids);
   end if;
 end

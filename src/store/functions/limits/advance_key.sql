@@ -8,14 +8,19 @@ language plpgsql volatile as $$
 declare
   moment constant timestamptz := runner.clock_timestamp();
   due timestamptz;
+  awaits_recheck boolean;
 begin
-  select id, run_at, coalesce(parked_at, run_at) into job_id, place, due from runner.unfinished_jobs
+  -- A producer that has a job locked will call this itself, or leaves one that has a time in its lane.
+  select id, run_at, coalesce(parked_at, run_at), options ? 'debounce' and parked_at is not null
+  into job_id, place, due, awaits_recheck
+  from runner.unfinished_jobs
   where options ? 'key' and task = lane_task and not holds_slot
     and runner.key_of(options) = of_key collate "C" and queue = lane_queue and priority = lane_priority
     and coalesce(parked_at, run_at) <= moment
-  order by coalesce(parked_at, run_at), id limit 1;
+  order by coalesce(parked_at, run_at), id limit 1
+  for update skip locked;
 
-  if found and (place is null or place < not_before) then
+  if found and (place is null or place < not_before or awaits_recheck) then
     place := greatest(due, not_before);
     update runner.unfinished_jobs set run_at = place, parked_at = nullif(due, place) where id = job_id;
   end if;

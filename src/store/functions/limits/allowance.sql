@@ -1,5 +1,6 @@
 -- How many more jobs the concurrency limit (`slots`) and the rate limit (`starts`) allow at `moment`: for one key, or
--- with a null key for the whole task. Null means no limit. `holders` is from slot_holders, for the whole task.
+-- with a null key for the whole task. Null means no limit. A hold allows no starts.
+-- `holders` is from slot_holders, for the whole task.
 create or replace function runner.allowance(
   of_task text, of_key text, limits jsonb, moment timestamptz, holders bigint[],
   out slots integer, out starts integer, out next_start_at timestamptz
@@ -9,6 +10,7 @@ declare
   per_key constant jsonb := to_jsonb(of_key is not null);
   per constant interval := runner.ms((limits -> 'rateLimit' -> 'per')::double precision);
   first_before bigint;
+  held_until timestamptz;
 begin
   if limits -> 'concurrency' -> 'perKey' = per_key then
     if of_key is null then
@@ -29,6 +31,17 @@ begin
       starts := greatest(starts - (runner.starts_so_far(of_task, coalesce(of_key, '')) - first_before), 0);
     else
       next_start_at := moment + per;
+    end if;
+  end if;
+
+  if limits ? 'hasHolds' then
+    held_until := case
+      when of_key is null then (select max(until) from runner.holds where task = of_task and key is null)
+      else (select max(until) from runner.holds where task = of_task and key = of_key)
+    end;
+    if held_until > moment then
+      next_start_at := greatest(held_until, case when starts = 0 then next_start_at end);
+      starts := 0;
     end if;
   end if;
 end

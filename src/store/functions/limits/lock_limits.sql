@@ -10,7 +10,9 @@ begin
   for wanted in
     select name from (
       select unnest(tasks) collate "C"
-      union select (select task from runner.jobs where id = given and options ? 'key' limit 1) from unnest(ids) as given
+      -- `is true` keeps the planner from the index of keys, which it would read whole.
+      union select (select task from runner.jobs where id = given and (options ? 'key') is true limit 1)
+      from unnest(ids) as given
     ) as named (name)
     where name is not null order by name
   loop

@@ -13,7 +13,10 @@ begin
   update runner.limit_states set holders = null where ctid = (select runner.limit_state(of_task));
   with unparked as (
     update runner.unfinished_jobs set run_at = parked_at, parked_at = null
-    where options ? 'key' and task = of_task and parked_at is not null
+    where ctid = any (array(
+      select ctid from runner.unfinished_jobs where options ? 'key' and task = of_task and parked_at is not null
+      for update skip locked
+    ))
     returning queue, priority, run_at, id
   )
   select array_agg(head) into heads from (

@@ -1,5 +1,5 @@
 -- Records failed attempts, and retries or ends their jobs. `decisions` is [{id, token, cause, status, delay, ttl,
--- duration, cpuTime, peakMemory}], and `errors` has a line for each. Returns the notices sent.
+-- duration, cpuTime, peakMemory, errorGroup}], and `errors` has a line for each. Returns the notices sent.
 create or replace function runner.fail_jobs(decisions jsonb, errors text) returns text[]
 language plpgsql volatile as $$
 declare
@@ -12,10 +12,10 @@ begin
       jsonb_to_recordset(decisions)
         as (
           id bigint, token bigint, cause text, status runner.status, delay jsonb, ttl double precision,
-          duration double precision, "cpuTime" double precision, "peakMemory" bigint
+          duration double precision, "cpuTime" double precision, "peakMemory" bigint, "errorGroup" text
         ),
       unnest(lines)
-    ) as given (id, token, cause, status, delay, ttl, duration, cpu_time, peak_memory, error)
+    ) as given (id, token, cause, status, delay, ttl, duration, cpu_time, peak_memory, error_group, error)
   ), retrying as (
     update runner.unfinished_jobs as job
     set status = 'retrying', holds_slot = false, run_at = runner.now() + runner.retry_delay(given.delay, job.attempt),
@@ -30,7 +30,7 @@ begin
     where given.status <> 'retrying'
       and job.id between given.id and given.id and runner.live_token(job.status, job.token) = given.token
     returning job.*, given.status as last_status, given.ttl as explicit_ttl,
-      given.cause, given.error, given.duration, given.cpu_time, given.peak_memory
+      given.cause, given.error, given.duration, given.cpu_time, given.peak_memory, given.error_group
   ), finished as (
     insert into runner.finished_jobs (
       id, created_at, run_at, ttl, error_ttl, token, started_at, attempt, worker_id, max_attempts, round, priority, task,
@@ -41,12 +41,12 @@ begin
       runner.expiry(coalesce(explicit_ttl, error_ttl, (select coalesce(d.error_ttl, d.ttl) from runner.defaults d)))
     from dead
   ), failed as (
-    select id, token, round, attempt, cause, error, duration, cpu_time, peak_memory from retrying
+    select id, token, round, attempt, cause, error, duration, cpu_time, peak_memory, null as error_group from retrying
     union all
-    select id, token, round, attempt, cause, error, duration, cpu_time, peak_memory from dead
+    select id, token, round, attempt, cause, error, duration, cpu_time, peak_memory, error_group from dead
   ), recorded as (
-    insert into runner.failures (job_id, token, round, attempt, at, cause, error, duration, cpu_time, peak_memory)
-    select id, token, round, attempt, runner.now(), cause, error, duration, cpu_time, peak_memory from failed
+    insert into runner.failures (job_id, token, round, attempt, at, cause, error, duration, cpu_time, peak_memory, error_group)
+    select id, token, round, attempt, runner.now(), cause, error, duration, cpu_time, peak_memory, error_group from failed
   )
   select array_agg(head), (select count(*) from failed) into heads, accepted from (
     select runner.wake_lane(task, queue, priority, run_at, id)

@@ -18,6 +18,8 @@ create or replace function runner.settle_and_claim(
   follow_ups jsonb, follow_up_payloads text[],
   -- The settled jobs that are steps; their workflows and those that suspend; the settled jobs that have a key.
   step_ids bigint[], workflow_ids bigint[], keyed_ids bigint[],
+  -- The settled jobs that are debounced; and for add_dead_hooks.
+  debounced_ids bigint[], dead_hooks jsonb,
   -- The requests for claim_lane, and those of their tasks that have limits.
   worker integer, worker_epoch integer, claims jsonb, limited_tasks text[]
 ) returns table (
@@ -52,13 +54,13 @@ begin
     follow_up := follow_ups -> (i - 1);
     if follow_up ? 'calls' then
       sent := sent || runner.store_suspension(follow_up, follow_up_payloads[i]);
-    elsif not follow_up @? '$.envelopes[*].unique' then
+    elsif not follow_up @? '$.envelopes[*] ? (exists (@.unique) || exists (@.options.debounce))' then
       sent := sent || runner.add_chained_jobs(follow_up, follow_up_payloads[i], parent_completes => true);
     else
       begin
         sent := sent || runner.add_chained_jobs(follow_up, follow_up_payloads[i], parent_completes => true);
       exception when lock_not_available then
-        -- An open transaction holds one of the unique keys. The job stays running, and its worker tries again.
+        -- An open transaction holds one of their keys. The job stays running, and its worker tries again.
         completed_tokens[array_position(completed_ids, (follow_up ->> 'id')::bigint)] := null;
         deferred_ids := coalesce(deferred_ids, '[]') || (follow_up -> 'id');
       end;
@@ -87,6 +89,12 @@ begin
         join runner.cancellations as asked on asked.job_id = settled.id and asked.token = settled.token
       ));
     end if;
+  end if;
+  if dead_hooks is not null then
+    sent := sent || runner.add_dead_hooks(dead_hooks);
+  end if;
+  if debounced_ids is not null then
+    sent := sent || runner.release_follow_ups(debounced_ids);
   end if;
   if keyed_ids is not null then
     sent := sent || runner.free_keys(keyed_ids);

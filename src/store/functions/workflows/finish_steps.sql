@@ -14,8 +14,8 @@ begin
     where call.place is null and (select true from runner.finished_jobs where id = step.id)
     group by call.workflow_id
   loop
-    -- A sleep that is over came first, even if no worker has been there to see it.
-    perform runner.end_sleeps(batch.workflow_id);
+    -- A signal, or a sleep that is over, came first, even if no worker has been there to see it.
+    perform runner.catch_up(batch.workflow_id);
     perform runner.place_calls(batch.workflow_id, batch.calls);
     update runner.workflows set outstanding = greatest(outstanding - cardinality(batch.calls), 0)
     where job_id = batch.workflow_id;

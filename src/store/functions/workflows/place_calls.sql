@@ -12,7 +12,8 @@ begin
 
   update runner.calls as call
   set place = last + done.rank, (status, outcome) = (
-    select coalesce(call.status, job.status, 'completed'), coalesce(call.outcome, job.result, (
+    select coalesce(call.status, job.status, case when call.signal is null then 'completed' else 'failed' end::runner.status),
+      coalesce(call.outcome, job.result, (
       select error from runner.failures where job_id = job.id order by token desc limit 1
     ), 'null')
     from (select) as one left join (select * from runner.finished_jobs where id = call.job_id limit 1) as job on true

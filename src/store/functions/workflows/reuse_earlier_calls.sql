@@ -24,9 +24,9 @@ begin
       row_number() over (partition by call.signature order by call.round desc, call.index) as rank
     from runner.calls as call
     left join lateral (select id, status from runner.jobs where id = call.job_id limit 1) as job on true
-    -- A step that did not complete, and whose job has expired, is enqueued anew.
+    -- A step that did not complete, and whose job has expired, is enqueued anew. A wait with no value starts anew.
     where call.workflow_id = workflow and call.round < this_round
-      and (call.status = 'completed' or call.job_id is null or job.id is not null)
+      and (call.status = 'completed' or call.job_id is null and call.signal is null or job.id is not null)
   ), asked as (
     select index, signature, pick, row_number() over (partition by signature order by index) as rank
     from jsonb_to_recordset(suspension -> 'calls') as asked (index integer, signature text, pick integer)

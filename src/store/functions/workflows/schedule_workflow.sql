@@ -1,4 +1,4 @@
--- Makes a waiting workflow due when it next has a finished call to see. Returns the notices sent.
+-- Makes a waiting workflow due when it next has a finished call or a signal to see. Returns the notices sent.
 create or replace function runner.schedule_workflow(workflow bigint) returns text[]
 language plpgsql volatile as $$
 declare
@@ -8,6 +8,7 @@ begin
   -- A wide fan-out is resumed for many steps at a time: 0.2 ms for each that is still to come, and at most a second.
   select least(
     runner.next_wake(workflow),
+    (select runner.now() from runner.next_signal(workflow)),
     case when finished > seen then runner.now() + runner.ms(least(outstanding * 0.2, 1000)) end
   )
   into due from runner.workflows where job_id = workflow;

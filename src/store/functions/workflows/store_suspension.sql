@@ -1,5 +1,5 @@
 -- Stores a workflow's new calls, with a job for each step, and makes it wait. `suspension` is a follow-up as for
--- add_child_jobs, with `seen`, `outstanding`, and `calls`: [{index, signature, pick or sleep}]. `payloads` has a line
+-- add_child_jobs, with `seen`, `outstanding`, and `calls`: [{index, signature, pick or sleep, signal}]. `payloads` has a line
 -- for each call. Returns the notices sent.
 create or replace function runner.store_suspension(suspension jsonb, payloads text) returns text[]
 language plpgsql volatile as $$
@@ -26,16 +26,18 @@ begin
 
   with asked as (
     select * from rows from (
-      jsonb_to_recordset(suspension -> 'calls') as (index integer, signature text, pick integer, sleep double precision),
+      jsonb_to_recordset(suspension -> 'calls')
+        as (index integer, signature text, pick integer, sleep double precision, signal text),
       unnest(string_to_array(payloads, E'\n'))
-    ) as asked (index, signature, pick, sleep, payload)
+    ) as asked (index, signature, pick, sleep, signal, payload)
     where (
       select true from runner.calls as call
       where (call.workflow_id, call.round, call.index) = (workflow.id, workflow.round, asked.index)
     ) is null
   ), sleeps as (
-    insert into runner.calls (workflow_id, round, index, signature, wake_at)
-    select workflow.id, workflow.round, index, signature, runner.now() + runner.ms(sleep) from asked where pick is null
+    insert into runner.calls (workflow_id, round, index, signature, wake_at, signal)
+    select workflow.id, workflow.round, index, signature, runner.now() + runner.ms(sleep), signal
+    from asked where pick is null
   )
   select array_agg(index) as indexes, array_agg(signature) as signatures, array_agg(pick) as picks,
     string_agg(payload, E'\n') as payloads

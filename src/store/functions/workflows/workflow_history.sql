@@ -22,7 +22,7 @@ begin
     from_index := 0;
     after_place := 0;
   end if;
-  perform runner.end_sleeps(workflow);
+  perform runner.catch_up(workflow);
   select finished, seen into last_place, last_seen from runner.workflows where job_id = workflow;
   last_place := coalesce(last_place, 0);
 

@@ -1,5 +1,5 @@
 import { now } from '../../../util/clock.ts';
-import { callFunction } from '../../connection/call-function.ts';
+import { callForValue } from '../../connection/call-function.ts';
 import type { Session } from '../../connection/session.ts';
 
 /** The jobs of one task, queue and priority. They are claimed in order of `runAt`, then id. */
@@ -23,15 +23,25 @@ export function byPosition(a: LaneHead, b: LaneHead): number {
   return a.runAt - b.runAt || a.id - b.id;
 }
 
-/** The head of every lane that has jobs and is not paused. */
-export async function findLanes(session: Session): Promise<LaneHead[]> {
-  const columns = ['task', 'queue', 'priority', 'run_at_micros', 'id', 'due_in'] as const;
-  return (await callFunction(session, 'find_lanes', {}, columns)).map((row) => ({
-    task: row.task as string,
-    queue: row.queue as string,
-    priority: Number(row.priority),
-    runAt: Number(row.run_at_micros),
-    id: Number(row.id),
-    dueAt: now() + Number(row.due_in),
-  }));
+/** As `lane_head.sql` and `poll.sql` write it. */
+export type LaneHeadJson = [task: string, queue: string, priority: number, runAt: number, id: number, dueIn: number];
+
+export function toLaneHead([task, queue, priority, runAt, id, dueIn]: LaneHeadJson): LaneHead {
+  return { task, queue, priority, runAt, id, dueAt: now() + dueIn };
+}
+
+export interface Poll {
+  /** The head of every lane that has jobs and is not paused. */
+  heads: LaneHead[];
+  hasCancellations: boolean;
+  hasNewSignals: boolean;
+  hasExpiredJobs: boolean;
+  hasExpiredLeases: boolean;
+  /** In milliseconds, of the schedules made at run time. Null if there is none. */
+  nextTickIn: number | null;
+}
+
+export async function poll(session: Session): Promise<Poll> {
+  const { lanes, ...rest } = JSON.parse((await callForValue(session, 'poll', {})) as string);
+  return { ...rest, heads: lanes.map(toLaneHead) };
 }

@@ -1,5 +1,6 @@
+import { errorGroup } from '../../../job/errors/group.ts';
 import type { JobSettings } from '../../../job/options/job-options.ts';
-import type { Limits } from '../../../job/options/limits.ts';
+import { holdScope, type Limits } from '../../../job/options/limits.ts';
 import type { ClaimId, Outcome } from '../../../job/rules/outcome.ts';
 import { explicitTtl } from '../../../job/rules/policy.ts';
 import { now } from '../../../util/clock.ts';
@@ -87,6 +88,8 @@ export async function settleAndClaim(
     step_ids: following.steps,
     workflow_ids: following.workflows,
     keyed_ids: orNull(outcomes.filter(({ policy }) => policy.key !== undefined).map(({ id }) => id)),
+    debounced_ids: orNull(outcomes.filter(({ policy }) => policy.debounce).map(({ id }) => id)),
+    dead_hooks: failed.deadHooks,
     worker: worker?.id,
     worker_epoch: worker?.epoch,
     claims: jsonOrNull(requests.map(requestJson)),
@@ -127,13 +130,18 @@ function failures(failed: Extract<Outcome, { kind: 'failed' }>[]) {
     token,
     cause: failure.cause,
     ...decision,
+    errorGroup: decision.status === 'retrying' ? undefined : errorGroup(failure),
     duration,
     cpuTime,
     peakMemory,
     ttl: explicitTtl(policy, 'dead')?.toString(),
   }));
+  const deadHooks = failed
+    .filter(({ decision, policy }) => decision.status !== 'retrying' && policy.onDead && !policy.isDeadHook)
+    .map(({ id, token, policy }) => ({ id, token, task: policy.onDead }));
   return {
     decisions: jsonOrNull(decisions),
+    deadHooks: jsonOrNull(deadHooks),
     errors: failed.map(({ failure }) => JSON.stringify(failure.error)).join('\n'),
   };
 }
@@ -145,6 +153,7 @@ function releases(outcomes: readonly Outcome[]): string | null {
       id: outcome.id,
       token: outcome.token,
       delay: 'delay' in outcome ? outcome.delay : undefined,
+      hold: outcome.kind === 'snoozed' && outcome.all ? holdScope(outcome.policy) : undefined,
       reruns: outcome.kind === 'unstarted' && outcome.rerun ? (outcome.policy.reruns ?? 0) + 1 : undefined,
     })),
   );

@@ -1,6 +1,7 @@
-import type { Schedule } from '../../../job/options/cron.ts';
+import type { Schedule, Timing } from '../../../job/options/cron.ts';
 import type { NewJob } from '../../../job/options/new-job.ts';
 import { queryJson, type Session } from '../../connection/session.ts';
+import { packJobs } from '../jobs/add-jobs.ts';
 import { LIVE_POLICIES } from './live-policies.ts';
 import { type Notice, toNotice } from './notices.ts';
 import type { Registration } from './workers.ts';
@@ -13,8 +14,13 @@ export interface ScheduleState {
   now: number;
 }
 
-function signatureOf({ schedule, timeZone }: Schedule): string {
+export function signatureOf({ schedule, timeZone }: Timing): string {
   return `${schedule} ${timeZone}`;
+}
+
+export function timingOf(signature: string): Timing {
+  const split = signature.lastIndexOf(' ');
+  return { schedule: signature.slice(0, split), timeZone: signature.slice(split + 1) };
 }
 
 /** Forgets these tasks' schedules unless another live worker has one, so that no missed tick is ever made up for them. */
@@ -24,7 +30,7 @@ export async function dropSchedules(
   tasks: string[],
 ): Promise<void> {
   await session.query(
-    `delete from runner.schedules where task = any ($2) and task not in (
+    `delete from runner.schedules where is_module and name = any ($2) and task not in (
        select name from ${LIVE_POLICIES} as live where worker is distinct from $1 and policy ? 'cron'
      )`,
     [worker?.id, tasks],
@@ -43,15 +49,15 @@ export async function readSchedule(
   since?: number,
 ): Promise<ScheduleState> {
   const [[tickedAt, isOwn, now] = []] = await session.query(
-    `insert into runner.schedules as stored
-     values ($1, $2, coalesce(runner.from_micros($3::bigint * 1000), date_trunc('milliseconds', runner.now())))
-     on conflict (task) do update set (signature, ticked_at) = (
+    `insert into runner.schedules as stored (name, task, signature, ticked_at)
+     values ($1, $1, $2, coalesce(runner.from_micros($3::bigint * 1000), date_trunc('milliseconds', runner.now())))
+     on conflict (name, is_module) do update set (signature, ticked_at) = (
        select case when takes_over then excluded.signature else stored.signature end,
          case when takes_over then greatest(stored.ticked_at, excluded.ticked_at) else stored.ticked_at end
        from (
          select stored.signature <> excluded.signature and not exists (
            select from ${LIVE_POLICIES} as live
-           where name = $1 and concat(policy #>> '{cron, schedule}', ' ', policy #>> '{cron, timeZone}') = stored.signature
+           where live.name = $1 and concat(policy #>> '{cron, schedule}', ' ', policy #>> '{cron, timeZone}') = stored.signature
          ) as takes_over
        ) as decided
      )
@@ -62,16 +68,24 @@ export async function readSchedule(
   return { ...state, countsFrom: isOwn === 't' ? state.tickedAt : Math.max(state.tickedAt, since ?? state.now) };
 }
 
-/** Adds the job that stands for every tick up to `state.now`, unless another worker has. Returns the notices sent. */
-export async function addTick(session: Session, task: string, state: ScheduleState, job: NewJob): Promise<Notice[]> {
-  const notices = await queryJson(
-    session,
-    `with ticked as (
-       update runner.schedules set ticked_at = runner.from_micros($3::bigint * 1000)
-       where task = $1 and ticked_at = runner.from_micros($2::bigint * 1000) returning task
-     )
-     select unnest((runner.add_jobs(envelopes => $4, picks => null, payloads => $5)).heads) from ticked`,
-    [task, state.tickedAt, state.now, `[${job.envelope}]`, job.payload],
-  );
+/** One job that stands for every tick of a schedule in (`from`, `to`]. Times are as in `ScheduleState`. */
+export interface Tick {
+  name: string;
+  isModule: boolean;
+  from: number;
+  to: number;
+  /** Stored for a schedule that was made at run time. Infinite if it never ticks again. */
+  nextAt?: number;
+  job: NewJob;
+}
+
+/** Adds the jobs of those ticks that no other worker has. Returns the notices sent. */
+export async function addTicks(session: Session, ticks: Tick[]): Promise<Notice[]> {
+  const { envelopes, picks, payloads } = packJobs(ticks.map(({ job }) => job));
+  const notices = await queryJson(session, 'select unnest(runner.add_ticks($1, $2, $3))', [
+    JSON.stringify(ticks.map(({ job: _job, ...tick }, i) => ({ ...tick, pick: picks[i] }))),
+    `[${envelopes.join()}]`,
+    payloads,
+  ]);
   return notices.flatMap((json) => toNotice(json) ?? []);
 }

@@ -22,8 +22,8 @@ export const TASKS = {
 export async function readEverything(queue) {
   const jobs = [];
   for (const { id } of await queue.list()) {
-    // 0.1.0 had no `usage`.
-    const { usage: _usage, ...job } = await queue.get(id);
+    // 0.1.0 had none of these three.
+    const { usage: _usage, debounceKey: _debounceKey, waitingFor: _waitingFor, ...job } = await queue.get(id);
     jobs.unshift({ ...job, outputs: await queue.output(id) });
   }
   return JSON.parse(JSON.stringify({ jobs, queues: await queue.queues(), defaults: await queue.defaults() }));

@@ -1,0 +1,32 @@
+-- Stores a signal. Returns null, or a message that says why not: an error would end the caller's transaction.
+-- With `wake` it also makes the workflow due. That locks its job, so in a caller's transaction it is left to a worker.
+create or replace function runner.send_signal(workflow bigint, signal_name text, signal_value text, wake boolean)
+returns text
+language plpgsql volatile
+set plan_cache_mode = force_generic_plan
+set enable_seqscan = off
+set jit = off
+as $$
+declare
+  refusal text;
+begin
+  select case
+    when is_finished then format('Job %s is %s. Only an unfinished workflow can be signalled', id, status)
+    when status <> 'waiting' and (select policy -> 'isWorkflow' = 'false' from runner.tasks where name = job.task)
+      then format('Job %s is not a workflow, so it cannot wait for a signal', id)
+    when (select count(*) from runner.signals where workflow_id = workflow) >= 10000
+      then format('Job %s already has 10,000 signals that it has not waited for', id)
+  end
+  into refusal from runner.jobs as job where id = workflow;
+  if not found or refusal is not null then
+    return coalesce(refusal, format('There is no job %s. It never existed, or it has expired', workflow));
+  end if;
+
+  insert into runner.signals (workflow_id, sent_at, name, value)
+  values (workflow, runner.clock_timestamp(), signal_name, signal_value);
+  if not wake or (runner.wake_signalled(array[workflow])).busy > 0 then
+    perform runner.announce('{"signalled": true}');
+  end if;
+  return null;
+end
+$$;
