@@ -202,7 +202,7 @@ test('a change skips each job that is no longer as it was seen, and says why', a
 test('the charts show the longest single wait, and the period that is under way', async (t) => {
   const app = project(t, { a: '() => 1' });
   const [{ id }] = await app.queue.addMany(Array(30).fill({ task: 'a' }));
-  await app.sql("update runner.unfinished_jobs set run_at = now() - interval '3700 s' where id = $1", [id]);
+  await app.sql("update runner.unfinished_jobs set run_at = now() - interval '3700 s', created_at = '2020-01-01' where id = $1", [id]);
   await app.cli(['start', '--once', '--concurrency', '1']);
   const { api } = await dashboardOf(app);
   const { activity } = await api('overview?range=1h');
