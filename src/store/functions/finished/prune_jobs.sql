@@ -1,5 +1,5 @@
 -- Deletes up to `most` expired jobs, or postpones those still needed, and returns how many in all. It also prunes the
--- records of rate limits, activity, claims and counts.
+-- records of rate limits, holds, activity, claims and counts.
 create or replace function runner.prune_jobs(most integer) returns integer
 language plpgsql volatile
 set enable_seqscan = off
@@ -42,6 +42,7 @@ begin
   where ctid = any (needed);
   deleted := runner.delete_jobs(expired);
   perform runner.prune_claims();
+  perform runner.prune_holds();
   perform runner.fold_counts();
   return deleted + coalesce(cardinality(needed), 0);
 end

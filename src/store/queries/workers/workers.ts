@@ -124,7 +124,8 @@ export async function removeRevokedWorkers(session: Session): Promise<void> {
          order by name for no key update of tasks
        )
      ), unscheduled as (
-       delete from runner.schedules where task in (select name from live group by name having not bool_or(policy ? 'cron'))
+       delete from runner.schedules
+       where is_module and task in (select name from live group by name having not bool_or(policy ? 'cron'))
      ), outdated as (
        select distinct name from own
        join (select name, policy from live union all select name, policy from runner.tasks) as other using (name)
