@@ -25,10 +25,10 @@ function rowsOf(bytes: number): unknown[] {
 /** Gives the payload of each of `count` jobs, by its number. */
 export function payloadsOf(
   count: number,
-  { spin, wait, logs, bytes, ballast, timedEvery, trouble }: Load = {},
+  { spin, wait, logs, url, bytes, ballast, timedEvery, trouble }: Load = {},
 ): (n: number) => Payload {
   const shared = JSON.parse(
-    JSON.stringify({ spin, wait, logs, rows: bytes && rowsOf(bytes), ballast: ballast && rowsOf(ballast) }),
+    JSON.stringify({ spin, wait, logs, url, rows: bytes && rowsOf(bytes), ballast: ballast && rowsOf(ballast) }),
   );
   return (n) => {
     const payload: Payload = { n, ...shared };

@@ -1,17 +1,35 @@
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { createPostgresBackend, Queue, QueueEvents, Worker } from 'bullmq';
-import { CONCURRENCY, type Contender, type Payload, RETRY_DELAY, type Setup, taskNames } from './contender.ts';
+import {
+  CONCURRENCY,
+  type Contender,
+  LARGE_POOL,
+  type Payload,
+  RETRY_DELAY,
+  type Setup,
+  taskNames,
+} from './contender.ts';
 
 /** A path, not a function, is what makes BullMQ run jobs in child processes. */
 const PROCESSOR = fileURLToPath(new URL('../tasks/_bullmq.js', import.meta.url));
 const RETRIED = { attempts: 20, backoff: RETRY_DELAY };
 
-export async function bullmq(setup: Setup, store: 'postgres' | 'redis', limit?: number): Promise<Contender> {
+interface Variant {
+  limit?: number;
+  /** Runs in the worker's own process, in place of the sandboxed processor. */
+  run?(payload: Payload): Promise<unknown>;
+}
+
+export async function bullmq(
+  setup: Setup,
+  store: 'postgres' | 'redis',
+  { limit, run }: Variant = {},
+): Promise<Contender> {
   const { databaseUrl, redisPort, concurrency = CONCURRENCY } = setup;
   const backend = store === 'postgres' ? createPostgresBackend : undefined;
   const connection = backend
-    ? { connectionString: databaseUrl, migrate: true }
+    ? { connectionString: databaseUrl, migrate: true, ...(run && { max: LARGE_POOL }) }
     : { host: '127.0.0.1', port: redisPort };
   const queue = new Queue(basename(process.env.BENCH_NOTES as string), { connection }, backend);
   const names = taskNames(setup);
@@ -30,7 +48,7 @@ export async function bullmq(setup: Setup, store: 'postgres' | 'redis', limit?: 
       return (await add(payload)).waitUntilFinished(events);
     },
     async startWorker() {
-      worker = new Worker(queue.name, PROCESSOR, { connection, concurrency }, backend);
+      worker = new Worker(queue.name, run ? ({ data }) => run(data) : PROCESSOR, { connection, concurrency }, backend);
       await worker.waitUntilReady();
     },
     isSettled: async () => (await queue.getJobCountByTypes('waiting', 'active')) === 0,

@@ -1,5 +1,8 @@
 export const CONCURRENCY = 8;
 
+/** Connections, for a peer that has thousands of jobs in flight. */
+export const LARGE_POOL = 40;
+
 /** Its jobs never finish, and are left out of every count. */
 export const BUSY_KEY = 'busy';
 
@@ -31,7 +34,9 @@ export interface Payload {
   rows?: unknown[];
   /** Does not come back. */
   ballast?: unknown[];
-  ends?: 'error' | 'crash';
+  ends?: 'error' | 'crash' | 'hang';
+  /** To call, for the tasks in `waiting/`. */
+  url?: string;
 }
 
 /** A queue, set up on an empty database. */
@@ -49,7 +54,7 @@ export interface Contender {
 }
 
 /** How a measurement differs from no-op jobs of one task, on one worker, next to its database. */
-export interface Load extends Pick<Payload, 'spin' | 'wait' | 'logs'> {
+export interface Load extends Pick<Payload, 'spin' | 'wait' | 'logs' | 'url'> {
   /** Of each payload and result. */
   bytes?: number;
   /** The bytes of each payload, where the result is empty. */

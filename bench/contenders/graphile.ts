@@ -5,7 +5,16 @@ import { CONCURRENCY, type Contender, type Payload, type Setup, taskNames } from
 /** The settings of its own performance page. */
 export const TUNED = { localQueue: { size: 500 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 };
 
-export async function graphile(setup: Setup, worker: object, keyOf?: (payload: Payload) => string): Promise<Contender> {
+interface Variant {
+  keyOf?(payload: Payload): string;
+  task?: typeof record;
+}
+
+export async function graphile(
+  setup: Setup,
+  worker: object,
+  { keyOf, task = record }: Variant = {},
+): Promise<Contender> {
   const { databaseUrl: connectionString, concurrency = CONCURRENCY } = setup;
   const logger = new Logger(() => () => {});
   const utils = await makeWorkerUtils({ connectionString, logger });
@@ -29,7 +38,7 @@ export async function graphile(setup: Setup, worker: object, keyOf?: (payload: P
         logger,
         concurrency,
         noHandleSignals: true,
-        taskList: Object.fromEntries(names.map((name) => [name, record])),
+        taskList: Object.fromEntries(names.map((name) => [name, task])),
         preset: { worker },
       });
     },

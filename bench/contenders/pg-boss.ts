@@ -19,7 +19,14 @@ async function runBatch(jobs: { id: string; data: Payload }[]) {
   return results;
 }
 
-export async function pgBoss({ databaseUrl, jobs, concurrency = CONCURRENCY, workers = 1 }: Setup): Promise<Contender> {
+interface Variant {
+  /** Takes a whole batch, which completes or fails as one. */
+  runAll(payloads: Payload[]): Promise<unknown>;
+  batchSize?: number;
+}
+
+export async function pgBoss(setup: Setup, variant?: Variant): Promise<Contender> {
+  const { databaseUrl, jobs, concurrency = CONCURRENCY, workers = 1 } = setup;
   const boss = await new PgBoss({ connectionString: databaseUrl, useListenNotify: true }).start();
   await boss.createQueue(QUEUE, { notify: true, retryDelay: RETRY_DELAY / 1000 });
   const options = {
@@ -38,7 +45,13 @@ export async function pgBoss({ databaseUrl, jobs, concurrency = CONCURRENCY, wor
         QUEUE,
         payloads.map((data) => ({ data })),
       ),
-    startWorker: async () => void (await boss.work(QUEUE, options, runBatch)),
+    async startWorker() {
+      if (!variant) return void (await boss.work(QUEUE, options, runBatch));
+      const { runAll, batchSize = options.batchSize } = variant;
+      await boss.work<Payload>(QUEUE, { ...options, batchSize, perJobResults: false }, async (batch) => {
+        await runAll(batch.map(({ data }) => data));
+      });
+    },
     async isSettled() {
       // It has no index for the question, so it is asked only once no batch is in this process's hands.
       if (boss.getWipData().some(({ count }) => count > 0)) return false;

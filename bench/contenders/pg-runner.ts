@@ -8,10 +8,13 @@ import { UNSETTLED } from '../sql.ts';
 import { CONCURRENCY, type Contender, type Payload, RETRY_DELAY, type Setup, taskNames } from './contender.ts';
 
 const RUNNERS = fileURLToPath(new URL('../tasks', import.meta.url));
+const WAITING = fileURLToPath(new URL('../waiting', import.meta.url));
 
 interface Variant {
   keyOf?(payload: Payload): string;
   embedded?: boolean;
+  /** That of a task in `waiting/`. The setup's concurrency is then the number of jobs in flight. */
+  perChild?: number;
 }
 
 /** Gives a folder that has the task under each of the names. */
@@ -26,13 +29,15 @@ function copies(task: string, names: string[]): string {
   return folder;
 }
 
-export async function pgRunner(setup: Setup, task: string, { keyOf, embedded }: Variant = {}): Promise<Contender> {
+export async function pgRunner(setup: Setup, task: string, variant: Variant = {}): Promise<Contender> {
+  const { keyOf, embedded, perChild } = variant;
   const { databaseUrl, concurrency = CONCURRENCY, tasks, queues, priorities, logs } = setup;
   const connection = embedded ? { embedded } : { databaseUrl };
   const names = tasks ? taskNames(setup) : [task];
-  const runners = tasks ? copies(task, names) : RUNNERS;
+  const runners = tasks ? copies(task, names) : perChild ? WAITING : RUNNERS;
+  const slots = concurrency / (perChild ?? 1);
   const queue = new Queue<object>(connection);
-  const worker = new Worker({ ...connection, runners, concurrency, logLevel: logs ? 'info' : 'error' });
+  const worker = new Worker({ ...connection, runners, concurrency: slots, logLevel: logs ? 'info' : 'error' });
   const watcher = new pg.Pool({ connectionString: databaseUrl });
   const jobOf = (payload: Payload) => ({
     task: names[payload.n % names.length] as string,

@@ -24,6 +24,7 @@ export function record({ n, timed, last, hangsOnce, spin, wait, logs, rows, ends
   // A child that has grown may be replaced after any job, with its notes.
   if (ends === 'crash' || rows?.length > 1000) flush();
   if (ends === 'crash') process.kill(process.pid, 'SIGKILL');
+  if (ends === 'hang') return new Promise(() => {});
   if (ends === 'error') throw new Error('the upstream service answered 503');
   if (logs) console.log('handling job', n);
   if (spin) return burn(spin);
