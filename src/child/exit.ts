@@ -75,8 +75,8 @@ export async function exitGracefully(commands: Socket, killAt: number): Promise<
 
 /** One that throws does not keep the others from running. */
 async function settle(what: string, calls: (() => unknown)[]): Promise<void> {
-  for (const result of await Promise.allSettled(calls.map(async (call) => call())))
-    if (result.status === 'rejected') console.error(`${what} threw: ${inspect(result.reason)}`);
+  const complain = (error: unknown) => console.error(`${what} threw: ${inspect(error)}`);
+  await Promise.all(calls.map((call) => new Promise((resolve) => resolve(call())).catch(complain)));
 }
 
 /** The timer does not keep the process alive. */

@@ -115,7 +115,8 @@ export class Child {
       storeFor: listener.storeFor,
     };
     this.#output = new OutputRouter(setup.log, isSandboxed, this.#attempts, () =>
- this.#batch?.hasCompany ? undefined : this.#subject);
+      this.#batch?.hasCompany ? undefined : this.#subject,
+    );
     this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();
     setup.totalMemory?.watch(this);
@@ -366,7 +367,8 @@ export class Child {
     if (batch.isShared) return this.#onSharedEnding(batch, attempt);
     const { maxMemory, fresh } = batch.limited.policy;
     this.usage.sample();
-    if (maxMemory !== null || this.usage.cpuTime !== undefined || attempt.reported.kind === 'failed') this.memory.sample();
+    if (maxMemory !== null || this.usage.cpuTime !== undefined || attempt.reported.kind === 'failed')
+      this.memory.sample();
     // A stopped or fresh attempt finishes when its process is gone. The only job of a batch finishes in `#onBatchOver`,
     // once its raw output has been read.
     if (attempt.stoppedFor) return;
@@ -449,7 +451,8 @@ export class Child {
 
   #onOverLimit(failure: Failure): void {
     // Usage is sampled once more as a job ends, so one that has just reported is to blame too.
-    if (!this.isLeaving && !this.#batch?.hasCompany) for (const attempt of this.#attempts.values()) attempt.stop(failure);
+    if (!this.isLeaving && !this.#batch?.hasCompany)
+      for (const attempt of this.#attempts.values()) attempt.stop(failure);
     this.#kill({ failure });
   }
 
@@ -503,6 +506,11 @@ export class Child {
     if (this.jobCount === state.watchdog?.hung.size) return this.kill();
     if (state.killAt !== undefined) return;
     state.killAt = now() + (state.batch.module.policy.timeout ?? this.#setup.timeout ?? Infinity);
+    const [hung] = state.watchdog?.hung ?? [];
+    this.#setup.log.warn(
+      { ...hung?.origin },
+      'A job has not settled since its signal aborted. Its child is killed once its other jobs have ended',
+    );
     this.#isRetired = true;
     this.#setAlarm();
     this.#listener.onLingering?.(this);
@@ -514,8 +522,7 @@ export class Child {
     if (only) return this.kill(only.stoppedFor, Math.min(this.#setup.killGrace, STACK_GRACE));
     const groupSize = splitGroup(this.#attempts.size);
     this.#logLoss('blocked its event loop');
-    for (const attempt of this.#allRunning)
-      if (!attempt.stoppedFor) attempt.excuse(groupSize);
+    for (const attempt of this.#allRunning) if (!attempt.stoppedFor) attempt.excuse(groupSize);
     for (const attempt of overdue) attempt.excuse(groupSize);
     this.kill();
   }
@@ -540,7 +547,11 @@ export class Child {
 
   #logLoss(what: string): void {
     const fields = { task: this.#batch?.module.name, jobs: this.#attempts.size };
-    this.#setup.log.warn(fields, 'A shared child %s. Its jobs run again in smaller groups, with no attempt spent', what);
+    this.#setup.log.warn(
+      fields,
+      'A shared child %s. Its jobs run again in smaller groups, with no attempt spent',
+      what,
+    );
   }
 
   /** Kills a child that is running no job, and blames the module if that was loading. */

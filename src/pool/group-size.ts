@@ -25,7 +25,10 @@ export function usualGroupSize({ perChild = 1, maxAttempts, maxCpu }: Policy): n
  * `known` is what the worker that saw the job's last run end has decided. Any other worker knows only how often the job
  * has been rerun, and takes it for a suspect each time.
  */
-export function groupSizeOf({ policy, hasOwnMemoryLimit }: Pick<ClaimedJob, 'policy' | 'hasOwnMemoryLimit'>, known?: number): number {
+export function groupSizeOf(
+  { policy, hasOwnMemoryLimit }: Pick<ClaimedJob, 'policy' | 'hasOwnMemoryLimit'>,
+  known?: number,
+): number {
   const { reruns = 0 } = policy;
   if (hasOwnMemoryLimit || reruns >= LAST_RERUN) return 1;
   const usual = usualGroupSize(policy);

@@ -174,7 +174,7 @@ export function readFollowUp(frame: string): FollowUp {
       ...call(),
       sleep: head.sleep === null ? null : sleep(),
       signal: identifier(head.signal, 'signal'),
-    } as FollowUp;
+    };
   if (head.job === undefined) return { ...call(), sleep: sleep() };
   const source = string(head.job, 'job');
   const [task, options] = JSON.parse(source);

@@ -132,10 +132,11 @@ export class Executor {
 
   /** 4. Judge how each has ended, by its retry policy. 5. Settle it, with the next statement. */
   finish(job: ClaimedJob, ending: Ending): void {
-    const { backlog, dispatcher, log } = this.#parts;
+    const { backlog, dispatcher, events, log } = this.#parts;
     const outcome = outcomeOf(job, ending);
     logOutcome(log, outcome);
     endSpan(job, outcome);
+    events.onJudged(outcome, job);
     // The slot that it frees under its task's limit can be claimed in the statement that frees it.
     if (job.policy.concurrency) backlog.free(job.task);
     const hadSlot = dispatcher.freeSlot(job, ending);

@@ -19,7 +19,8 @@ export class Worker {
 
   constructor(options: WorkerOptions = {}) {
     this.#settings = workerSettings(options);
-    for (const [name, listener] of Object.entries(this.#settings.on ?? {})) this.#listeners.add(name as keyof JobEvents, listener);
+    for (const [name, listener] of Object.entries(this.#settings.on ?? {}))
+      this.#listeners.add(name as keyof JobEvents, listener);
     this.#target = resolveTarget(this.#settings);
   }
 

@@ -5,6 +5,7 @@ import { boolean, checkOptions } from '../../job/options/check.ts';
 import { resolveTarget } from '../../store/target/target.ts';
 import { now } from '../../util/clock.ts';
 import { Worker } from '../../worker/worker.ts';
+import { reloadableGrants } from '../grants/reloadable.ts';
 import { say } from '../output/terminal.ts';
 import { loadConfig, splitOptions } from '../settings/config.ts';
 import { readFlags } from '../settings/flags.ts';
@@ -37,7 +38,7 @@ export async function start(command: Command): Promise<void> {
   const logger =
     options.logger ?? (wasOnTerminal ? (await import('../output/readable-log.ts')).readableLog() : undefined);
   capYoungGeneration();
-  const worker = new Worker({ ...options, logger });
+  const worker = new Worker({ ...options, logger, sandbox: reloadableGrants(options.sandbox) });
   const dashboard =
     port === undefined
       ? undefined

@@ -28,8 +28,7 @@ export function splitOptions({
   return { worker, dashboard: { dashboard, dashboardHost, dashboardToken } };
 }
 
-async function readConfig(): Promise<WorkerOptions> {
-  const root = projectRoot();
+export async function readConfig(root = projectRoot()): Promise<WorkerOptions> {
   const [file, other] = CONFIG_FILES.map((name) => join(root, name)).filter(existsSync);
   if (!file) return {};
   if (other) throw new UsageError(`Both ${file} and ${other} exist. Keep one`);

@@ -138,7 +138,8 @@ export class Attempt {
     ending.progress = this.#progress?.close();
     ending.duration = Math.round(((this.endedAt as number) - this.startedAt) * 100) / 100;
     ending.cpuTime = this.#host.cpuTime();
-    if (ending.kind === 'failed' || ending.cpuTime !== undefined) ending.peakMemory = this.#host.peakMemory() || undefined;
+    if (ending.kind === 'failed' || ending.cpuTime !== undefined)
+      ending.peakMemory = this.#host.peakMemory() || undefined;
     return ending;
   }
 

@@ -79,14 +79,16 @@ export class TotalMemory {
     const untilNear = (this.#limit * NEAR - total) / (FILL_RATE * Math.max(busy, 1));
     const interval = Math.max(untilNear, SHORTEST_INTERVAL, (now() - began) / MAX_TIME_SHARE);
     this.#dueAt = now() + Math.min(interval, LONGEST_INTERVAL);
-    if (this.#children.size > 0) this.#alarm.ringBy(busy > 0 ? this.#dueAt : now() + Math.min(interval * 25, IDLE_INTERVAL));
+    if (this.#children.size > 0)
+      this.#alarm.ringBy(busy > 0 ? this.#dueAt : now() + Math.min(interval * 25, IDLE_INTERVAL));
     this.#setNear(total > this.#limit * NEAR, total);
   }
 
   /** Kills children until the rest fit, and returns their total. */
   #enforce(sizes: Map<Child, number>, total: number): number {
     if (total <= this.#limit) return total;
-    const rank = (child: Child) => (child.jobCount === 0 && (child.isFree || child.isLeaving) ? 0 : child.hasMemoryLimit ? 2 : 1);
+    const rank = (child: Child) =>
+      child.jobCount === 0 && (child.isFree || child.isLeaving) ? 0 : child.hasMemoryLimit ? 2 : 1;
     const inOrder = [...sizes].sort(([a, aSize], [b, bSize]) => rank(a) - rank(b) || bSize - aSize);
     let left = total;
     for (const [child, size] of inOrder) {
@@ -94,7 +96,11 @@ export class TotalMemory {
       // One that is starting is small, and a job may be waiting for it.
       if (size === 0) continue;
       const fields = { pid: child.process.pid, size: formatSize(size), jobs: child.jobCount };
-      this.#log.warn({ child: fields }, 'This worker is over its totalMemory of %s, so a child is killed', formatSize(this.#limit));
+      this.#log.warn(
+        { child: fields },
+        'This worker is over its totalMemory of %s, so a child is killed',
+        formatSize(this.#limit),
+      );
       child.killOverTotal(this.#limit);
       left -= size;
     }

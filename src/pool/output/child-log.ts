@@ -59,7 +59,7 @@ export class ChildLog {
     if (line) this.#unfinished.set(source, line);
   }
 
-  log(line: Logged, _text?: string): void {
+  log(line: Logged): void {
     const { origin, level, message, fields, error } = line;
     if (!this.#log.isLevelEnabled(level) || !this.#admit(origin, [cut(message), fields, error])) return;
     const own = Object.entries(fields).map(([key, value]) => [RESERVED.has(key) ? `_${key}` : key, value]);

@@ -98,7 +98,9 @@ export class Dispatcher {
       sharing,
       quickJobs: (module) => this.#quickJobs(module),
       prefetchRoom: (module) =>
-        mayPrefetch && this.#mayPrefetch(module) ? Math.max(Math.min(timeLeft / this.#durationOf(module), jobsLeft), 0) : undefined,
+        mayPrefetch && this.#mayPrefetch(module)
+          ? Math.max(Math.min(timeLeft / this.#durationOf(module), jobsLeft), 0)
+          : undefined,
     };
   }
 

@@ -56,7 +56,8 @@ export class Groups {
   /** A suspect that has failed alone is the culprit. Its next attempt runs alone too, and so harms no others. */
   onEndedAlone(job: ClaimedJob, ending: Ending): void {
     const wasSuspect = Boolean(job.policy.reruns) || this.#known.has(job.id);
-    if (wasSuspect && ending.kind === 'failed') this.#remember(job.id, { attempt: job.attempt + 1, reruns: 0, groupSize: 1 });
+    if (wasSuspect && ending.kind === 'failed')
+      this.#remember(job.id, { attempt: job.attempt + 1, reruns: 0, groupSize: 1 });
   }
 
   #sizeOf(job: ClaimedJob): number {

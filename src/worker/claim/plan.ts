@@ -72,7 +72,13 @@ export function planClaims(queues: Iterable<DueQueue>, capacity: Capacity): Plan
   const candidates = read.map(({ held, lanes }) => ({ held, lanes: take(lanes, mostLanes) }));
   const claims = planSlots(candidates, capacity, isCrowded);
   const hasShared = candidates.some(({ lanes }) => lanes.some(({ module }) => isShared(module)));
-  return hasShared ? withSeats(claims, candidates.flatMap(({ lanes }) => lanes), capacity.sharing()) : claims;
+  return hasShared
+    ? withSeats(
+        claims,
+        candidates.flatMap(({ lanes }) => lanes),
+        capacity.sharing(),
+      )
+    : claims;
 }
 
 /** A claim's `slots` are then jobs, of which a task with `perChild` has many to a slot. */

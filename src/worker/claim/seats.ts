@@ -28,7 +28,8 @@ export function planSeats(lanes: DueLane[], dealt: (lane: DueLane) => number, sh
   const starved = lanes.filter((lane) => dealt(lane) === 0 && !slotsOf(lane).some(({ seats }) => seats > 0));
   const isOwed = (other: DueLane, by: DueLane) =>
     other.head.queue === by.head.queue
-      ? lanes.indexOf(other) < lanes.indexOf(by) && isBehind(sharing.slotsOfTask(other.module), sharing.slotsOfTask(by.module))
+      ? lanes.indexOf(other) < lanes.indexOf(by) &&
+        isBehind(sharing.slotsOfTask(other.module), sharing.slotsOfTask(by.module))
       : isBehind(sharing.slotsOfQueue(other.head.queue), sharing.slotsOfQueue(by.head.queue));
 
   const planned = new Map<DueLane, number>();

@@ -61,7 +61,17 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     executor.wake();
   };
   const totalMemory = new TotalMemory(settings.totalMemory ?? Infinity, log, onRoom);
-  const setup = { reaper, log, loadTimeout, killGrace, timeout, idleTimeout, totalMemory, env, databaseHost: connections.host };
+  const setup = {
+    reaper,
+    log,
+    loadTimeout,
+    killGrace,
+    timeout,
+    idleTimeout,
+    totalMemory,
+    env,
+    databaseHost: connections.host,
+  };
 
   const catalog: Catalog = new Catalog(settings, setup, {
     onChange() {
@@ -101,8 +111,9 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     maintenance.hurry('The heartbeat');
   });
 
-  const reporter = new Reporter(() =>
-    pool.occupants.map(({ pid, job, more }) => ({ pid, job: job && { id: job.id, task: job.task }, more })), settings.queues,
+  const reporter = new Reporter(
+    () => pool.occupants.map(({ pid, job, more }) => ({ pid, job: job && { id: job.id, task: job.task }, more })),
+    settings.queues,
   );
   const metrics = inputs.Metrics && new inputs.Metrics(database, pool);
   const events = new OutcomeEvents(listeners, metrics ? [reporter, metrics] : [reporter], database, log);

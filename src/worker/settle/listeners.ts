@@ -4,10 +4,14 @@ import { messageOf } from '../../job/errors/classes.ts';
 import { TaskException } from '../../job/errors/exception.ts';
 import { type Check, callable, checkOptions, object, oneOf } from '../../job/options/check.ts';
 import type { Outcome } from '../../job/rules/outcome.ts';
+import type { JobInput } from '../../store/reports/job-inputs.ts';
 
 interface AttemptEvent {
   id: string;
   task: string;
+  queue: string;
+  key: string | null;
+  payload: unknown;
   attempt: number;
   status: JobStatus;
 }
@@ -39,7 +43,11 @@ type AnyListener = (event: never) => unknown;
 const aFunction = callable<AnyListener>('a function');
 
 export const jobListeners: Check<Partial<Record<keyof JobEvents, AnyListener>>> = (value, name) =>
-  checkOptions(object(value, name), { completed: aFunction, retrying: aFunction, failed: aFunction, dead: aFunction }, (key) => `${name}.${key}`);
+  checkOptions(
+    object(value, name),
+    { completed: aFunction, retrying: aFunction, failed: aFunction, dead: aFunction },
+    (key) => `${name}.${key}`,
+  );
 
 const eventName = oneOf(['completed', 'retrying', 'failed', 'dead']);
 const EVENTS_OF: Partial<Record<JobStatus, (keyof JobEvents)[]>> = {
@@ -52,8 +60,8 @@ const EVENTS_OF: Partial<Record<JobStatus, (keyof JobEvents)[]>> = {
 export class Listeners {
   readonly #byName = new Map<keyof JobEvents, Set<AnyListener>>();
 
-  get isEmpty(): boolean {
-    return this.#byName.size === 0;
+  wants(outcome: Outcome): boolean {
+    return this.#byName.size > 0 && eventsOf(outcome).some((name) => this.#byName.has(name));
   }
 
   add(name: keyof JobEvents, listener: AnyListener): void {
@@ -67,23 +75,28 @@ export class Listeners {
   }
 
   /** Call it once the outcome is stored. */
-  emit(outcome: Outcome, log: Logger): void {
-    const { id, task, attempt } = outcome;
-    const emit = (name: keyof JobEvents, event: () => CompletedEvent | FailedEvent) => {
+  emit(outcome: Outcome, input: JobInput, log: Logger): void {
+    for (const name of eventsOf(outcome)) {
       for (const listener of [...(this.#byName.get(name) ?? [])]) {
-        new Promise((resolve) => resolve(listener(event() as never))).catch((error) =>
-          log.error({ jobId: id, task }, 'A listener for "%s" threw: %s', name, messageOf(error)),
+        // Each listener gets an event of its own, which it may change.
+        new Promise((resolve) => resolve(listener(eventOf(outcome, input) as never))).catch((error) =>
+          log.error({ jobId: outcome.id, task: outcome.task }, 'A listener for "%s" threw: %s', name, messageOf(error)),
         );
-      }
-    };
-    if (outcome.kind === 'completed') {
-      emit('completed', () => ({ id, task, attempt, status: 'completed', result: JSON.parse(outcome.result) }));
-    } else if (outcome.kind === 'failed') {
-      const { status } = outcome.decision;
-      const { error, cause } = outcome.failure;
-      for (const name of EVENTS_OF[status] ?? []) {
-        emit(name, () => ({ id, task, attempt, status, error: Object.assign(new TaskException(error), { cause }) }));
       }
     }
   }
+}
+
+function eventsOf(outcome: Outcome): (keyof JobEvents)[] {
+  if (outcome.kind === 'completed') return ['completed'];
+  return (outcome.kind === 'failed' && EVENTS_OF[outcome.decision.status]) || [];
+}
+
+function eventOf(outcome: Outcome, { queue = 'default', payload }: JobInput): CompletedEvent | FailedEvent | undefined {
+  const { id, task, attempt, policy } = outcome;
+  const job = { id, task, queue, key: policy.key || null, payload: JSON.parse(payload), attempt };
+  if (outcome.kind === 'completed') return { ...job, status: 'completed', result: JSON.parse(outcome.result) };
+  if (outcome.kind !== 'failed') return undefined;
+  const { error, cause } = outcome.failure;
+  return { ...job, status: outcome.decision.status, error: Object.assign(new TaskException(error), { cause }) };
 }
