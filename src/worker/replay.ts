@@ -42,6 +42,7 @@ export async function rerun({ id, job, database, settings, log, env, inspect, si
       // A token after the last claim's makes the child look for stored steps.
       token: tokenAfter(job.token),
       task: job.task,
+      queue: job.queue,
       attempt: Math.max(job.attempt, 1),
       payload: job.payload,
       module,

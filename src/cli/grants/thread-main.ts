@@ -1,10 +1,10 @@
 // The thread in which the config file runs again. Node never forgets a module, so only a new thread gets the file and
 // all its imports as they are now.
-import { parentPort } from 'node:worker_threads';
+import { parentPort, workerData } from 'node:worker_threads';
 import { hooks } from '../../child/import.ts';
 import { messageOf } from '../../job/errors/classes.ts';
 import type { GrantedJob } from '../../job/options/grants.ts';
-import { loadConfig } from '../settings/config.ts';
+import { readConfig } from '../settings/config.ts';
 
 /** What the thread sends first. In `sandbox`, each function is left out, and named in `functions`. */
 export type Loaded = { sources: Record<string, string> } & (
@@ -17,7 +17,7 @@ export type Answer = { number: number; value?: unknown; problem?: string };
 const port = parentPort as NonNullable<typeof parentPort>;
 
 try {
-  const given = (await loadConfig()).worker.sandbox ?? {};
+  const given = (await readConfig(workerData)).sandbox ?? {};
   const grants = given as Record<string, Record<string, unknown>>;
   const functions: [string, string][] = [];
   const sandbox: typeof grants = {};

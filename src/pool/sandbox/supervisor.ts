@@ -14,6 +14,8 @@ import type { Sandbox } from './sandbox.ts';
 const INTERVALS = { busy: 20, spare: 250, frozen: 250 };
 /** The processor time that a sandbox may use while it has no job. */
 const MAX_IDLE_CPU = { spare: 1000, frozen: 20 };
+/** How long a sandbox may take to start a job and to become idle after it, together. */
+const HANDOVER_TIME = 5000;
 /** How long the subprocesses that a job has left may take to die. */
 const KILL_TIMEOUT = 500;
 
@@ -31,6 +33,8 @@ export class SandboxSupervisor {
   /** `busy` while it loads its module or runs a job, `spare` until its first job, and `frozen` between jobs. */
   #state: keyof typeof INTERVALS = 'busy';
   #checkAt = Infinity;
+  /** A job's timeout runs only between frames that the sandbox sends, so one that holds them back is killed then. */
+  #idleBy = Infinity;
   #folders: OwnFolders | undefined;
   #idleClock: ProcCpuClock | undefined;
 
@@ -51,11 +55,12 @@ export class SandboxSupervisor {
     this.#enter('spare');
   }
 
-  /** Call it just before the sandbox is sent a job. */
-  wake(): void {
+  /** Call it just before the sandbox is sent a job, with the milliseconds that the job may take, its grace included. */
+  wake(timeAllowed: number): void {
     void this.folders;
     if (this.#state === 'frozen') this.#signal('SIGCONT');
     this.#enter('busy');
+    this.#idleBy = now() + timeAllowed + HANDOVER_TIME;
   }
 
   /** Stops Node, and kills all else. Resolves to false if something lives on. */
@@ -89,6 +94,7 @@ export class SandboxSupervisor {
 
   #enter(state: keyof typeof INTERVALS): void {
     this.#state = state;
+    this.#idleBy = Infinity;
     this.#idleClock = undefined;
     this.#setAlarm();
   }
@@ -102,6 +108,7 @@ export class SandboxSupervisor {
     if (asOf < this.#checkAt) return this.#alarm.ringBy(this.#checkAt);
     this.#setAlarm();
     if (this.#child.process.init === undefined) return;
+    if (asOf > this.#idleBy && !this.#child.isLeaving) return this.#child.kill();
     if (this.#state !== 'frozen') {
       orElse(() => this.folders, undefined);
       const failure = this.checkFiles() ?? this.#checkSockets();

@@ -44,6 +44,7 @@ export class SingleUseChild {
   readonly described: Promise<Description>;
   readonly gone: Promise<string | undefined>;
   readonly #child: Child;
+  readonly #killGrace: number;
   readonly #secrets: Secrets;
   readonly #log: ChildSetup['log'];
   readonly #supervisor: SandboxSupervisor | undefined;
@@ -60,6 +61,7 @@ export class SingleUseChild {
     const sandbox = module.sandbox && { ...module.sandbox, ...granted, input };
     this.module = module;
     this.fingerprint = fingerprintOf(terms);
+    this.#killGrace = setup.killGrace;
     this.#secrets = new Secrets(sandbox?.env ?? {});
     this.#log = this.#secrets.guard(setup.log);
     this.#child = new Child(
@@ -102,7 +104,7 @@ export class SingleUseChild {
       const description = this.ready ? undefined : await this.described;
       if (this.ready)
         await new Promise<void>((resolve) => {
-          this.#supervisor?.wake();
+          this.#supervisor?.wake((job.policy.timeout ?? Infinity) + this.#killGrace);
           run.onOver = resolve;
           this.#child.run([job], Infinity);
         });

@@ -1,0 +1,3 @@
+import { task } from 'pg-runner';
+
+export default task({ run() {} });
