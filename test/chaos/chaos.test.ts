@@ -12,10 +12,11 @@ const needs = { skip: needsLinux.skip || needsServer.skip };
 
 test('through every kind of fault, each guarantee holds', needs, async (t) => {
   const faults = [...Object.keys(FAULTS), ...Object.keys(FAULTS).reverse()];
-  const { violations, statuses, causes, failovers } = await runChaos(t, { seed: SEED, jobs: 5000, faults });
-  t.diagnostic(JSON.stringify({ statuses, causes, failovers }));
+  const { violations, statuses, causes, failovers, reruns } = await runChaos(t, { seed: SEED, jobs: 5000, faults });
+  t.diagnostic(JSON.stringify({ statuses, causes, failovers, reruns }));
   assert.deepEqual(violations, []);
   assert.ok(statuses.completed > 4000 && causes.lost > 0 && causes.crash > 0 && causes.timeout > 0);
+  assert.ok(reruns > 0);
   assert.ok(failovers.lost > 0 && failovers.rewound > 0);
 });
 
@@ -74,7 +75,10 @@ test('the checker notices each kind of violation', () => {
   const second = { ...job, attempt: 2, result: '9/9/2/0', errors: lost };
   const [start, end] = run('7/8/1/0');
   const overlapping = { jobs: [{ ...second, task: 'rerunnable' }], trace: [start, ...run('9/9/2/0'), end] };
+  const shared = { ...job, task: 'shared' };
+  const reruns = (length) => Array.from({ length }, (_, at) => run(`7/8/1/${at}`)).flat();
   assert.deepEqual(check(sound), []);
+  assert.deepEqual(check({ ...sound, jobs: [shared], trace: reruns(5) }), []);
   assert.deepEqual(check({ ...sound, ...overlapping, stops: [{ pid: 7, from: 0n, to: 1n }] }), []);
   for (const [change, violation] of [
     [{ jobs: [] }, 'job 1 was lost'],
@@ -90,6 +94,11 @@ test('the checker notices each kind of violation', () => {
       { jobs: ['1', '2'].map((id) => ({ ...job, id, status: 'crashed', errors: lost })) },
       'worker 1 left 2 default jobs crashed',
     ],
+    [{ jobs: [shared], trace: reruns(6) }, 'job 1 had too many free reruns'],
+    ...[{ cause: 'timeout' }, { cause: 'memory' }, { cause: 'crash', signal: 'SIGSEGV' }].map((error) => [
+      { jobs: [{ ...second, task: 'shared', errors: [{ ...lost[0], ...error }] }] },
+      "job 1 paid for another job's fault",
+    ]),
     [{ jobs: [{ ...job, status: 'cancelled' }] }, 'job 1 was cancelled unasked'],
     [{ leftovers: ['a process'] }, 'a process was left over'],
   ]) {

@@ -1,6 +1,6 @@
 // Compares what the tasks have traced with what the database says.
 import type { Failover } from './failover.ts';
-import { MAX_ATTEMPTS, STEPS } from './tasks.ts';
+import { MAX_ATTEMPTS, MOST_SHARED_RUNS, STEPS } from './tasks.ts';
 
 export interface StoredJob {
   id: string;
@@ -13,7 +13,7 @@ export interface StoredJob {
   result: unknown;
   parentId: string | null;
   workerId: number | null;
-  errors: { round: number; attempt: number; cause: string }[];
+  errors: { round: number; attempt: number; cause: string; signal?: string }[];
 }
 
 export interface Evidence {
@@ -117,9 +117,11 @@ function taskFaults(job: StoredJob, allRuns: Run[], evidence: Evidence): Record<
     'never finished': !isFinished(job),
     'completed without that run having ended':
       status === 'completed' && !(accepted?.ended && accepted.attempt === attempt),
-    'ran more than maxAttempts times': runs.length > MAX_ATTEMPTS * round || attempt > MAX_ATTEMPTS,
-    'ran more often than its attempts say':
-      round === 1 && (runs.length > attempt || new Set(runs.map((run) => run.attempt)).size < runs.length),
+    ...(task === 'shared' ? sharedRunFaults(job, runs, evidence) : runFaults(job, runs)),
+    // The harness kills children with SIGKILL, which a job that is alone in one does pay for.
+    "paid for another job's fault":
+      canSucceed &&
+      errors.some(({ cause, signal }) => cause === 'timeout' || cause === 'memory' || signal === 'SIGSEGV'),
     'ran again after a crash': task === 'plain' && errors.some((error) => isCrash(error) && error.attempt < attempt),
     'had two attempts at once': round === 1 && overlap(runs, evidence),
     'has a gap in its history': isFinished(job) && hasGap(job, errors, evidence),
@@ -129,6 +131,30 @@ function taskFaults(job: StoredJob, allRuns: Run[], evidence: Evidence): Record<
     'was cancelled unasked':
       status === 'cancelled' && !evidence.cancelled.has(id) && !evidence.cancelled.has(job.parentId as string),
   };
+}
+
+function runFaults({ attempt, round }: StoredJob, runs: Run[]): Record<string, boolean> {
+  return {
+    'ran more than maxAttempts times': runs.length > MAX_ATTEMPTS * round || attempt > MAX_ATTEMPTS,
+    'ran more often than its attempts say':
+      round === 1 && (runs.length > attempt || new Set(runs.map((run) => run.attempt)).size < runs.length),
+  };
+}
+
+/** A standby may lack the count of a job's free reruns, so that starts again at each failover. */
+function sharedRunFaults({ attempt, round }: StoredJob, runs: Run[], { failovers }: Evidence): Record<string, boolean> {
+  const epochOf = ({ startedAt }: Run) => failovers.filter(({ at }) => at < startedAt).length;
+  const byAttempt = [...groupBy(runs, (run) => `${epochOf(run)}/${run.attempt}`).values()];
+  return {
+    'ran more than maxAttempts times': attempt > MAX_ATTEMPTS || runs.some((run) => run.attempt > MAX_ATTEMPTS),
+    'had too many free reruns': byAttempt.some(({ length }) => length > MOST_SHARED_RUNS * round),
+  };
+}
+
+/** How many runs repeated an attempt, as a shared job's free reruns do. */
+export function countReruns(evidence: Evidence): number {
+  const runs = runsIn(evidence);
+  return runs.length - groupBy(runs, ({ id, attempt }) => `${id}/${attempt}`).size;
 }
 
 /** Each attempt that did not complete has one error, unless a standby lacked it and a later claim was restored. */

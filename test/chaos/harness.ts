@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import type { Ending } from '../support/project.ts';
 import { until } from '../support/until.ts';
-import { check, type Evidence, type StoredJob } from './checker.ts';
+import { check, countReruns, type Evidence, type StoredJob } from './checker.ts';
 import { type Cluster, CONCURRENCY, LEASE, startCluster } from './cluster.ts';
 import { FAULTS, type Fault } from './faults.ts';
 import { COUNT_UNFINISHED, READ_JOBS, WATCH_FINISHED_JOBS } from './sql.ts';
@@ -82,6 +82,7 @@ export async function runChaos(t: Ending, plan: Plan) {
   return {
     violations: [...cluster.surprises, ...check(evidence)],
     faults: tally(faults),
+    reruns: countReruns(evidence),
     failovers: tally(
       seen.failovers.flatMap(({ lost, rewound }) => [...lost.map(() => 'lost'), ...rewound.map(() => 'rewound')]),
     ),

@@ -27,7 +27,8 @@ export const READ_JOBS = `
     select id, task, options ->> 'key' as key, payload::json, status, attempt, round, result::json,
       parent_id as "parentId", worker_id as "workerId",
       array(
-        select json_build_object('round', round, 'attempt', attempt, 'cause', cause) from runner.failures
+        select json_build_object('round', round, 'attempt', attempt, 'cause', cause, 'signal', error::json #>> '{args,signal}')
+        from runner.failures
         where job_id = job.id order by token
       ) as errors
     from runner.jobs as job order by job.id`;
