@@ -7,6 +7,8 @@ import { browseJobs, browseMarks, readMarks, readRows } from '../store/reports/b
 import { readDeadGroups, readMessages } from '../store/reports/dead-groups.ts';
 import { FILTER_CHECKS } from '../store/reports/filter.ts';
 import { readValue } from '../store/reports/job-page.ts';
+import { listSchedules } from '../store/reports/list-schedules.ts';
+import { searchText } from '../store/reports/search.ts';
 import { readSteps } from '../store/reports/steps.ts';
 import { TASK_RANGES } from '../store/reports/task-activity.ts';
 import { CHANGES, changeSeen, seenJobs } from './changes.ts';
@@ -20,8 +22,9 @@ export interface ApiEnv {
   Variables: { now: number };
 }
 
-/** One more than the page shows, which tells it that there are older ones. */
+/** These two are one more than the page shows, which tells it that there are more. */
 const ROWS_LISTED = 51;
+const SCHEDULES_LISTED = 101;
 const MARKS_LISTED = 10_000;
 
 const keyOf = <T extends object>(choices: T) => oneOf(Object.keys(choices) as (keyof T & string)[]);
@@ -67,6 +70,11 @@ export function api(client: Client): Hono<ApiEnv> {
     .get('/jobs/:id/values/:value', async (c) => {
       const name = oneOf(['payload', 'result'])(c.req.param('value'), 'The value');
       return c.json({ json: await readValue(database, idIn(c), name) });
+    })
+    .get('/schedules', async (c) => {
+      const { path: _path, ...page } = c.req.query();
+      const checked = checkOptions(page, { task: identifier, after: searchText });
+      return c.json(await listSchedules(database, { ...checked, limit: SCHEDULES_LISTED }));
     })
     .get('/dead', async (c) => c.json(await readDeadGroups(database, filterIn(c).task)))
     .get('/dead/messages', async (c) => {

@@ -47,12 +47,12 @@ export async function changeSeen(session: Session, name: ChangeName, seen: Seen[
   }
   const count = await applyChange(session, change, ids);
   const isRetry = name === 'retry' || name === 'rerun';
-  // A retry leaves a job finished in its old round only if another job holds its unique key.
+  // A retry leaves a job finished in its old round only if another job has taken its key.
   const left = isRetry && count < ids.length ? await readMarks(session, ids) : [];
   const held = left.filter(
     ({ id, round, status }) => round === rounds.get(id) && !UNFINISHED_STATUSES.includes(status),
   );
-  skip('held back by an unfinished job with the same unique key', Math.min(held.length, ids.length - count));
+  skip('another job has the same unique or debounce key', Math.min(held.length, ids.length - count));
   skip('changed at that very moment', ids.length - count - held.length);
   return { count, skipped, orphans: isRetry ? (await findEndedWorkflows(session, ids)).length : 0 };
 }

@@ -40,6 +40,7 @@ test('every view passes axe-core, and fits, on a desktop and on a dark phone', n
       ['job=1', 'leaf #2'],
       ['job=2', 'Caused by'],
       ['job=3', '40%'],
+      ['view=schedules', '@daily'],
       ['view=dead', 'leaf.js'],
     ]) {
       await page.goto(`${url}/?${view}`);

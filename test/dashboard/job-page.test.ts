@@ -81,3 +81,20 @@ test('a long error is folded, output opens at its end, and a large payload is cu
   await page.getByRole('button', { name: 'Download all 1 MB' }).click();
   assert.deepEqual(JSON.parse(await text(await (await download).createReadStream())), payload);
 });
+
+test("a workflow's waits for signals are shown, and a delayed job can be run now", needsBrowser, async (t) => {
+  const { app, page, url, sees, region, press } = await open(t, {
+    flow: `workflow({ async run(_, wf) {
+      await wf.waitFor('nudge', { timeout: '1ms' }).catch(() => {});
+      return wf.waitFor('approval', { timeout: '1h' });
+    } })`,
+  });
+  await app.worker({ logLevel: 'silent' });
+  const id = await app.add('flow', {}, { debounce: { key: 'order 7', wait: '1h' } });
+  await page.goto(`${url}/?job=${id}`);
+  await sees('order 7');
+  await press('Run now');
+  for (const text of ['signal nudge timed out', 'signal approval times out in']) await sees(text, region('Steps'));
+  await app.queue.signal(id, 'approval', 'granted');
+  await sees('"granted"', region('Result'));
+});

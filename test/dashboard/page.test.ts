@@ -174,3 +174,13 @@ test(
     await sees('cannot be reached', page.getByRole('alert'));
   },
 );
+
+test('schedules made at run time are listed a page at a time', needsBrowser, async (t) => {
+  const { app, page, sees } = await open(t, {});
+  for (let n = 100; n <= 200; n++) await app.queue.schedule(`tenant ${n}`, { task: 'report', cron: '@daily' });
+  await page.getByRole('link', { name: 'made at run time' }).click();
+  await sees('tenant 199');
+  await page.getByRole('link', { name: 'More' }).click();
+  await sees('tenant 200');
+  assert.equal(await page.getByRole('row').count(), 2);
+});

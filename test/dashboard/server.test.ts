@@ -191,7 +191,7 @@ test('a change skips each job that is no longer as it was seen, and says why', a
   const { api } = await dashboardOf(app);
   assert.deepEqual(await api('jobs/retry', { jobs: dead.map((id) => `${id}.1`) }), {
     count: 1,
-    skipped: { deleted: 1, 'retried meanwhile': 1, 'held back by an unfinished job with the same unique key': 1 },
+    skipped: { deleted: 1, 'retried meanwhile': 1, 'another job has the same unique or debounce key': 1 },
     orphans: 0,
   });
   assert.deepEqual((await api('jobs/purge', { jobs: [`${holder}.1`] })).skipped, { 'now pending': 1 });
@@ -202,7 +202,10 @@ test('a change skips each job that is no longer as it was seen, and says why', a
 test('the charts show the longest single wait, and the period that is under way', async (t) => {
   const app = project(t, { a: '() => 1' });
   const [{ id }] = await app.queue.addMany(Array(30).fill({ task: 'a' }));
-  await app.sql("update runner.unfinished_jobs set run_at = now() - interval '3700 s', created_at = '2020-01-01' where id = $1", [id]);
+  await app.sql(
+    "update runner.unfinished_jobs set run_at = now() - interval '3700 s', created_at = '2020-01-01' where id = $1",
+    [id],
+  );
   await app.cli(['start', '--once', '--concurrency', '1']);
   const { api } = await dashboardOf(app);
   const { activity } = await api('overview?range=1h');

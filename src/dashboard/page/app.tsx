@@ -9,6 +9,7 @@ import { CHANGED, freshness, redraw } from './loading.ts';
 import { Overview } from './overview.tsx';
 import { request, server, TOKEN, takeTokenFromLink } from './request.ts';
 import { go, Link, type Params, useRoute } from './route.tsx';
+import { Schedules } from './schedules.tsx';
 import { Tasks } from './tasks.tsx';
 
 const THEME = 'pg-runner theme';
@@ -19,6 +20,7 @@ const VIEWS = [
   { view: 'tasks', title: 'Tasks', View: Tasks },
   { view: 'jobs', title: 'Jobs', View: Jobs },
   { view: 'dead', title: 'Dead letters', View: DeadLetters },
+  { view: 'schedules', title: 'Schedules', View: Schedules },
 ] as const;
 
 function App() {
@@ -44,7 +46,7 @@ function App() {
         <strong class="roomy">pg-runner</strong>
         <nav aria-label="Views">
           {VIEWS.map(({ view, title: name }) => (
-            <Link key={name} to={{ view }} current={name === title}>
+            <Link key={name} to={{ view }} current={name === title} class={view === 'schedules' ? 'roomy' : undefined}>
               {name}
             </Link>
           ))}

@@ -14,6 +14,12 @@ const DEAD: JobStatus[] = ['failed', 'crashed', 'cancelled'];
 
 export const BULK = {
   retry: { verb: 'Retry', done: 'Retried', statuses: [...DEAD, 'retrying'], warning: '' },
+  hurry: {
+    verb: 'Run now',
+    done: 'Brought forward',
+    statuses: ['pending'],
+    warning: 'Those due later become due now.',
+  },
   cancel: {
     verb: 'Cancel',
     done: 'Cancelled',
@@ -68,7 +74,7 @@ export async function changeJobs(change: BulkChange, chosen: JobMark[], which: s
   const leftOut = others.length > 0 && `${verb} does not apply to ${byStatus(others)}.`;
   if (jobs.length === 0) return leftOut || 'No job matches any longer.';
   const question = [
-    `${verb} ${plural(jobs.length, 'job')} ${which}? (${byStatus(jobs)})`,
+    `${verb}${change === 'hurry' ? ':' : ''} ${plural(jobs.length, 'job')} ${which}? (${byStatus(jobs)})`,
     listErrors(errors),
     warning,
     leftOut,
@@ -80,8 +86,8 @@ export async function changeJobs(change: BulkChange, chosen: JobMark[], which: s
     const soFar = `${done} ${plural(total.count, 'job')} of ${count(jobs.length)} so far.`;
     notify(soFar);
     const body = { jobs: jobs.slice(i, i + BATCH).map(({ id, round }) => `${id}.${round}`) };
-    const changed = await request<Changed>(`jobs/${change}`, {}, body).catch(({ message }) =>
-      Promise.reject(new Error(i > 0 ? `${soFar} ${message}` : message)),
+    const changed = await request<Changed>(`jobs/${change === 'hurry' ? 'retry' : change}`, {}, body).catch(
+      ({ message }) => Promise.reject(new Error(i > 0 ? `${soFar} ${message}` : message)),
     );
     total.count += changed.count;
     total.orphans += changed.orphans;

@@ -6,7 +6,7 @@ import { Action, notify } from './action.tsx';
 import { indentJson, size } from './format.ts';
 import { useRequest } from './loading.ts';
 import { Await, Card, Status, Text, Time } from './parts.tsx';
-import { type Answer, request } from './request.ts';
+import { type Answer, request, serverNow } from './request.ts';
 import { go, Link, type Params } from './route.tsx';
 import { Steps } from './steps.tsx';
 import { Timeline } from './timeline.tsx';
@@ -65,6 +65,7 @@ export function Job({ route: { job: id, search } }: { route: Params }) {
 function Actions({ job, reload }: { job: JobData; reload(): void }) {
   const { status, finishedAt, isCancelling, endedWorkflow: workflow } = job;
   const isDead = Boolean(finishedAt) && status !== 'completed';
+  const isDelayed = status === 'pending' && Date.parse(job.runAt) > serverNow();
   const name = `${job.task} #${job.id}`;
   const change =
     (kind: ChangeName, news: string, question?: string, { id, round }: { id: string; round: number } = job) =>
@@ -82,12 +83,12 @@ function Actions({ job, reload }: { job: JobData; reload(): void }) {
           `${name} is a step of ${workflow.task} #${workflow.id}. Resume that workflow? Every step of it that has not completed runs again.`,
           workflow,
         )
-      : change('retry', `Retried ${name}.`);
+      : change('retry', isDead ? `Retried ${name}.` : `${name} is due now.`);
   return (
     <div class="actions">
-      {(isDead || status === 'retrying') && (
+      {(isDead || status === 'retrying' || isDelayed) && (
         <Action key="retry" run={retry} onDone={reload}>
-          {isDead ? 'Retry' : 'Retry now'}
+          {isDead ? 'Retry' : isDelayed ? 'Run now' : 'Retry now'}
         </Action>
       )}
       {status === 'completed' && (
@@ -128,6 +129,7 @@ function Facts({ job }: { job: JobData }) {
   const facts = {
     Queue: <Link to={{ view: 'jobs', queue: job.queue }}>{job.queue}</Link>,
     Key: job.key && <Link to={{ view: 'jobs', key: job.key }}>{job.key}</Link>,
+    'Debounce key': job.debounceKey,
     Parent: job.parentId && <Link to={{ job: job.parentId }}>#{job.parentId}</Link>,
     Priority: `${job.priority}`,
     Round: job.round > 1 && `${job.round}`,
@@ -135,6 +137,8 @@ function Facts({ job }: { job: JobData }) {
     Worker: job.worker && `${job.worker.host}, pid ${job.worker.pid}`,
     Added: time(job.createdAt),
     Due: ['pending', 'retrying'].includes(job.status) && time(job.runAt),
+    'Held back, ends': time(job.heldUntil),
+    'Waits for': job.waitingFor.join(', '),
     Finished: time(job.finishedAt),
     Expires: time(job.expiresAt),
   };

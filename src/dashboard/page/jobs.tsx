@@ -139,13 +139,13 @@ function Changes(props: Selecting & { filter: Params; shown: JobRow[]; onDone():
   };
   return (
     <div class="actions">
-      {(['retry', 'cancel', 'purge'] as const).map((change) => (
+      {([filter.status === 'pending' ? 'hurry' : 'retry', 'cancel', 'purge'] as const).map((change) => (
         <Action
           key={change}
           run={() => run(change)}
           onDone={onDone}
           isDisabled={!isAll && selection.length === 0}
-          isDangerous={change !== 'retry'}
+          isDangerous={change === 'cancel' || change === 'purge'}
         >
           {BULK[change].verb}
         </Action>

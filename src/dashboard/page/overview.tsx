@@ -6,6 +6,7 @@ import { useRequest } from './loading.ts';
 import { Await, Card, Empty, Ranges, Status, Time } from './parts.tsx';
 import { type Answer, request } from './request.ts';
 import { Link, type Params } from './route.tsx';
+import { ScheduleTable } from './schedules.tsx';
 import { useSteady } from './steady.ts';
 import { Workers } from './workers.tsx';
 
@@ -34,7 +35,12 @@ export function Overview({ route }: { route: Params }) {
             <div class="columns">
               <div>
                 <Queues {...data} reload={loaded.reload} />
-                <Schedules {...data} />
+                <Card
+                  title="Schedules"
+                  aside={<Link to={{ view: 'schedules' }}>All, with those made at run time</Link>}
+                >
+                  <ScheduleTable schedules={data.schedules} />
+                </Card>
               </div>
               <Workers workers={data.workers} />
             </div>
@@ -171,41 +177,6 @@ function Queues({ queues, otherQueues, reload }: Data & { reload(): void }) {
         </tbody>
       </table>
       {otherQueues > 0 && <Empty>And {plural(otherQueues, 'queue')} with fewer jobs due.</Empty>}
-    </Card>
-  );
-}
-
-function Schedules({ schedules }: Data) {
-  return (
-    <Card title="Schedules">
-      {schedules.length === 0 ? (
-        <Empty>
-          None. Give a task the option <code>cron</code>.
-        </Empty>
-      ) : (
-        <table>
-          <thead>
-            <tr>
-              <th>Task</th>
-              <th>Schedule</th>
-              <th class="number">Next run</th>
-            </tr>
-          </thead>
-          <tbody>
-            {schedules.map(({ task, schedule, timeZone, next }) => (
-              <tr key={task}>
-                <td>
-                  <Link to={{ view: 'jobs', task }}>{task}</Link>
-                </td>
-                <td>
-                  <code class="chip">{schedule}</code> <span class="faint">{timeZone}</span>
-                </td>
-                <td class="number">{next ? <Time at={next} /> : <span class="problem">no worker has it</span>}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
     </Card>
   );
 }

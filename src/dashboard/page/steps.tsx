@@ -45,7 +45,7 @@ export function Steps({ id }: { id: string }) {
 }
 
 function Step({ step, startsOpen }: { step: StepRow; startsOpen: boolean }) {
-  const { index, id, task, status, hasFailed, error, wakeAt, isWorkflow } = step;
+  const { index, id, task, status, hasFailed, error, signal, wakeAt, isWorkflow } = step;
   const [isOpen, setOpen] = useState(startsOpen);
   return (
     <li>
@@ -58,6 +58,15 @@ function Step({ step, startsOpen }: { step: StepRow; startsOpen: boolean }) {
         ) : task ? (
           <span>
             {task} <span class="faint">(its job has been deleted)</span>
+          </span>
+        ) : signal !== null ? (
+          <span>
+            wait for the signal <code class="chip">{signal}</code>{' '}
+            {wakeAt && (status === 'waiting' || hasFailed) && (
+              <span class="faint">
+                {hasFailed ? 'timed' : 'times'} out <Time at={wakeAt} />
+              </span>
+            )}
           </span>
         ) : (
           <span>

@@ -48,10 +48,10 @@ export async function overview(database: Database, range: keyof typeof RANGES, n
     workers,
     schedules: schedules.map(({ task, isServed, ...cron }) => ({
       task,
-      schedule: cron.schedule,
+      cron: cron.schedule,
       timeZone: cron.timeZone,
       isServed,
-      next: isServed ? orElse(() => new Date(nextTick(cron, now)).toJSON(), null) : null,
+      nextAt: isServed ? orElse(() => new Date(nextTick(cron, now)).toJSON(), null) : null,
     })),
   };
 }

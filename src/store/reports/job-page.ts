@@ -17,6 +17,8 @@ interface JobState {
   /** The worker that runs it, if one does. */
   worker: { host: string; pid: number; isLost: boolean } | null;
   isWorkflow: boolean;
+  /** Until when another job's snooze holds back all of its task or key. */
+  heldUntil: string | null;
   payload: ValueStart;
   result: ValueStart | null;
   /** The latest, oldest first. */
@@ -39,6 +41,11 @@ export async function readJobPage(session: Session, id: string): Promise<Omit<Jo
         from runner.workers where workers.id = worker_id and status = 'running'
       ),
       'isWorkflow', exists (select from runner.calls where workflow_id = job.id),
+      'heldUntil', (
+        select max(until) from runner.holds
+        where task = job.task and until > runner.now() and (key is null or key = coalesce(runner.key_of(options), ''))
+          and status in ('pending', 'retrying')
+      ),
       'payload', ${startOf('payload')}, 'result', case when status = 'completed' then ${startOf('result')} end,
       'outputs', array(
         select json_build_object('round', round, 'attempt', attempt, 'output', output)

@@ -5,11 +5,13 @@ import { summarizeError } from './error-summary.ts';
 
 export interface StepRow {
   index: number;
-  /** Null for a sleep. */
+  /** Null for a sleep or a wait. */
   task: string | null;
-  /** Null for a sleep, and for a job that has been deleted. */
+  /** The name that a wait is for. */
+  signal: string | null;
+  /** Null also for a job that has been deleted. */
   id: string | null;
-  /** `abandoned` is for a sleep that its workflow has not lived to see end. */
+  /** `abandoned` is for a sleep or a wait that its workflow has not lived to see end. */
   status: JobStatus | 'abandoned';
   /** The workflow has seen it fail, though its job may have been retried since. */
   hasFailed: boolean;
@@ -46,9 +48,9 @@ async function readCalls(session: Session, workflow: string, test: string, limit
     session,
     `select json_build_object(
        'index', index, 'task', case when job_id is not null then regexp_replace(signature, ' [^ ]*$', '') end,
-       'id', job.id::text, 'wakeAt', wake_at,
+       'id', job.id::text, 'signal', signal, 'wakeAt', wake_at,
        'status', coalesce(job.status::text, call.status::text, (select 'abandoned' from runner.finished_jobs where id = $1), 'waiting'),
-       'hasFailed', coalesce(call.${HAS_FAILED}, false), 'error', case when call.${HAS_FAILED} then nullif(outcome, 'null') end,
+       'hasFailed', coalesce(call.${HAS_FAILED}, false), 'error', case when job_id is not null and call.${HAS_FAILED} then nullif(outcome, 'null') end,
        'isWorkflow', exists (select from runner.workflows where workflows.job_id = call.job_id)
      )
      from (${CALLS} and ${test} order by index limit ${limit}) as call
