@@ -20,7 +20,7 @@ test('a percentile from a histogram is within 5% of the true one', () => {
 });
 
 test('a task is slower from the first period after which it has stayed slow', () => {
-  assert.equal(findSlowdown([100, 110, null, 90, 500, 100, null, 400, null, 450]), 7);
+  assert.equal(findSlowdown([100, 110, null, 90, 500, 100, null, 400, null, 180]), 7);
   assert.equal(findSlowdown([100, 110, 90, 500, 100]), undefined);
   assert.equal(findSlowdown([1, 1, 1, 5, 5]), undefined);
   assert.equal(findSlowdown([null, 100, 900]), undefined);

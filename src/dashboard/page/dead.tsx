@@ -57,14 +57,15 @@ function Group(props: DeadGroup & { isGone: boolean; reload(): void }) {
         <p>
           <Link to={{ view: 'jobs', ...filter }}>{task}</Link> {place && <code class="chip faint">{place}</code>}
         </p>
-        <p class="problem two-lines" title={error}>
-          {error}
-        </p>
+
         <p class="faint">
           Latest: <Link to={{ job: id }}>#{id}</Link>, <Time at={at} />. First: <Time at={since} />.{' '}
           <button type="button" class="quiet" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
             {isOpen ? 'Hide messages' : 'Show messages'}
           </button>
+        </p>
+        <p class="problem two-lines" title={error}>
+          {error}
         </p>
       </div>
       <div class="actions">

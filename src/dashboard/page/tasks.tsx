@@ -23,7 +23,7 @@ interface Measure {
 }
 
 const timing = (title: string, of: Measure['of'], tone: string, isWide: boolean): Measure => {
-  return { title, of, format: span, tone, note: 'in the whole range', isWide };
+  return { title, of, format: span, tone, note: 'overall', isWide };
 };
 
 const MEASURES: Record<string, Measure> = {
@@ -73,8 +73,13 @@ export function Tasks({ route }: { route: Params }) {
         <div>
           <h1>{task ?? 'Tasks'}</h1>
           <p class="faint">
-            Attempts that have ended. {task && <Link to={{ view: 'jobs', task }}>Its jobs</Link>}{' '}
-            {task && <Link to={{ view: 'dead', task }}>Its dead letters</Link>}
+            Attempts that have ended.{' '}
+            {task && (
+              <>
+                See its <Link to={{ view: 'jobs', task }}>jobs</Link> and{' '}
+                <Link to={{ view: 'dead', task }}>dead letters</Link>.
+              </>
+            )}
           </p>
         </div>
         <Ranges route={route} ranges={['1h', '24h']} chosen={range} />
@@ -148,17 +153,13 @@ function Charts({ task, from, period }: Data & { task: Task }) {
         {task.wait && `The longest wait was ${span(task.wait.max)}.`}
       </p>
       <div class="charts pairs">
-        {Object.values(MEASURES).map(
-          (measure) =>
-            measure.of(task) != null && (
-              <Chart
-                key={measure.title}
-                {...{ ...measure, from, period }}
-                values={task.periods.map((figures) => measure.of(figures) ?? null)}
-                summary={show(measure, task)}
-              />
-            ),
-        )}
+        {Object.values(MEASURES).map((measure) => {
+          const values = task.periods.map((figures) => measure.of(figures) ?? null);
+          const note = `${measure.note}; the highest bar is ${measure.format(highest(values))}`;
+          return measure.of(task) == null ? null : (
+            <Chart key={measure.title} {...{ ...measure, values, note, from, period }} summary={show(measure, task)} />
+          );
+        })}
       </div>
     </>
   );

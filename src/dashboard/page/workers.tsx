@@ -63,7 +63,7 @@ function Slot({ child }: { child: Child }) {
     <li ref={element} class={job && !isEarlier ? 'busy' : undefined}>
       {job ? <Link to={{ job: job.id }}>{`${job.task} #${job.id}`}</Link> : <span class="faint">idle</span>}
       <span class="faint">
-        {isEarlier ? 'no longer here' : `pid ${pid ?? '…'}`}
+        {isEarlier ? 'no longer here' : pid ? `pid ${pid}` : 'no process'}
         {!isEarlier && startedAt && ` · ${span(Math.max(serverNow() - Date.parse(startedAt), 0))}`}
         {!isEarlier && more ? ` · ${plural(more, 'other job')}` : ''}
       </span>
