@@ -19,6 +19,18 @@ const MODULES = {
     });`,
   'mail/send.mts': 'export default (payload: { to: string }) => { void payload; };',
   'tidy.ts': "import { task } from 'pg-runner'; export default task({ run: () => 1 });",
+  'approve.ts': `import { type WorkflowContext, workflow } from 'pg-runner';
+    export default workflow({
+      onDead: 'tidy',
+      async run(_: unknown, wf: WorkflowContext<{ approval: { by: string } }>) {
+        // @ts-expect-error
+        await wf.waitFor('aproval');
+        return (await wf.waitFor('approval', { timeout: '7d' })).by;
+      },
+    });`,
+  'mistyped.ts': `import { task } from 'pg-runner';
+    // @ts-expect-error
+    export default task({ onDead: 'tidyy', run() {} });`,
   'plain.js': 'export default () => 1;',
   'flow.ts': `import { workflow } from 'pg-runner';
     export default workflow({
@@ -43,6 +55,16 @@ const CALLER = `import { Queue } from 'pg-runner';
   is<string>()(await queue.result<string>(41));
   await queue.add('plain', { anything: 1 });
   await queue.addMany([{ task: 'tidy' }, { task: 'mail/send', payload: { to: 'a' }, priority: 1 }]);
+  is<string>()(await queue.result((await queue.add('approve', 1, { debounce: { key: 'k' } })).id));
+  await queue.signal(41, 'approval', { by: 'Ada' });
+  await queue.signal(41, 'undeclared');
+  // @ts-expect-error
+  await queue.signal(41, 'approval', { by: 7 });
+  // @ts-expect-error
+  await queue.signal(41, 'approval');
+  await queue.schedule('daily', { task: 'mail/send', cron: '@daily', payload: { to: 'a' } });
+  // @ts-expect-error
+  await queue.schedule('daily', { task: 'mail/send', cron: '@daily', payload: { too: 'a' } });
   await new Queue<object>().add(String(Math.random()));
   await new TestQueue({ tasks: { own: () => 1 } }).add('own');
   // @ts-expect-error
@@ -62,7 +84,7 @@ test('the declarations check names, payloads and results, and run no task', asyn
   assert.match(
     (await app.cli(['types', '--out', 'src/runners.d.ts'], { env: { DATABASE_URL: 'postgres://127.0.0.1:1/none' } }))
       .stderr,
-    /declares 5 tasks/,
+    /declares 7 tasks/,
   );
   assert.equal(await tsc(app.folder, ['src/caller.ts', 'src/runners.d.ts']), '');
   assert.match(await tsc(app.folder, ['src/caller.ts']), /Unused '@ts-expect-error'/);

@@ -14,8 +14,8 @@ begin
     when is_finished then format('Job %s is %s. Only an unfinished workflow can be signalled', id, status)
     when status <> 'waiting' and (select policy -> 'isWorkflow' = 'false' from runner.tasks where name = job.task)
       then format('Job %s is not a workflow, so it cannot wait for a signal', id)
-    when (select count(*) from runner.signals where workflow_id = workflow) >= 10000
-      then format('Job %s already has 10,000 signals that it has not waited for', id)
+    when (select count(*) from runner.signals where workflow_id = workflow and name = signal_name) >= 10000
+      then format('Job %s already has 10,000 signals of that name that it has not waited for', id)
   end
   into refusal from runner.jobs as job where id = workflow;
   if not found or refusal is not null then
