@@ -2,10 +2,14 @@
 import type { Figures, Measurement } from './cases/index.ts';
 import { median, now } from './cases/notes.ts';
 import { COMPARISONS } from './comparisons.ts';
+import { COORDINATION_TARGETS } from './coordination-targets.ts';
+import { DASHBOARD_TARGETS } from './dashboard-targets.ts';
 import { startRig } from './rig.ts';
+import { SHARED_TARGETS } from './shared-targets.ts';
 import { STORE_TARGETS } from './store-targets.ts';
 import { comparisonTable, targetTable } from './tables.ts';
 import { TARGETS } from './targets.ts';
+import { TENANT_TARGETS } from './tenant-targets.ts';
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 /** In milliseconds. A measurement that takes longer has one round. */
@@ -13,7 +17,14 @@ const LONG = 10_000;
 
 const isChosen = ({ title }: { title: string }) => new RegExp(process.argv[2] ?? '', 'i').test(title);
 const comparisons = Object.values(COMPARISONS).filter(isChosen);
-const targets = [...TARGETS, ...STORE_TARGETS].filter(isChosen);
+const targets = [
+  ...TARGETS,
+  ...STORE_TARGETS,
+  ...SHARED_TARGETS,
+  ...TENANT_TARGETS,
+  ...COORDINATION_TARGETS,
+  ...DASHBOARD_TARGETS,
+].filter(isChosen);
 const keyOf = ({ case: name, contender, jobs, load }: Measurement) =>
   JSON.stringify({ case: name, contender, jobs, load });
 const measurements = [

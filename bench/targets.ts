@@ -140,18 +140,7 @@ export const TARGETS: Target[] = [
     against: { case: 'recovery', contender: 'BullMQ sandboxed, Redis', jobs: 1 },
     atMost: 0.333,
   },
-  amongMillion('Dashboard overview', 'overview'),
-  amongMillion('Dashboard job list', 'job list'),
-  amongMillion('Dashboard search with no match', 'job search'),
-  amongMillion('Dashboard dead letters', 'dead groups'),
-  amongMillion('Dashboard job page', 'job page'),
   amongMillion('`runner stats`', 'runner stats'),
-  {
-    title: 'Default options, with a dashboard open',
-    ours: { ...plain, case: 'drain while watched' },
-    against: { ...plain, title: 'with none' },
-    atLeast: 0.95,
-  },
   { title: '`runner --help`', ours: own('runner --help', 20), against: bareNode, atMost: 3 },
   { title: '`runner enqueue`', ours: own('runner enqueue', 20), against: bareNode, atMost: 5 },
   {

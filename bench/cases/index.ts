@@ -1,9 +1,11 @@
 import type { Load } from '../contenders/contender.ts';
 import type { ContenderName } from '../contenders/index.ts';
 import { bundledAdd, bundledInsert } from './bundled.ts';
+import { COORDINATION_CASES } from './coordination.ts';
+import { DASHBOARD_CASES } from './dashboard.ts';
 import { addBy, addBySql, addFile, addMany } from './enqueue.ts';
 import { idleCpu, idleStatements, startUp } from './idle.ts';
-import { bareNode, commandOf, drainWhileWatched, statsCommand, viewOf } from './interfaces.ts';
+import { bareNode, commandOf, statsCommand } from './interfaces.ts';
 import {
   cancelTime,
   crunchInScript,
@@ -19,6 +21,7 @@ import { childMemory, workerMemory } from './memory.ts';
 import { deadLetterPage, plainJobs, prune, workflowOf } from './own.ts';
 import { recovery } from './recovery.ts';
 import { drainBeforeTomorrow, drainBehindBusyKey } from './scheduling.ts';
+import { SHARED_CASES } from './shared.ts';
 import { coresAlone, drain, drainFront, latency, roundTrip, through, waitBesideSlow } from './speed.ts';
 import { boundedDrain } from './store/bounded-drain.ts';
 import { cost } from './store/cost.ts';
@@ -26,6 +29,7 @@ import { fleet } from './store/fleet.ts';
 import { amongHistory } from './store/history.ts';
 import { producers } from './store/producers.ts';
 import { size } from './store/size.ts';
+import { TENANT_CASES } from './tenants.ts';
 
 export const CASES = {
   drain: { run: drain, unit: 'jobs/s' },
@@ -55,12 +59,6 @@ export const CASES = {
   'drain behind a busy key': { run: drainBehindBusyKey, unit: 'jobs/s' },
   'drain before tomorrow': { run: drainBeforeTomorrow, unit: 'jobs/s' },
   cancel: { run: cancelTime, unit: 'ms' },
-  overview: { run: viewOf('overview'), unit: 'ms' },
-  'job list': { run: viewOf('jobs'), unit: 'ms' },
-  'job search': { run: viewOf('jobs?task=absent'), unit: 'ms' },
-  'dead groups': { run: viewOf('dead'), unit: 'ms' },
-  'job page': { run: viewOf('jobs/1'), unit: 'ms' },
-  'drain while watched': { run: drainWhileWatched, unit: 'jobs/s' },
   'runner stats': { run: statsCommand, unit: 'ms' },
   'runner --help': { run: commandOf('--help'), unit: 'ms' },
   'runner enqueue': { run: commandOf('enqueue', 'plain'), unit: 'ms' },
@@ -94,6 +92,10 @@ export const CASES = {
     unit: { peak: 'connections', idle: 'connections', 'for each job': 'statements', 'when idle': '/s' },
   },
   size: { run: size, unit: 'B' },
+  ...SHARED_CASES,
+  ...TENANT_CASES,
+  ...COORDINATION_CASES,
+  ...DASHBOARD_CASES,
 };
 
 export interface Measurement {

@@ -70,7 +70,7 @@ export class InProcess implements AttemptRunner {
     const progress = new ProgressWriter(store);
     const context = new Context(
       name,
-      { ...job, maxAttempts: job.policy.maxAttempts },
+      { ...job, key: job.policy.key, maxAttempts: job.policy.maxAttempts },
       {
         store: () => ({ ...store, saveProgress: async (json) => progress.set(json) }),
         logger: (task, { id }) => taskLogger({ jobId: id, task }, (line) => this.#output.log(line)),

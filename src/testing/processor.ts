@@ -11,6 +11,7 @@ import { type ClaimedRow, type ClaimReply, settle, settleAndClaim } from '../sto
 import { cancelledClaims } from '../store/queries/jobs/cancel-jobs.ts';
 import { wakeSignalled } from '../store/queries/jobs/signals.ts';
 import { type Registration, registerWorker, renewLease } from '../store/queries/workers/workers.ts';
+import type { JobInput } from '../store/reports/job-inputs.ts';
 import { tickSchedule, tickStoredSchedules } from '../worker/maintenance/scheduler.ts';
 import { unknownTaskFailure } from '../worker/maintenance/unknown-tasks.ts';
 import type { AttemptRunner } from './attempt-runner.ts';
@@ -24,11 +25,11 @@ export type Step = { kind: 'ran'; id: string; ending: Ending } | { kind: 'idle';
 export class Processor {
   readonly runner: AttemptRunner;
   readonly #session: Session;
-  readonly #onStored: (outcome: Outcome) => void;
+  readonly #onStored: (outcome: Outcome, input: JobInput) => void;
   #registration: Registration | undefined;
   #busy = false;
 
-  constructor(session: Session, runner: AttemptRunner, onStored: (outcome: Outcome) => void) {
+  constructor(session: Session, runner: AttemptRunner, onStored: (outcome: Outcome, input: JobInput) => void) {
     this.#session = session;
     this.runner = runner;
     this.#onStored = onStored;
@@ -126,7 +127,7 @@ export class Processor {
       : { kind: 'failed', failure: unknownTaskFailure(task) };
     const outcome = outcomeOf(claim, ending);
     await settle(this.#session, [outcome]);
-    this.#onStored(outcome);
+    this.#onStored(outcome, claim);
     return { kind: 'ran', id: job.id, ending };
   }
 }

@@ -198,7 +198,7 @@ export class TestQueue extends Queue<object> {
   async #ready({ database }: Client): Promise<Processor> {
     this.#runner ??= this.#startRunner();
     const runner = await this.#runner;
-    this.#processor ??= new Processor(database, runner, (outcome, input = { payload: 'null' }) =>
+    this.#processor ??= new Processor(database, runner, (outcome, input) =>
       this.#listeners.emit(outcome, input, this.#log),
     );
     return this.#processor;

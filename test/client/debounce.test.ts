@@ -10,7 +10,7 @@ import { begin } from '../support/transaction.ts';
 import { until } from '../support/until.ts';
 
 const debounce = { key: 'user 7' };
-const RUN = "async run(n) { note('ran', n); await gate(`end ${n}`); return n; }";
+const RUN = "async run(n) { note('ran', n); await gate('end ' + n); return n; }";
 const LIMITS = {
   'no limit': '',
   'a limit': 'concurrency: 5,',
@@ -188,7 +188,11 @@ test('whatever is added, run, cancelled and retried, payloads run in order and t
 });
 
 test('a job can chain its own follow-up', async () => {
-  const q = new TestQueue({ tasks: { a: (n, ctx) => (n < 3 && ctx.enqueue('a', n + 1, { debounce }), n) } });
+  const a = (n, ctx) => {
+    if (n < 3) ctx.enqueue('a', n + 1, { debounce });
+    return n;
+  };
+  const q = new TestQueue({ tasks: { a } });
   await q.add('a', 1, { debounce });
   assert.deepEqual(results(await q.processAll()), [1, 2, 3]);
 });

@@ -111,6 +111,8 @@ test(
       assert.equal(jobs.length, 4);
       await complete(session, jobs);
     };
+    // With statistics that know of no key, the index of keys looks empty to the planner.
+    await app.sql('analyze runner.unfinished_jobs');
     const readAfter = async (turns) => {
       while (turns--) await turn(database);
       return rowsRead(database, ['unfinished_jobs', 'limit_locks', 'limit_states'], turn);
