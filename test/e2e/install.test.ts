@@ -58,7 +58,10 @@ for (const [name, specifier] of [
       t.after(() => worker.kill('SIGKILL'));
       const [url] = /http:\S+/.exec(await new Promise((resolve) => worker.stderr.once('data', resolve)));
       assert.equal((await shellIn(cwd)`${runner} enqueue hello ${'{"name": "Ada"}'} --wait`).stdout, '"Hello, Ada!"');
-      assert.equal((await fetch(`${url}/app.js`)).status, 200);
+      assert.equal(
+        (await fetch(new URL('/app.js', url))).headers.get('content-type'),
+        'text/javascript; charset=utf-8',
+      );
       worker.kill('SIGTERM');
       assert.equal((await worker).exitCode, 0);
 

@@ -65,7 +65,7 @@ export function placesOf({ stack, message }: ErrorRecord): string[] {
 function wordsOf(message: string): string {
   const text = stripVTControlCharacters(message);
   const words = text
-    .replace(QUOTED, ' ')
+    .replace(QUOTED, '')
     .replace(/^\p{Lu}(?=\p{Ll})/u, (initial) => initial.toLowerCase())
     .split(/\s+/)
     .flatMap((token) => (/[@/\\]/.test(token) ? [] : token.split(/[,;()[\]{}]+/)))
