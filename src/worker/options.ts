@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { LOG_LEVELS, type LogLevel } from '../job/api/task.ts';
+import { UsageError } from '../job/errors/classes.ts';
 import {
   boolean,
   type Check,
@@ -134,6 +135,8 @@ export function workerSettings(options: WorkerOptions) {
   };
   const { maxAttempts, timeout, maxMemory, retryBase, retryCap, retryOnCrash, retryOnTimeout } = settings;
   requireMeasurableMemory(maxMemory);
+  if (settings.totalMemory !== null && process.platform === 'win32')
+    throw new UsageError('totalMemory cannot be enforced on Windows. Run the worker under WSL, or leave it out here');
   return {
     ...settings,
     runners: resolve(settings.runners),

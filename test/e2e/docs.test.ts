@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { TestQueue } from 'pg-runner/testing';
+import { examples, linkPackages, readPage as read } from '../support/examples.ts';
 import { needsLinux, needsProgram } from '../support/needs.ts';
 import { pdfOf } from '../support/pdf.ts';
 import { project, ROOT } from '../support/project.ts';
@@ -12,15 +13,6 @@ const PAGES = [
   'README.md',
   ...readdirSync(join(ROOT, 'docs')).flatMap((file) => (file.endsWith('.md') ? `docs/${file}` : [])),
 ];
-const read = (page) => readFileSync(join(ROOT, page), 'utf8');
-
-/** A project with each example on the page that starts with its file's name. */
-function examples(t, page, files = {}) {
-  const app = project(t);
-  for (const [, source, file] of read(page).matchAll(/```ts\n(\/\/ (\S+\.ts)\n.*?)```/gs)) app.write(file, source);
-  for (const [file, source] of Object.entries(files)) app.write(file, source);
-  return app;
-}
 
 function queueFor(app, tasks) {
   const queue = new TestQueue({ runners: app.path('runners'), tasks });
@@ -103,7 +95,7 @@ test('the example of a step charges once, and the example workflow publishes aft
 
 test('the example test passes', async (t) => {
   const app = examples(t, 'docs/testing.md');
-  symlinkSync(join(ROOT, 'node_modules/tsx'), app.path('node_modules/tsx'));
+  linkPackages(app, 'tsx');
   const { stdout, exitCode } = await app.node([
     '--import',
     'tsx',
@@ -171,6 +163,7 @@ test('every TypeScript example type-checks', async (t) => {
     }),
   );
   app.write('given.d.ts', GIVEN);
+  linkPackages(app, '@sentry', '@types', 'dataloader', 'pg', 'playwright-core');
   assert.ok(files.length > 15);
   assert.equal(
     await tsc(app.folder, ['given.d.ts', ...files], ['--module', 'nodenext', '--lib', 'esnext', '--skipLibCheck']),

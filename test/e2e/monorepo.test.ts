@@ -89,6 +89,15 @@ describe('Next.js', () => {
       const added = await fetch(`${url}/api/orders`, { method: 'POST', body: '{ "order": 1 }' });
       assert.equal(await added.text(), '{"id":"1"}', output);
       assert.match(await (await fetch(url)).text(), /<p>1 pending<\/p>/, output);
+      const admin = (role, query, init = {}) =>
+        fetch(`${url}/admin/jobs${query}`, { ...init, headers: { cookie: role, 'content-type': 'application/json' } });
+      assert.match(await (await admin('role=support', '')).text(), /^<!doctype html>/, output);
+      assert.equal((await (await admin('role=support', '?path=/api/jobs/1')).json()).task, 'receipt', output);
+      const pause = { method: 'POST', body: '{ "name": "other", "paused": true }' };
+      const statuses = [];
+      for (const role of ['', 'role=support', 'role=admin'])
+        statuses.push((await admin(role, '?path=/api/queues', pause)).status);
+      assert.deepEqual(statuses, [403, 403, 200], output);
     } finally {
       if (server.exitCode === null) process.kill(-server.pid, 'SIGKILL');
       await server;
@@ -192,6 +201,7 @@ describe('NestJS and TypeORM', needsServer, () => {
     const { stdout: id } = await run`node dist/src/place-order.js 1250`;
     const { all } = await run({ all: true })`runner start --once --concurrency 1 --load-timeout 60s ${flags}`;
     assert.equal((await app.queue.get(id)).result, 'Order 1: €12.50', all);
+    assert.match(all, /The receipts are closed/);
   }
 
   test('a task gets its services and entities from the TypeScript sources', (t) => placeOrder(t, 'apps/api'));

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
-import { readFileSync, symlinkSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
+import { linkPackages } from '../../support/examples.ts';
 import { needsLinux } from '../../support/needs.ts';
-import { childrenOf, project, ROOT, taskModule } from '../../support/project.ts';
+import { childrenOf, project, taskModule } from '../../support/project.ts';
 import { isAlive, until } from '../../support/until.ts';
 
 /** It notes each stage of its child's end, with the pid. */
@@ -86,7 +87,7 @@ describe('a child awaits teardown, and then runs its beforeExit and exit handler
 
 test("a task's buffered pino file is written out when its worker stops", async (t) => {
   const app = project(t);
-  symlinkSync(`${ROOT}/node_modules/pino`, app.path('node_modules/pino'));
+  linkPackages(app, 'pino');
   const logger =
     "import pino from 'pino'; const log = pino(pino.destination({ dest: 'app.log', sync: false, minLength: 4096 }));";
   app.write('runners/a.js', taskModule("async () => { log.info('the line'); await sleep(50); }", logger));

@@ -12,3 +12,8 @@ export function app() {
   });
   return starting;
 }
+
+// Runs the application's shutdown hooks, once for each child, however many tasks name it.
+export async function closeApp() {
+  await (await starting)?.close();
+}
