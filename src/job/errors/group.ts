@@ -6,6 +6,9 @@ import type { ErrorRecord } from './capture.ts';
 /** The properties in which Node, pg, execa and HTTP clients say what kind of failure it was. */
 const CODES = ['code', 'syscall', 'status', 'statusCode', 'exitCode', 'signal', 'constraint'];
 const FRAMES_COMPARED = 3;
+/** Both are more than `captureError` gives. */
+const MOST_ERRORS = 12;
+const LONGEST_TEXT = 20_000;
 const NOT_USERS = /^node:|[/\\]node_modules[/\\]|[/\\]dist[/\\](job|child|loader)[/\\]/;
 
 /** Parts of a message that look like data, yet tell one cause from another. */
@@ -40,9 +43,12 @@ export function errorGroup({ cause, error }: { cause: string; error: ErrorRecord
   return `${hash([cause, origin, isKnown || wording], 12)}-${hash(wording, 8)}`;
 }
 
-/** The error and all its causes, outermost first. */
+/** The error and its causes, outermost first. They are bounded here too, since a sandbox may send any record. */
 export function chainOf(error: ErrorRecord): ErrorRecord[] {
-  return [error, ...error.causedBy.flatMap(chainOf)];
+  const flatten = (each: ErrorRecord): ErrorRecord[] => [each, ...each.causedBy.slice(0, MOST_ERRORS).flatMap(flatten)];
+  return flatten(error)
+    .slice(0, MOST_ERRORS)
+    .map((each) => ({ ...each, message: each.message.slice(0, LONGEST_TEXT), stack: each.stack?.slice(0, LONGEST_TEXT) ?? null }));
 }
 
 export function codesOf({ args }: ErrorRecord): string[] {
