@@ -7,7 +7,7 @@ export const BARE_SEARCH = 'select count(*) from runner.payloads where payload i
 
 /** Of the jobs, 18% wait, 2% are dead and the rest have completed. The workers' reports are in proportion. */
 export async function fillMixed(databaseUrl: string, count: number): Promise<void> {
-  const finished = count * 0.82;
+  const finished = (count / 100) * 82;
   const task = `'task ' || n / 50 % ${TASKS}`;
   const error = `json_build_object(
     'type', 'Error', 'message', 'No order ' || id, 'module', null, 'args', '{}'::json,
@@ -18,7 +18,7 @@ export async function fillMixed(databaseUrl: string, count: number): Promise<voi
     admin.query(`
       insert into runner.finished_jobs (id, created_at, run_at, finished_at, status, attempt, token, task, tiny_payload, result)
       select n, now(), now(), now(),
-        (case when n % 50 = 0 or n % 50 = 1 and n <= ${count * 0.18} then 'failed' else 'completed' end)::runner.status,
+        (case when n % 50 = 0 or n % 50 = 1 and n <= ${count - finished} then 'failed' else 'completed' end)::runner.status,
         1, 1, ${task}, '{}', 'null'
       from generate_series(1, ${finished}) as n;
       insert into runner.failures (job_id, token, round, attempt, at, cause, error, error_group)

@@ -48,7 +48,11 @@ export function chainOf(error: ErrorRecord): ErrorRecord[] {
   const flatten = (each: ErrorRecord): ErrorRecord[] => [each, ...each.causedBy.slice(0, MOST_ERRORS).flatMap(flatten)];
   return flatten(error)
     .slice(0, MOST_ERRORS)
-    .map((each) => ({ ...each, message: each.message.slice(0, LONGEST_TEXT), stack: each.stack?.slice(0, LONGEST_TEXT) ?? null }));
+    .map((each) => ({
+      ...each,
+      message: each.message.slice(0, LONGEST_TEXT),
+      stack: each.stack?.slice(0, LONGEST_TEXT) ?? null,
+    }));
 }
 
 export function codesOf({ args }: ErrorRecord): string[] {
