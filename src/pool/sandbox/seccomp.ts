@@ -23,6 +23,7 @@ const ABSENT: Record<string, Numbers> = {
   fanotify_init: [300, 262],
   io_uring_setup: [425, 425],
   ptrace: [101, 117],
+  pidfd_getfd: [438, 438],
   process_vm_readv: [310, 270],
   process_vm_writev: [311, 271],
   // In a user namespace of its own, a task could mount. A filter cannot read the flags of clone3.
