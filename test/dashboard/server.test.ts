@@ -222,6 +222,6 @@ test('a large backlog is estimated, and a small queue beside it is counted', asy
   const { queues, statuses, estimated } = await (await dashboardOf(app)).api('overview');
   const [large, small] = queues;
   assert.deepEqual([estimated, large.isEstimate, small.isEstimate, small.due], [['pending'], true, false, 3]);
-  assert.ok(Math.abs(statuses.pending / 40_000 - 1) < 0.25, `${statuses.pending}`);
+  assert.ok(Math.abs(statuses.pending / 40_000 - 1) < 0.02, `${statuses.pending}`);
   assert.ok(large.age >= 3_600_000);
 });

@@ -1,4 +1,5 @@
 // Counts the unfinished jobs for the dashboard, at a cost that does not grow with their number.
+import type { Database } from '../connection/database.ts';
 import { queryJson, queryValue, type Session } from '../connection/session.ts';
 import type { Count } from './job-counts.ts';
 
@@ -9,17 +10,26 @@ export interface BacklogCount extends Count {
 
 /** Up to this many unfinished jobs are all read. */
 const MOST_COUNTED = 15_000;
-/** Beyond that, about this many of the table's pages are. */
+/** Beyond that, this many of the table's pages are. */
 const PAGES_SAMPLED = 150;
 /** Fewer jobs than this in those pages say too little, as when a backlog has just drained. Then all are read. */
 const SMALLEST_SAMPLE = 300;
 /** A task and queue with this many jobs in the sample is estimated from it. The others are counted. */
 const LEAST_IN_SAMPLE = 20;
 
-const SHARE = `least(
-  ${PAGES_SAMPLED} * current_setting('block_size')::float8 / greatest(pg_relation_size('runner.unfinished_jobs'), 1), 1
-)`;
-const SAMPLE = `runner.unfinished_jobs tablesample system (100 * ${SHARE}) repeatable (1)`;
+const PAGES = `greatest(pg_relation_size('runner.unfinished_jobs') / current_setting('block_size')::float8, ${PAGES_SAMPLED})`;
+/**
+ * The jobs in evenly spaced pages, with the number that each stands for. Jobs lie in the order in which they came, so this
+ * is far more accurate than `tablesample`, which picks pages at random.
+ */
+const SAMPLE = `(
+  select job.*, step as weight
+  from (select ${PAGES} / ${PAGES_SAMPLED} as step offset 0) as spacing, generate_series(0, ${PAGES_SAMPLED - 1}) as n,
+    floor((n + 0.5) * step) as page, lateral (
+      select * from runner.unfinished_jobs
+      where ctid >= format('(%s,0)', page)::tid and ctid < format('(%s,0)', page + 1)::tid offset 0
+    ) as job
+) as sampled`;
 const COLUMNS = 'task, queue, status, coalesce(parked_at, run_at) as place';
 const LANE = 'runner.lane_of(task, queue)';
 
@@ -35,7 +45,15 @@ const sumOf = (jobs: string) => `
 /** A subquery with the id of every running job, and of some others. */
 export const CLAIMED_IDS = 'array(select unnest(job_ids) from runner.claims)';
 
-export async function countBacklog(session: Session): Promise<BacklogCount[]> {
+export function countBacklog(database: Database): Promise<BacklogCount[]> {
+  return database.transaction(async (session) => {
+    // The planner overrates these statements on a large table, and would spend most of a second compiling them.
+    await session.query('set local jit = off');
+    return countOrEstimate(session);
+  });
+}
+
+async function countOrEstimate(session: Session): Promise<BacklogCount[]> {
   const isLarge = await queryValue(
     session,
     `select 1 where (select true from runner.unfinished_jobs order by id offset ${MOST_COUNTED} limit 1)
@@ -45,7 +63,7 @@ export async function countBacklog(session: Session): Promise<BacklogCount[]> {
   return queryJson(
     session,
     `with sample as (
-       select ${COLUMNS}, ${LANE} as lane, run_at is not null as is_in_lane
+       select ${COLUMNS}, ${LANE} as lane, run_at is not null as is_in_lane, weight
        from ${SAMPLE} where status <> 'running'
      ), large as (
        select lane from sample where is_in_lane group by lane having count(*) >= ${LEAST_IN_SAMPLE}
@@ -71,7 +89,7 @@ export async function countBacklog(session: Session): Promise<BacklogCount[]> {
        ) as job
      )
      ${sumOf(`
-       select task, queue, status, place, (select 1 / ${SHARE}) as weight from sample
+       select task, queue, status, place, weight from sample
        where not is_in_lane or lane not in (select distinct lane from counted)
        union all select task, queue, status, place, 1 from counted
        union all select *, 0 from oldest
