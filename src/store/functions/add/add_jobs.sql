@@ -33,6 +33,7 @@ declare
   job runner.jobs;
   jobs runner.jobs[];
   callers_timeout text;
+  debounced record;
   first_run_at timestamptz;
 begin
   for i in 1 .. jsonb_array_length(envelopes) loop
@@ -95,7 +96,10 @@ begin
       perform set_config('lock_timeout', '10ms', true);
     end if;
     if debounce_keys is not null then
-      select * into ids, first_run_at, first_id from runner.add_debounced_jobs(jobs);
+      debounced := runner.add_debounced_jobs(jobs);
+      ids := debounced.ids;
+      first_run_at := debounced.first_run_at;
+      first_id := debounced.first_id;
     end if;
     if ids is null or array_position(ids, null) is not null then
       ids := runner.add_unique_jobs(jobs, ids);

@@ -2,7 +2,5 @@
 -- identity one job that has started and one that has not.
 create or replace function runner.debounce_key(task text, options jsonb, started boolean) returns uuid
 language sql stable as $$
-  select runner.unique_key(
-    task, jsonb_build_array(coalesce(runner.key_of(options), ''), options -> 'debounce' -> 'key', started), ''
-  )
+  select runner.hash_of(concat(task, E'\n', runner.key_of(options), E'\n', options #>> '{debounce, key}', E'\n', started))
 $$;
