@@ -22,12 +22,13 @@ export class Batch {
   size = 0;
   /** How many the child has started. */
   started = 0;
-  /** The jobs that it has not, in order. */
-  readonly unstarted: ClaimedJob[] = [];
   /**
    * When the batch was sent, its module began to load, or its previous job ended. The load timeout counts from here.
    */
   waitingSince = now();
+  /** Those from `#next` on have not started. */
+  #jobs: ClaimedJob[] = [];
+  #next = 0;
   #isLoading = false;
   #allowsLateMark = false;
 
@@ -47,7 +48,17 @@ export class Batch {
 
   add(jobs: ClaimedJob[]): void {
     this.size += jobs.length;
-    this.unstarted.push(...jobs);
+    // A shared batch can last for days, so it lets go of the jobs that have started.
+    this.#jobs = this.unstartedCount === 0 ? jobs : this.unstarted.concat(jobs);
+    this.#next = 0;
+  }
+
+  get unstarted(): ClaimedJob[] {
+    return this.#jobs.slice(this.#next);
+  }
+
+  get unstartedCount(): number {
+    return this.#jobs.length - this.#next;
   }
 
   /** The frames that send these of its jobs. */
@@ -85,7 +96,7 @@ export class Batch {
 
   /** Whether `withdraw` would take anything back. */
   get canWithdraw(): boolean {
-    return !this.isShared && this.unstarted.length > this.#kept;
+    return !this.isShared && this.unstartedCount > this.#kept;
   }
 
   markLoading(): void {
@@ -99,10 +110,12 @@ export class Batch {
    * the child checks the time after writing the mark, so it does not run that job.
    */
   markStarted(): ClaimedJob | undefined {
-    const job = this.unstarted.shift();
+    const job = this.#jobs[this.#next];
     if (!job && !this.#allowsLateMark) throw new Error('it started a job out of turn');
-    if (job) this.started++;
-    else this.#allowsLateMark = false;
+    if (job) {
+      this.started++;
+      this.#next++;
+    } else this.#allowsLateMark = false;
     this.#isLoading = false;
     return job;
   }
@@ -114,13 +127,13 @@ export class Batch {
   withdraw(): ClaimedJob[] {
     if (!this.canWithdraw) return [];
     this.#allowsLateMark = true;
-    return this.unstarted.splice(this.#kept);
+    return this.#jobs.splice(this.#next + this.#kept);
   }
 
   /** Ends the batch, and returns the jobs that the child did not start. */
   close(): ClaimedJob[] {
     this.#isLoading = false;
-    return this.unstarted.splice(0);
+    return this.#jobs.splice(this.#next);
   }
 
   /** The first job starts however late it is. */

@@ -137,7 +137,7 @@ export class Child {
   }
 
   get jobCount(): number {
-    return this.#attempts.size + (this.#batch?.unstarted.length ?? 0);
+    return this.#attempts.size + (this.#batch?.unstartedCount ?? 0);
   }
 
   /** Whether the child is on its way out. */
