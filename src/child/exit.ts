@@ -6,12 +6,10 @@ import { now } from '../util/clock.ts';
 import { loadedTasks } from './load.ts';
 import type { BatchRunner } from './runner.ts';
 
-// In milliseconds. A module may hold a connection or an interval open, and then the event loop never empties.
-
-/** How long the loop gets to empty by itself, where no code has asked for the chance to clean up. */
-const BRIEF_WAIT = 20;
-/** How long it gets after a `teardown` or a `beforeExit` handler, which may have left work under way. */
-const CLEANUP_WAIT = 1000;
+// In milliseconds.
+const POLL_INTERVAL = 5;
+/** For work that a `teardown` or a `beforeExit` handler has started and not awaited. */
+const LONGEST_WAIT = 2000;
 /** What is kept for the `exit` handlers, if cleaning up takes all the time that there is. */
 const EXIT_HANDLERS_TIME = 500;
 
@@ -50,36 +48,49 @@ export async function exitGracefully(commands: Socket, killAt: number): Promise<
   const teardowns = loadedTasks().flatMap(({ teardown }) => teardown ?? []);
   const timeLeft = killAt - now();
   isExiting = true;
+  commands.unref();
   after(Math.max(timeLeft - EXIT_HANDLERS_TIME, timeLeft / 2), () => {
     console.error('The child ran out of time to clean up: a teardown or a beforeExit handler had not finished');
     exit();
   });
   // Tasks that share a resource may also share its teardown.
-  await settle('A teardown', [...new Set(teardowns)]);
+  const untilTornDown = await cleanUp('A teardown', [...new Set(teardowns)]);
 
-  const heldOpen = after(teardowns.length > 0 ? CLEANUP_WAIT : BRIEF_WAIT, async () => {
-    process.off('beforeExit', onEmptied);
-    const handlers = process.rawListeners('beforeExit');
-    if (handlers.length === 0) exit();
-    process.removeAllListeners('beforeExit');
-    await settle(
-      'A beforeExit handler',
-      handlers.map((handler) => () => handler.call(process, 0)),
-    );
-    after(CLEANUP_WAIT, () => exit());
-  });
-  const onEmptied = () => clearTimeout(heldOpen);
+  let hasEmptied = false;
+  const onEmptied = () => {
+    hasEmptied = true;
+  };
   process.once('beforeExit', onEmptied);
-  commands.unref();
+  await untilTornDown();
+  if (hasEmptied) return;
+
+  // Something holds the event loop open, so Node would never emit `beforeExit`.
+  const handlers = process.off('beforeExit', onEmptied).rawListeners('beforeExit');
+  process.removeAllListeners('beforeExit');
+  const calls = handlers.map((handler) => () => handler.call(process, 0));
+  if (calls.length > 0) await (await cleanUp('A beforeExit handler', calls))();
+  exit();
 }
 
-/** One that throws does not keep the others from running. */
-async function settle(what: string, calls: (() => unknown)[]): Promise<void> {
+/**
+ * Awaits the calls. One that throws does not keep the others from running. The function that it gives waits for the work
+ * that they have started and not awaited, which shows as more timers, sockets and requests than there were before.
+ */
+async function cleanUp(what: string, calls: (() => unknown)[]): Promise<() => Promise<void>> {
+  const before = process.getActiveResourcesInfo().length;
   const complain = (error: unknown) => console.error(`${what} threw: ${inspect(error)}`);
+  // A call may await a timer that does not keep the process alive by itself.
+  const keepAlive = setTimeout(() => {}, 2 ** 30);
   await Promise.all(calls.map((call) => new Promise((resolve) => resolve(call())).catch(complain)));
+  clearTimeout(keepAlive);
+  return async () => {
+    const giveUpAt = now() + LONGEST_WAIT;
+    do await new Promise<void>((resolve) => after(POLL_INTERVAL, resolve));
+    while (process.getActiveResourcesInfo().length > before && now() < giveUpAt);
+  };
 }
 
 /** The timer does not keep the process alive. */
-function after(milliseconds: number, run: () => void): NodeJS.Timeout {
-  return setTimeout(run, milliseconds).unref();
+function after(milliseconds: number, run: () => void): void {
+  setTimeout(run, milliseconds).unref();
 }

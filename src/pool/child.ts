@@ -9,8 +9,8 @@ import { Attempt, type AttemptHost } from './attempt/attempt.ts';
 import { EXIT_TIME, ExitGrace } from './attempt/exit-grace.ts';
 import { KillGrace } from './attempt/kill-grace.ts';
 import { Batch } from './batch.ts';
+import { judge, stopBlamed, suspectOfBlocking, type Verdict, verdictOn } from './blame.ts';
 import * as failures from './failures.ts';
-import { splitGroup } from './group-size.ts';
 import { MemoryMonitor } from './memory/monitor.ts';
 import { OutputRouter } from './output/router.ts';
 import { ChildProcess, type Exit } from './process/child-process.ts';
@@ -50,13 +50,6 @@ type State =
   | { kind: 'busy'; batch: Batch; watchdog?: Watchdog; killAt?: number }
   | { kind: 'dying'; batch?: Batch; verdict?: Verdict; grace?: KillGrace | ExitGrace };
 
-/** Why a child is being killed. It also holds for a job whose start mark is read after the kill. */
-interface Verdict {
-  failure: Failure;
-  /** Which jobs of a shared batch end with the failure. Without it the culprit is not known, and all are suspects. */
-  blames?: (job: ClaimedJob) => boolean;
-}
-
 const UNSTARTED: Ending = { kind: 'unstarted' };
 const EVERY_JOB = () => true;
 /** In milliseconds: how long a blocked child that has had its grace gets to print its stack. */
@@ -64,8 +57,7 @@ const STACK_GRACE = 100;
 
 /**
  * One child as the worker sees it. It sends the child batches, creates an `Attempt` for each job that starts, and
- * routes frames to it. It kills a child that times out or exceeds its memory limit, and decides which job or module is
- * to blame.
+ * routes frames to it. It kills a child that times out or exceeds a limit, and finds the job or module to blame.
  */
 export class Child {
   /**
@@ -119,7 +111,7 @@ export class Child {
     );
     this.gone = this.process.gone.then((exit) => this.#onGone(exit));
     this.#setAlarm();
-    setup.totalMemory?.watch(this);
+    setup.children?.add(this);
   }
 
   get idle(): boolean {
@@ -267,7 +259,8 @@ export class Child {
       if (grace === 0 || !this.isBeingKilled) this.process.kill();
       return;
     }
-    const stopped = verdict ? this.#stopBlamed(verdict) : [];
+    const batch = this.#batch;
+    const stopped = verdict && batch ? stopBlamed(this.#allRunning, batch, verdict) : [];
     const timer =
       verdict && stopped.length > 0 && grace > 0
         ? new KillGrace(this.process, this.#output, verdict.failure, grace)
@@ -416,7 +409,7 @@ export class Child {
     const { isSandboxed } = this.#host;
     const isCurrent = current || isSandboxed;
     if (isCurrent && batch?.hasCompany) return this.#onUncaughtInCompany({ origin, current, failure });
-    if (isCurrent && this.#running) return this.kill(failure);
+    if (isCurrent && this.#running) return this.#kill(verdictOn(this.#running, failure));
     if (isCurrent && batch?.isLoading) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
     if (isSandboxed && this.#uncaughtError) return;
     const fields = { ...origin, error: failure.error };
@@ -516,41 +509,20 @@ export class Child {
     this.#listener.onLingering?.(this);
   }
 
-  /** A job that has reached its deadline in a blocked child may only have been waiting for its turn. */
   #onBlocked(overdue: Attempt[]): void {
     const [only] = this.#attempts.size === 1 ? overdue : [];
-    if (only) return this.kill(only.stoppedFor, Math.min(this.#setup.killGrace, STACK_GRACE));
-    const groupSize = splitGroup(this.#attempts.size);
-    this.#logLoss('blocked its event loop');
-    for (const attempt of this.#allRunning) if (!attempt.stoppedFor) attempt.excuse(groupSize);
-    for (const attempt of overdue) attempt.excuse(groupSize);
+    if (only?.stoppedFor)
+      return this.#kill(verdictOn(only, only.stoppedFor), Math.min(this.#setup.killGrace, STACK_GRACE));
+    this.#logSuspects(suspectOfBlocking(this.#allRunning, overdue), 'It blocked its event loop');
     this.kill();
   }
 
-  /** Stops the running attempts that are known to be at fault, and returns them. */
-  #stopBlamed({ failure, blames }: Verdict): Attempt[] {
-    const batch = this.#batch;
-    const isBlamed = (batch?.isShared && blames) || (() => !batch?.hasCompany);
-    const blamed = this.#allRunning.filter(({ job }) => isBlamed(job));
-    for (const attempt of blamed) attempt.stop(failure);
-    return blamed;
-  }
-
-  /** Ends the attempts that were running when the child died. Only a job that is known to be at fault pays. */
-  #judge(batch: Batch, verdict: Verdict | undefined): void {
-    if (verdict) this.#stopBlamed(verdict);
-    const others = this.#allRunning.filter(({ stoppedFor, rerunAmong }) => !stoppedFor && !rerunAmong);
-    const areSuspects = verdict !== undefined && !verdict.blames;
-    if (areSuspects && others.length > 0) this.#logLoss(`has died. ${verdict.failure.error.message}`);
-    for (const attempt of others) attempt.excuse(areSuspects ? splitGroup(others.length) : batch.groupSize);
-  }
-
-  #logLoss(what: string): void {
-    const fields = { task: this.#batch?.module.name, jobs: this.#attempts.size };
+  #logSuspects(suspects: Attempt[], why: string): void {
+    if (suspects.length === 0) return;
     this.#setup.log.warn(
-      fields,
-      'A shared child %s. Its jobs run again in smaller groups, with no attempt spent',
-      what,
+      { task: suspects[0]?.job.task, jobs: suspects.length },
+      'A shared child is gone, and its jobs run again in smaller groups, with no attempt spent. %s',
+      why,
     );
   }
 
@@ -569,6 +541,7 @@ export class Child {
     const killed = state.kind === 'dying' ? state : undefined;
     const stuckAt = this.#output.close(batch?.module);
     const { stderr } = this.#output;
+    this.#setup.children?.delete(this);
     this.#alarm.stop();
     this.memory.stop();
     this.usage.stop();
@@ -578,9 +551,12 @@ export class Child {
     if (batch?.isLoading && (!killed || batch.isDescribing))
       this.#reportUnloadable(batch, failures.loadDied(exit, stderr));
     if (batch && running) {
-      const crash = () => ({ failure: failures.crashFailure(exit, stderr, running.output, this.#previousJobId) });
+      const crash = (): Verdict => ({
+        failure: failures.crashFailure(exit, stderr, running.output, this.#previousJobId),
+      });
       // Only a shared child is killed for the sake of jobs other than those that it is running.
-      this.#judge(batch, killed?.verdict ?? (killed && batch.isShared ? undefined : crash()));
+      const verdict = killed?.verdict ?? (killed && batch.isShared ? undefined : crash());
+      this.#logSuspects(judge(this.#allRunning, batch, verdict), verdict?.failure.error.message ?? '');
     }
     for (const attempt of this.#attempts.values()) {
       if (stuckAt) attempt.addStack(stuckAt);

@@ -6,7 +6,7 @@ import type { ClaimedJob, TaskModule } from './types.ts';
 /** After a death with no known culprit, the suspects are split into this many groups. */
 const GROUPS = 8;
 /** A job's free rerun with this number is always alone, so that it is the last. */
-export const LAST_RERUN = 4;
+const LAST_RERUN = 4;
 
 export function isShared({ policy }: TaskModule): boolean {
   return (policy.perChild ?? 1) > 1;

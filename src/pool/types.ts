@@ -3,6 +3,7 @@ import type { ModuleRef } from '../child/protocol.ts';
 import type { JobSpan } from '../job/options/tracing.ts';
 import type { Claim } from '../job/rules/outcome.ts';
 import type { Policy } from '../job/rules/policy.ts';
+import type { Child } from './child.ts';
 import type { TotalMemory } from './memory/total.ts';
 import type { Reaper } from './process/reaper.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
@@ -38,6 +39,8 @@ export interface ChildSetup {
   timeout?: number | null;
   /** How long a child may stay idle, unless it is the last that is. Default: for ever. */
   idleTimeout?: number | null;
+  /** Every child is in here until it is gone, whichever pool or loader has started it. */
+  children?: Set<Child>;
   totalMemory?: TotalMemory;
   /** The child stays for further jobs, although its task is `fresh`. */
   isReused?: boolean;

@@ -8,8 +8,10 @@ import type { ChildProcess } from './process/child-process.ts';
 // In milliseconds.
 
 /** How long a child with several jobs may block its event loop. */
-export const LONGEST_BLOCK = 5000;
+const LONGEST_BLOCK = 5000;
 const PING_INTERVAL = 250;
+/** With less, a healthy child would be taken for blocked before it could answer. */
+const SHORTEST_GRACE = 50;
 
 export interface WatchdogListener {
   /** How many jobs the child has, started or not. */
@@ -54,7 +56,7 @@ export class Watchdog {
   ) {
     this.#attempts = attempts;
     this.#process = process;
-    this.#killGrace = killGrace;
+    this.#killGrace = Math.max(killGrace, SHORTEST_GRACE);
     this.#listener = listener;
   }
 

@@ -146,6 +146,7 @@ const GIVEN = `declare const queue: import('pg-runner').Queue, worker: import('p
   declare const Queue: typeof import('pg-runner').Queue, client: { query: any }, address: string, to: string;
   declare function alert(text: string): void;
   declare module '*/upstream.js';
+  declare module '*/customers.js';
   declare module '*/shop.js';
   declare module '*/exports.js';`;
 

@@ -28,7 +28,7 @@ export class TotalMemory {
   readonly #limit: number;
   readonly #log: Logger;
   readonly #onRoom: () => void;
-  readonly #children = new Set<Child>();
+  readonly #children: ReadonlySet<Child>;
   readonly #alarm = new Alarm(() => void this.#sample());
   /** When the next sample is due if any job is running. */
   #dueAt = 0;
@@ -36,19 +36,11 @@ export class TotalMemory {
   #warnedAt = -Infinity;
 
   /** `onRoom` is called when the total is no longer near the limit. */
-  constructor(limit: number, log: Logger, onRoom: () => void) {
+  constructor(limit: number, children: ReadonlySet<Child>, log: Logger, onRoom: () => void) {
     this.#limit = limit;
+    this.#children = children;
     this.#log = log;
     this.#onRoom = onRoom;
-  }
-
-  /** Counts the child until it is gone. Nothing is sampled once none is left. */
-  watch(child: Child): void {
-    this.#children.add(child);
-    void child.gone.then(() => {
-      this.#children.delete(child);
-      if (this.#children.size === 0 && !this.isNear) this.#alarm.stop();
-    });
   }
 
   /** A child has been given work. */
@@ -56,13 +48,8 @@ export class TotalMemory {
     if (!this.#isSampling && this.#limit < Infinity) this.#alarm.ringBy(this.#dueAt);
   }
 
-  /** Kills every child of the worker, whichever pool or loader has started it. */
-  killAll(): void {
-    for (const child of this.#children) child.kill();
-  }
-
+  /** Call it once every child is gone. */
   close(): void {
-    this.#children.clear();
     this.#alarm.stop();
   }
 
@@ -93,7 +80,7 @@ export class TotalMemory {
     let left = total;
     for (const [child, size] of inOrder) {
       if (left <= this.#limit) break;
-      // One that is starting is small, and a job may be waiting for it.
+      // One that is still starting has not been measured, and a job may be waiting for it.
       if (size === 0) continue;
       const fields = { pid: child.process.pid, size: formatSize(size), jobs: child.jobCount };
       this.#log.warn(

@@ -3,6 +3,9 @@ import type { SharedSlot } from '../../pool/pool.ts';
 import type { TaskModule } from '../../pool/types.ts';
 import type { DueLane } from './plan.ts';
 
+/** For one lane in one claim, so that no statement holds up the outcomes behind it for long. It fills any one child. */
+const MOST_JOBS = 10_000;
+
 export interface Sharing {
   /** How many of the next jobs in this task's queue may share a child. */
   groupSize(module: TaskModule, queue: string): number;
@@ -36,15 +39,16 @@ export function planSeats(lanes: DueLane[], dealt: (lane: DueLane) => number, sh
   let seatsLeft = sharing.mostSeats;
   for (const lane of lanes) {
     if (planned.has(lane) || sizeOf(lane) === 1) continue;
-    const alike = lanes.filter((other) => other.module === lane.module && sizeOf(other) === sizeOf(lane));
+    const isAlike = (other: DueLane) => other.module === lane.module && sizeOf(other) === sizeOf(lane);
+    const alike = lanes.filter(isAlike);
     const seats = slotsOf(lane).map((slot) => slot.seats);
-    const yields = starved.some((other) => !alike.includes(other) && isOwed(other, lane));
+    const yields = starved.some((other) => !isAlike(other) && isOwed(other, lane));
     let open = Math.min(seats.reduce((sum, count) => sum + count, 0) - (yields ? Math.max(0, ...seats) : 0), seatsLeft);
     seatsLeft -= open;
     for (const [rank, each] of alike.entries()) {
       const share = Math.ceil(open / (alike.length - rank));
       open -= share;
-      planned.set(each, share + dealt(each) * sizeOf(lane));
+      planned.set(each, Math.min(share + dealt(each) * sizeOf(lane), MOST_JOBS));
     }
   }
   return planned;

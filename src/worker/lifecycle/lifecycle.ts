@@ -145,9 +145,11 @@ export class Lifecycle {
       // If this fails, the lease runs out by itself.
       if (lease.registration) await releaseLease(connections.main, lease.registration).catch(() => {});
     });
-    const { totalMemory } = this.#parts;
+    const { children, totalMemory } = this.#parts;
     // Children clean up within the drain, whose end a second signal can bring forward.
-    const cutShort = setInterval(() => now() >= this.#drainEndsAt && totalMemory.killAll(), POLL_INTERVAL);
+    const cutShort = setInterval(() => {
+      if (now() >= this.#drainEndsAt) for (const child of children) child.kill();
+    }, POLL_INTERVAL);
     await Promise.all([disconnect, pool.close(), catalog.close(), reloader.close()]);
     clearInterval(cutShort);
     totalMemory.close();

@@ -2,6 +2,7 @@
 import type { Logger } from 'pino';
 import { Catalog } from '../../catalog/catalog.ts';
 import { isUntrusted } from '../../job/options/grants.ts';
+import type { Child } from '../../pool/child.ts';
 import { blameSignal } from '../../pool/failures.ts';
 import { TotalMemory } from '../../pool/memory/total.ts';
 import { Pool } from '../../pool/pool.ts';
@@ -36,6 +37,7 @@ export interface WorkerInputs {
 
 export interface WorkerParts extends Pick<WorkerInputs, 'settings' | 'connections' | 'log'> {
   reaper: Reaper;
+  children: ReadonlySet<Child>;
   totalMemory: TotalMemory;
   catalog: Catalog;
   pool: Pool;
@@ -60,7 +62,8 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     dispatcher.dispatch();
     executor.wake();
   };
-  const totalMemory = new TotalMemory(settings.totalMemory ?? Infinity, log, onRoom);
+  const children = new Set<Child>();
+  const totalMemory = new TotalMemory(settings.totalMemory ?? Infinity, children, log, onRoom);
   const setup = {
     reaper,
     log,
@@ -68,6 +71,7 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     killGrace,
     timeout,
     idleTimeout,
+    children,
     totalMemory,
     env,
     databaseHost: connections.host,
@@ -139,7 +143,7 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
   const reloader = new Reloader(catalog, log, () => maintenance.pollLanes());
 
   const parts: WorkerParts = {
-    ...{ settings, connections, log, reaper, totalMemory, catalog, pool, backlog, dispatcher },
+    ...{ settings, connections, log, reaper, children, totalMemory, catalog, pool, backlog, dispatcher },
     ...{ lease, reporter, metrics, events, executor, maintenance, reloader },
   };
   return parts;

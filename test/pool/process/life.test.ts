@@ -38,6 +38,18 @@ describe('a child awaits teardown, and then runs its beforeExit and exit handler
     });
   }
 
+  test('work that a teardown or a handler does not await is finished too, though the loop is held open', async (t) => {
+    const app = project(t);
+    const later = (name) => `void setTimeout(() => note('end', ['${name}', process.pid]), 200)`;
+    const before = `setInterval(() => {}, 100); process.on('beforeExit', () => ${later('beforeExit')});`;
+    app.write(
+      'runners/a.js',
+      taskModule(`task({ fresh: true, teardown: () => ${later('teardown')}, run: () => process.pid })`, before),
+    );
+    await app.worker();
+    assert.deepEqual(stagesOf(app, (await app.run('a')).result), ['teardown', 'beforeExit']);
+  });
+
   test('in every child that has loaded the module, though it ran no job', async (t) => {
     const app = project(t);
     for (const name of ['plain', 'fresh'])

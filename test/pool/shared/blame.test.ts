@@ -85,6 +85,20 @@ test('an error on a connection that a running job has opened is not charged to t
   assert.deepEqual(outcomesOf([await app.finished(opener)]), { 'completed 1': 1 });
 });
 
+test('a job that joins a child just as its only job throws does not pay for that', async (t) => {
+  // The command that sends the second job is waiting when the loop ends, and is read before the kill.
+  const body = "setTimeout(() => { note('blocking'); while (!isOpen('throw')); null.x; }); await never();";
+  const app = project(t, { a: among(body) });
+  await app.worker();
+  const bad = await app.add('a', 'bad', { retryDelay: '1h' });
+  await app.noted('blocking');
+  const other = await app.add('a', 1);
+  await app.job(other, 'claimed', ({ status }) => status === 'running');
+  app.open('throw');
+  const jobs = [await app.finished(other), await app.job(bad, 'judged', ({ error }) => error)];
+  assert.deepEqual(outcomesOf(jobs), { 'completed 1': 1, 'retrying 1 error': 1 });
+});
+
 test('a job that settles when its deadline aborts it is a timeout, its ctx is closed, and its child goes on', async (t) => {
   const late =
     "gate('late').then(() => { for (const use of [() => ctx.enqueue('a'), () => ctx.tmpDir]) try { use(); } catch ({ name }) { note('refused', name); } });";

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { test } from 'node:test';
+import { linkPackages } from '../../support/examples.ts';
 import { project, taskModule } from '../../support/project.ts';
 import { isAlive, until } from '../../support/until.ts';
 import { addAll, outcomesOf, range } from './jobs.ts';
@@ -126,6 +127,42 @@ for (const [where, options] of [
     app.open('stop');
   });
 }
+
+test('workflows can share a child', async (t) => {
+  const flow =
+    "async run(n, wf) { await wf.sleep('5ms'); return Promise.all([wf.run('double', n), wf.run('double', n + 100)]); }";
+  const app = project(t, {
+    flow: `workflow({ perChild: 20, ${flow} })`,
+    double: 'task({ perChild: 20, run: (n) => n * 2 })',
+  });
+  const ids = await addAll(app, 'flow', range(30));
+  await app.worker();
+  const results = await Promise.all(ids.map((id) => app.queue.result(id)));
+  assert.deepEqual(
+    results,
+    range(30).map((n) => [n * 2, n * 2 + 200]),
+  );
+});
+
+test("each job's spans join its own trace", async (t) => {
+  const app = project(t);
+  linkPackages(app, '@opentelemetry');
+  const tracing = `import { trace } from '@opentelemetry/api';
+    import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
+    new NodeTracerProvider().register();`;
+  const run = "async run() { note('ran'); await gate('go'); return trace.getActiveSpan().spanContext().traceId; }";
+  app.write('runners/a.js', taskModule(`task({ perChild: 9, ${run} })`, tracing));
+  const traceIds = range(3).map((n) => `${n + 1}`.repeat(32));
+  const ids = await addAll(app, 'a', range(3));
+  for (const [n, id] of ids.entries()) {
+    const options = { trace: { traceparent: `00-${traceIds[n]}-${'1'.repeat(16)}-01` } };
+    await app.sql('update runner.unfinished_jobs set options = $1 where id = $2', [options, id]);
+  }
+  await app.worker();
+  await app.noted('ran', 3);
+  app.open('go');
+  assert.deepEqual(await Promise.all(ids.map((id) => app.queue.result(id))), traceIds);
+});
 
 test('a reload lets shared jobs finish on the old code, and starts no more on it', async (t) => {
   const version = (name) =>
