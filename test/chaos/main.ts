@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { integer } from '../../dist/job/options/check.js';
 import { runChaos } from './harness.ts';
+import { runSchedulingChaos } from './scheduling.ts';
 
 const count = (name: string) => (text: string) => integer(1, 2 ** 31 - 1)(Number(text), name);
 const plan = new Command('chaos')
@@ -16,15 +17,16 @@ const cleanUp = async () => {
   for (const cleanup of cleanups.splice(0)) await cleanup();
 };
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => cleanUp().finally(() => process.exit(1)));
+const ending = { after: (cleanup: () => unknown) => cleanups.push(cleanup) };
 const began = Date.now();
 try {
   const onProgress = (struck: number) => struck % 25 === 0 && console.error(`${struck} of ${plan.faults} faults`);
-  const { violations, ...counts } = await runChaos(
-    { after: (cleanup) => cleanups.push(cleanup) },
-    { ...plan, onProgress },
-  );
+  const { violations, ...counts } = await runChaos(ending, { ...plan, onProgress });
   console.log({ ...plan, seconds: Math.round((Date.now() - began) / 1000), ...counts, violations });
-  process.exitCode = violations.length > 0 ? 1 : 0;
+  await cleanUp();
+  const scheduling = await runSchedulingChaos(ending, { seed: plan.seed, faults: Math.ceil(plan.faults / 10) });
+  console.log({ scheduling: scheduling.counts, violations: scheduling.violations });
+  process.exitCode = violations.length + scheduling.violations.length > 0 ? 1 : 0;
 } finally {
   await cleanUp();
 }

@@ -68,7 +68,7 @@ test('each retry recipe does what its heading says', async (t) => {
     paged.map(({ status }) => status),
     ['retrying', 'retrying', 'failed', 'completed'],
   );
-  assert.deepEqual(paged[3].result, { jobId: paged[0].id, error: 'Error: down' });
+  assert.deepEqual([paged[3].result.id, paged[3].result.error.message], [paged[0].id, 'down']);
 });
 
 test('the example of a step charges once, and the example workflow publishes after an hour', async (t) => {
