@@ -4,6 +4,7 @@ import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { clientOf, dashboardOf } from '../support/dashboard.ts';
+import { needsServer } from '../support/needs.ts';
 import { project } from '../support/project.ts';
 import { until } from '../support/until.ts';
 
@@ -224,4 +225,17 @@ test('a large backlog is estimated, and a small queue beside it is counted', asy
   assert.deepEqual([estimated, large.isEstimate, small.isEstimate, small.due], [['pending'], true, false, 3]);
   assert.ok(Math.abs(statuses.pending / 40_000 - 1) < 0.02, `${statuses.pending}`);
   assert.ok(large.age >= 3_600_000);
+});
+
+test('the estimate of a backlog misses no task that a producer has taken in turn', needsServer, async (t) => {
+  const app = project(t);
+  await app.queue.stats();
+  // There are as many rounds as pages in the sample.
+  await app.sql(`insert into runner.unfinished_jobs (created_at, run_at, task, queue, tiny_payload)
+    select now(), now(), 'a', 'queue ' || n / 250 % 2, '{}' from generate_series(0, 74999) as n`);
+  const { queues } = await (await dashboardOf(app)).api('overview');
+  assert.deepEqual(
+    queues.slice(1).map(({ due }) => Math.abs(due / 37_500 - 1) < 0.3),
+    [true, true],
+  );
 });

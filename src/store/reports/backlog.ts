@@ -17,20 +17,21 @@ const SMALLEST_SAMPLE = 300;
 /** A task and queue with this many jobs in the sample is estimated from it. The others are counted. */
 const LEAST_IN_SAMPLE = 20;
 
+const COLUMNS = 'task, queue, status, coalesce(parked_at, run_at) as place';
 const PAGES = `greatest(pg_relation_size('runner.unfinished_jobs') / current_setting('block_size')::float8, ${PAGES_SAMPLED})`;
 /**
- * The jobs in evenly spaced pages, with the number that each stands for. Jobs lie in the order in which they came, so this
- * is far more accurate than `tablesample`, which picks pages at random.
+ * The jobs in one page of each equal part of the table, with the number that each stands for. Jobs lie in the order in
+ * which they came, so this is far more accurate than `tablesample`, which picks any pages. The place within each part is
+ * arbitrary, or it could fall into step with a producer that takes its tasks in turn.
  */
 const SAMPLE = `(
   select job.*, step as weight
   from (select ${PAGES} / ${PAGES_SAMPLED} as step offset 0) as spacing, generate_series(0, ${PAGES_SAMPLED - 1}) as n,
-    floor((n + 0.5) * step) as page, lateral (
-      select * from runner.unfinished_jobs
+    floor((n + abs(hashint4(n) % 1000) / 1000.0) * step) as page, lateral (
+      select ${COLUMNS}, run_at is not null as is_in_lane from runner.unfinished_jobs
       where ctid >= format('(%s,0)', page)::tid and ctid < format('(%s,0)', page + 1)::tid offset 0
     ) as job
 ) as sampled`;
-const COLUMNS = 'task, queue, status, coalesce(parked_at, run_at) as place';
 const LANE = 'runner.lane_of(task, queue)';
 
 /** A statement that sums `jobs`, whose rows have `COLUMNS` and a `weight`: the number of jobs that each stands for. */
@@ -47,8 +48,8 @@ export const CLAIMED_IDS = 'array(select unnest(job_ids) from runner.claims)';
 
 export function countBacklog(database: Database): Promise<BacklogCount[]> {
   return database.transaction(async (session) => {
-    // The planner overrates these statements on a large table, and would spend most of a second compiling them.
-    await session.query('set local jit = off');
+    // On a large table the planner would spend most of a second compiling these, and read past their limits to sort.
+    await session.query("select set_config('jit', 'off', true), set_config('enable_bitmapscan', 'off', true)");
     return countOrEstimate(session);
   });
 }
@@ -57,16 +58,16 @@ async function countOrEstimate(session: Session): Promise<BacklogCount[]> {
   const isLarge = await queryValue(
     session,
     `select 1 where (select true from runner.unfinished_jobs order by id offset ${MOST_COUNTED} limit 1)
-       and (select count(*) from ${SAMPLE}) >= ${SMALLEST_SAMPLE}`,
+       and (select true from ${SAMPLE} offset ${SMALLEST_SAMPLE} limit 1)`,
   );
   if (!isLarge) return queryJson(session, sumOf(`select ${COLUMNS}, 1 as weight from runner.unfinished_jobs`));
   return queryJson(
     session,
     `with sample as (
-       select ${COLUMNS}, ${LANE} as lane, run_at is not null as is_in_lane, weight
-       from ${SAMPLE} where status <> 'running'
+       select task, queue, status, min(place) as place, ${LANE} as lane, is_in_lane, count(*) as size, sum(weight) as weight
+       from ${SAMPLE} where status <> 'running' group by task, queue, status, place <= runner.now(), is_in_lane
      ), large as (
-       select lane from sample where is_in_lane group by lane having count(*) >= ${LEAST_IN_SAMPLE}
+       select lane from sample where is_in_lane group by lane having sum(size) >= ${LEAST_IN_SAMPLE}
      ), gap as (
        -- The parts of the index of lanes that lie between the large ones.
        select coalesce(lag(lane) over (order by lane), -9223372036854775808) as low, lane as high
