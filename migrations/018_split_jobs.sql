@@ -374,13 +374,17 @@ create index jobs_debounced on runner.finished_jobs (unique_key) where unique_ke
 create function runner.count_finished_jobs() returns trigger
 language plpgsql as $$
 begin
+  insert into runner.finished_changes select queue, task, status, count(*) from added group by 1, 2, 3;
+  return null;
+end
+$$;
+
+create function runner.uncount_finished_jobs() returns trigger
+language plpgsql as $$
+begin
   if tg_op = 'TRUNCATE' then
     truncate runner.finished_totals, runner.finished_changes;
-  end if;
-  if tg_op in ('INSERT', 'UPDATE') then
-    insert into runner.finished_changes select queue, task, status, count(*) from added group by 1, 2, 3;
-  end if;
-  if tg_op in ('DELETE', 'UPDATE') then
+  else
     insert into runner.finished_changes select queue, task, status, -count(*) from removed group by 1, 2, 3;
   end if;
   return null;
@@ -390,10 +394,12 @@ $$;
 create trigger count_inserts after insert on runner.finished_jobs
   referencing new table as added execute function runner.count_finished_jobs();
 create trigger count_updates after update on runner.finished_jobs
-  referencing new table as added old table as removed execute function runner.count_finished_jobs();
-create trigger count_deletes after delete on runner.finished_jobs
-  referencing old table as removed execute function runner.count_finished_jobs();
-create trigger count_truncates after truncate on runner.finished_jobs execute function runner.count_finished_jobs();
+  referencing new table as added execute function runner.count_finished_jobs();
+create trigger uncount_updates after update on runner.finished_jobs
+  referencing old table as removed execute function runner.uncount_finished_jobs();
+create trigger uncount_deletes after delete on runner.finished_jobs
+  referencing old table as removed execute function runner.uncount_finished_jobs();
+create trigger uncount_truncates after truncate on runner.finished_jobs execute function runner.uncount_finished_jobs();
 
 -- Statistics of an empty table would only mislead the planner.
 do $$ begin

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { poll } from '../../../dist/store/queries/claims/lane.js';
 import { countAll } from '../../../dist/store/reports/job-counts.js';
 import { countJobs, listJobs } from '../../../dist/store/reports/read-jobs.js';
 import { needsServer } from '../../support/needs.ts';
@@ -160,3 +161,18 @@ test('with every table published for logical replication, jobs run and are prune
     [],
   );
 });
+
+for (const perKey of [false, true]) {
+  test(`under a limit${perKey ? ' for each key' : ''}, one claim goes on through later priorities, as far as it allows`, async (t) => {
+    const app = project(t);
+    const database = databaseOf(app);
+    const ids = await app.queue.addMany(many(8, (n) => ({ task: 'a', priority: n, key: n < 5 ? 'x' : 'y' })));
+    const [head, ...later] = (await poll(database)).heads;
+    const limits = { concurrency: { limit: 3, perKey } };
+    const jobs = await (await claimFrom(database))({ head, later, slots: 5, limits });
+    assert.deepEqual(
+      jobs.map(({ id }) => id),
+      (perKey ? [0, 1, 2, 5, 6] : [0, 1, 2]).map((n) => ids[n].id),
+    );
+  });
+}

@@ -4,7 +4,7 @@
 create or replace function runner.claim_within_limits(
   worker integer, lane_task text, lane_queue text, lane_priority smallint, from_run_at timestamptz, from_id bigint,
   slots integer, limits jsonb, task_max_attempts integer,
-  out lines text, out stall double precision, out next_run_at timestamptz, out next_id bigint
+  out lines text, out taken integer, out stall double precision, out next_run_at timestamptz, out next_id bigint
 )
 language plpgsql volatile as $$
 declare
@@ -12,7 +12,6 @@ declare
   room integer;
   claimed record;
   started record;
-  taken integer;
   held bigint[];
 begin
   if limits -> 'concurrency' -> 'perKey' = 'false' then
