@@ -128,6 +128,11 @@ export class Child {
     return [...Array.from(this.#attempts.values(), ({ job }) => job), ...(this.#batch?.unstarted ?? [])];
   }
 
+  /** Those that have ignored their signals, and are held until the child's other jobs have ended. */
+  get hungJobs(): ClaimedJob[] {
+    return Array.from(this.#watchdog?.hung ?? [], ({ job }) => job);
+  }
+
   get jobCount(): number {
     return this.#attempts.size + (this.#batch?.unstartedCount ?? 0);
   }
@@ -198,18 +203,16 @@ export class Child {
     this.#kill(failure && { failure, blames }, grace);
   }
 
-  /** Stops the matching jobs if that harms no other. Returns false if one has to be asked for again shortly. */
-  stopJobs(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): boolean {
-    const state = this.#state;
-    if (state.kind !== 'busy' || !this.jobs.some(matches)) return true;
-    if (state.watchdog) {
-      const attempts = [...this.#attempts.values()].filter(({ job, stoppedFor }) => !stoppedFor && matches(job));
-      state.watchdog.abort(attempts, failure);
-      return !state.batch.unstarted.some(matches);
-    }
+  /** Stops the matching jobs that have started, where that harms no other job. */
+  stopJobs(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
+    const watchdog = this.#watchdog;
+    if (watchdog)
+      watchdog.abort(
+        this.#allRunning.filter(({ job, stoppedFor }) => !stoppedFor && matches(job)),
+        failure,
+      );
     // With more jobs in the batch, the child may already be running another.
-    if (this.jobCount === 1) this.kill(failure, grace);
-    return this.isLeaving;
+    else if (this.jobCount === 1 && !this.#batch?.isShared && this.jobs.some(matches)) this.kill(failure, grace);
   }
 
   /** The worker is over its `totalMemory`, and this child is the one to go. */
@@ -552,7 +555,12 @@ export class Child {
       this.#reportUnloadable(batch, failures.loadDied(exit, stderr));
     if (batch && running) {
       const crash = (): Verdict => ({
-        failure: failures.crashFailure(exit, stderr, running.output, this.#previousJobId),
+        failure: failures.crashFailure(
+          exit,
+          stderr,
+          running.output,
+          batch.hasCompany ? undefined : this.#previousJobId,
+        ),
       });
       // Only a shared child is killed for the sake of jobs other than those that it is running.
       const verdict = killed?.verdict ?? (killed && batch.isShared ? undefined : crash());

@@ -28,6 +28,12 @@ export function timeoutFailure(timeout: number, previousJobId?: string, uncaught
   return { cause: 'timeout', error: { ...error, causedBy: uncaught ? [uncaught] : [] } };
 }
 
+/** In a shared child, it is not yet known whether the abort will be enough. */
+export function sharedTimeoutFailure(timeout: number): Failure {
+  const message = `The task ran past its timeout of ${formatDuration(timeout)} and was stopped`;
+  return { cause: 'timeout', error: describeFailure(TaskTimeoutError.name, message, { timeout }) };
+}
+
 export function memoryFailure(maxMemory: number, previousJobId: string | undefined): Failure {
   const message = `The task went over its maxMemory of ${formatSize(maxMemory)} and was killed${afterJob(previousJobId)}`;
   return { cause: 'memory', error: describeFailure(OutOfMemoryError.name, message, { maxMemory, previousJobId }) };

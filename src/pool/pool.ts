@@ -105,6 +105,10 @@ export class Pool {
     return [...this.#children.all, this.singleUse].flatMap(({ jobs }) => jobs).concat(waiting);
   }
 
+  get hungJobs(): ClaimedJob[] {
+    return this.#children.all.flatMap(({ hungJobs }) => hungJobs);
+  }
+
   /** What each slot is doing: its oldest job, and how many `more` run beside that. */
   get occupants(): { pid?: number; job?: ClaimedJob; more?: number }[] {
     const busy = [...this.#running].map(([{ process, jobs }, { groupSize }]) => ({
@@ -189,14 +193,11 @@ export class Pool {
     this.singleUse.interrupt(matches, failure, grace);
   }
 
-  /**
-   * Like `interrupt`, but it harms no other job. Returns false if a matching job could not be stopped for that reason,
-   * and has to be asked for again shortly.
-   */
-  stopJobs(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): boolean {
+  /** Like `interrupt`, but it harms no other job. So a job in a batch may have to be asked for again. */
+  stopJobs(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
     this.#handBackWaiting(matches);
+    for (const child of this.#children.all) child.stopJobs(matches, failure, grace);
     this.singleUse.interrupt(matches, failure, grace);
-    return this.#children.all.map((child) => child.stopJobs(matches, failure, grace)).every(Boolean);
   }
 
   /** Resolves when every child is gone. Idle ones get to clean up first. */

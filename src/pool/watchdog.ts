@@ -2,7 +2,7 @@ import { type AbortOrder, Command, frame } from '../child/protocol.ts';
 import type { Failure } from '../job/rules/decide.ts';
 import { Alarm, now } from '../util/clock.ts';
 import type { Attempt } from './attempt/attempt.ts';
-import { timeoutFailure } from './failures.ts';
+import { sharedTimeoutFailure } from './failures.ts';
 import type { ChildProcess } from './process/child-process.ts';
 
 // In milliseconds.
@@ -121,7 +121,7 @@ export class Watchdog {
       if (attempt.deadline > asOf) this.#searchAt = Math.min(this.#searchAt, attempt.deadline);
       else if (!byTimeout.get(timeout)?.push(attempt)) byTimeout.set(timeout, [attempt]);
     }
-    for (const [timeout, attempts] of byTimeout) this.abort(attempts, timeoutFailure(timeout));
+    for (const [timeout, attempts] of byTimeout) this.abort(attempts, sharedTimeoutFailure(timeout));
   }
 }
 

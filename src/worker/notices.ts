@@ -30,10 +30,9 @@ export function routeNotice(parts: WorkerParts, notice: Notice): void {
 export function cancelJobs({ settings, dispatcher, pool }: WorkerParts, claims: ClaimId[]): boolean {
   const isCancelled = among(claims);
   if (dispatcher.hasPrefetched(isCancelled)) dispatcher.handBackPrefetched();
-  // A job that the pool does not have may be on its way there, in the reply to a claim.
-  return (
-    !pool.stopJobs(isCancelled, CANCELLED, settings.killGrace) || pool.jobs.filter(isCancelled).length < claims.length
-  );
+  pool.stopJobs(isCancelled, CANCELLED, settings.killGrace);
+  // A hung job can be held for minutes, and nothing more can be done about it.
+  return pool.hungJobs.filter(isCancelled).length < claims.length;
 }
 
 /** Another worker may soon reclaim this one's jobs. Those that it would rerun, or that hold a limit, must be gone by then. */

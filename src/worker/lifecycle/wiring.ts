@@ -4,10 +4,12 @@ import { Catalog } from '../../catalog/catalog.ts';
 import { isUntrusted } from '../../job/options/grants.ts';
 import type { Child } from '../../pool/child.ts';
 import { blameSignal } from '../../pool/failures.ts';
+import { isShared } from '../../pool/group-size.ts';
 import { TotalMemory } from '../../pool/memory/total.ts';
 import { Pool } from '../../pool/pool.ts';
 import { Reaper } from '../../pool/process/reaper.ts';
 import { jobStore } from '../../store/queries/claims/job-store.ts';
+import { sharedJobStores } from '../../store/queries/jobs/shared-writes.ts';
 import type { Notice } from '../../store/queries/workers/notices.ts';
 import { Backlog } from '../claim/backlog.ts';
 import { Dispatcher } from '../claim/dispatcher.ts';
@@ -90,11 +92,12 @@ export function wireWorker(inputs: WorkerInputs, onFatal: (error: unknown) => vo
     },
     modulesInUse: () => dispatcher.jobs.map(({ module }) => module),
   });
+  const sharedStore = sharedJobStores(connections.steps);
   const pool: Pool = new Pool(concurrency, setup, {
     onIdle: onRoom,
     onRerun: (job, groupSize) => dispatcher.groups.onRerun(job, groupSize),
     onEnded: (job, ending) => executor.finish(job, executor.isClaiming ? ending : blameSignal(ending)),
-    storeFor: (job) => jobStore(connections.steps, job),
+    storeFor: (job) => (isShared(job.module) ? sharedStore(job) : jobStore(connections.steps, job)),
     onTimed: (module, duration) => dispatcher.recordDuration(module, duration),
     onUnloadable: (module, problem) => catalog.reportUnloadable(module, problem),
   });

@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { test } from 'node:test';
+import pg from 'pg';
 import { linkPackages } from '../../support/examples.ts';
+import { needsServer } from '../../support/needs.ts';
 import { project, taskModule } from '../../support/project.ts';
 import { isAlive, until } from '../../support/until.ts';
 import { addAll, outcomesOf, range } from './jobs.ts';
@@ -76,6 +78,30 @@ test('each job keeps its own output, log, steps, progress, folder, chained jobs 
   assert.deepEqual(sorted((await app.queue.list({ task: 'next' })).map(({ result }) => result)), range(12));
   await until('the folders are gone', () => !folders.some(existsSync));
 });
+
+test(
+  'the steps and the progress of many jobs share commits, and a locked job holds up no other',
+  needsServer,
+  async (t) => {
+    const run =
+      "async run(n, ctx) { note('ran'); await gate('go'); ctx.progress(n); await ctx.step('s', () => n); await never(); }";
+    const app = project(t, { a: `task({ perChild: 300, ${run} })` });
+    const [locked] = await addAll(app, 'a', range(300));
+    await app.worker({ concurrency: 2 });
+    await app.noted('ran', 300);
+    const other = new pg.Client(app.databaseUrl);
+    await other.connect();
+    app.onEnd(() => other.end());
+    await other.query(`begin; select from ${app.schema}.unfinished_jobs where id = ${locked} for update`);
+    const stored = `select count(distinct steps.xmin::text)::int as commits, count(*)::int
+    from runner.steps join runner.unfinished_jobs on id = job_id and progress = result and result = tiny_payload`;
+    app.open('go');
+    await until('the others are stored', async () => (await app.sql(stored))[0].count === 299);
+    await other.query('commit');
+    await until('all are stored', async () => (await app.sql(stored))[0].count === 300);
+    assert.ok((await app.sql(stored))[0].commits < 150);
+  },
+);
 
 test('jobs that are claimed together start in one turn of the event loop', async (t) => {
   const app = project(t);
