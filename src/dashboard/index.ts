@@ -6,18 +6,18 @@ import { dashboardApp, dashboardClient } from './app.ts';
 import { respond } from './frameworks.ts';
 
 /** `Incoming` is the framework's own request: Express's or Fastify's, Hono's context, or a `Request`. */
-export interface MountOptions<Incoming = Request> extends ConnectionOptions {
+export interface MountOptions<Incoming = unknown> extends ConnectionOptions {
   /** Asked for every request. Only `true` lets it in. A `Response`, such as a redirect to sign in, is sent as it is. */
   authorize(request: Incoming): boolean | Response | Promise<boolean | Response>;
   /** Refuse every change, for all users or for some. Default `false`. */
   readOnly?: boolean | ((request: Incoming) => boolean | Promise<boolean>);
 }
 
-export interface DashboardHandler<Incoming = Request> {
-  (
-    request: Incoming,
-    ...rest: unknown[]
-  ): Promise<Incoming extends Request | { req: { raw: Request } } ? Response : void>;
+/** Hono and Next.js send what a handler gives. For the others, it sends the response itself. */
+type Sent<Incoming> = Incoming extends Request | { req: { raw: Request } } ? Response : undefined;
+
+export interface DashboardHandler<Incoming = unknown> {
+  <Given extends Incoming>(request: Given, ...rest: unknown[]): Promise<Sent<Given>>;
   /** Disconnects from the database. A pool that you gave is left open. */
   close(): Promise<void>;
 }
@@ -29,7 +29,7 @@ const CHECKS = {
 };
 
 /** Gives a handler for Express, Fastify, Hono, Next.js or `node:http`, to mount under any path. */
-export function dashboard<Incoming = Request>(options: MountOptions<Incoming>): DashboardHandler<Incoming> {
+export function dashboard<Incoming = unknown>(options: MountOptions<Incoming>): DashboardHandler<Incoming> {
   const { authorize: given, readOnly: _readOnly, ...connection } = checkOptions(options ?? {}, CHECKS);
   CHECKS.authorize(given, 'authorize');
   const { authorize, readOnly = false } = options;

@@ -7,6 +7,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { describeFailure, withFrames } from '../../dist/job/errors/capture.js';
 import { errorGroup } from '../../dist/job/errors/group.js';
+import { dumpFor, readByRelease } from '../store/schema/released/contents.ts';
 import { dashboardOf } from '../support/dashboard.ts';
 import { needsServer } from '../support/needs.ts';
 import { project, ROOT, taskModule } from '../support/project.ts';
@@ -139,4 +140,16 @@ test('the counts of groups follow retries, purges, expiry and deletions by hand'
   assert.deepEqual(await counts(), [3, 2]);
   await app.sql('truncate runner.finished_jobs');
   assert.deepEqual(await counts(), []);
+});
+
+test('the dead letters that 0.1.0 stored are grouped too', async (t) => {
+  const app = project(t);
+  await app.sql(dumpFor(app.schema));
+  await app.cli(['migrate', '--force']);
+  const { items } = await (await dashboardOf(app)).api('dead');
+  const grouped = [];
+  for (const { task, group } of items) grouped.push(...(await app.queue.list({ task, group })));
+  const dead = readByRelease().jobs.filter(({ status }) => ['failed', 'crashed'].includes(status));
+  assert.ok(dead.length > 1);
+  assert.deepEqual(grouped.map(({ id }) => id).sort(), dead.map(({ id }) => id).sort());
 });
