@@ -37,6 +37,21 @@ function tunnel(host: string, port: number, done: Done): void {
     .end();
 }
 
+// Node 24 drops a request's new socket if the server's hello is already waiting on it. So a tunnel is presented to TLS as
+// a socket that has yet to connect, as it would be without a proxy. This also covers libraries that make their own.
+const { connect: connectTls } = tls;
+tls.connect = (...args: unknown[]) => {
+  const { socket } = Object(args[0]) as { socket?: Socket };
+  if (socket?.remotePort === PROXY.port && socket.remoteAddress === PROXY.host) {
+    Object.assign(socket, { connecting: true });
+    setImmediate(() => {
+      Object.assign(socket, { connecting: false });
+      if (!socket.destroyed) socket.emit('connect');
+    });
+  }
+  return Reflect.apply(connectTls, tls, args);
+};
+
 // On the prototypes, since many libraries bring an agent of their own.
 for (const { Agent } of [http, https]) {
   const agent = Agent.prototype as unknown as { createConnection: CreateConnection };
@@ -46,11 +61,11 @@ for (const { Agent } of [http, https]) {
     if (!done || options.socketPath || options.socket || isDirect(host, port))
       return createConnection.call(this, options, done);
     tunnel(host, port, (error, socket) => {
-      if (error || Agent === http.Agent) return done(error, socket);
+      if (!socket || Agent === http.Agent) return done(error, socket);
       try {
         done(null, createConnection.call(this, { ...options, socket }));
       } catch (thrown) {
-        socket?.destroy();
+        socket.destroy();
         done(thrown as Error);
       }
     });

@@ -17,7 +17,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { Throttle } from '../sandbox/throttle.ts';
 import type { ChildSetup } from '../types.ts';
 import { trustedLaunch } from './launch.ts';
-import { type ProcId, pidsIn, writeProc } from './proc.ts';
+import { type ProcId, pidsIn, statOf, writeProc } from './proc.ts';
 import { removeFolder } from './remove-folder.ts';
 import { type Member, type ProcessTrees, type Tree, treeOf } from './trees.ts';
 
@@ -65,6 +65,7 @@ export class ChildProcess {
   #init: number | undefined;
   #listed = { at: -Infinity, subprocesses: [] as ProcId[] };
   #killed: Promise<unknown> | undefined;
+  #hasExited = false;
   #protocolError: string | undefined;
 
   constructor(setup: ChildSetup, sandbox: Sandbox | undefined, listener: ProcessListener) {
@@ -120,7 +121,9 @@ export class ChildProcess {
     this.gone = new Promise<[number | null, string | null]>((resolve) => {
       subprocess.once('exit', (...status) => resolve(status));
     }).then(async ([exitCode, signal]) => {
-      this.kill();
+      // The kernel lets a sandbox's init go only once all its other processes have gone.
+      if (this.#init === undefined || statOf(this.#init)) this.#killTree();
+      this.#hasExited = true;
       await this.#killed;
       reaper.forget(tree);
       throttle?.release();
@@ -158,6 +161,11 @@ export class ChildProcess {
     return this.#listed.subprocesses;
   }
 
+  /** The sandbox has been stopped since its subprocesses were last listed, so that list is still current. */
+  renewList(): void {
+    this.#listed.at = now();
+  }
+
   /** Every process that is alive, oldest first. */
   get members(): Member[] {
     return this.#tree ? this.#processTrees.membersOf(this.#tree) : [];
@@ -182,6 +190,13 @@ export class ChildProcess {
   }
 
   kill(): void {
+    const init = this.#init;
+    if (this.#hasExited) return;
+    // A sandbox dies with its init, and bubblewrap then exits. That saves scans of the machine's processes.
+    if (init === undefined || !orElse(() => process.kill(init, 'SIGKILL'), false)) this.#killTree();
+  }
+
+  #killTree(): void {
     if (this.#tree) this.#killed ??= this.#processTrees.kill(this.#tree);
   }
 

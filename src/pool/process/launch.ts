@@ -25,7 +25,11 @@ export interface Launch {
 }
 
 /** None of the worker's own Node flags is passed on. */
-export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildArgument, preload?: string): string[] {
+export function nodeCommand(
+  { inspect, maxMemory }: ChildSetup,
+  argument: ChildArgument,
+  flags: string[] = [],
+): string[] {
   return [
     process.execPath,
     '--trace-sigint',
@@ -33,7 +37,7 @@ export function nodeCommand({ inspect, maxMemory }: ChildSetup, argument: ChildA
     ...(inspect === undefined ? [] : [`--inspect-wait=127.0.0.1:${inspect}`]),
     ...(maxMemory ? heapFlags(maxMemory / MB) : []),
     ...['--require', ownFile('loader/preload.cjs')],
-    ...(preload ? ['--require', ownFile(preload)] : []),
+    ...flags,
     ownFile('child/main.cjs'),
     JSON.stringify({ ...argument, debug: inspect !== undefined }),
   ];

@@ -7,6 +7,7 @@ import { SCRIPTS } from '../../job/runtime/load-script.ts';
 import { orElse } from '../../util/or-else.ts';
 import { isWithin } from '../../util/paths.ts';
 import { bytecodePath, type Launch, nodeCommand } from '../process/launch.ts';
+import { ownFile } from '../process/release.ts';
 import type { ChildSetup } from '../types.ts';
 import { proxyVariables } from './network/variables.ts';
 import { INPUT, type Mount, type Sandbox, SCRATCH, SHARED_MEMORY } from './sandbox.ts';
@@ -77,7 +78,11 @@ export function sandboxLaunch(setup: ChildSetup, sandbox: Sandbox): Launch {
       ...[system.prlimit, `--nproc=${maxProcesses}`, `--nofile=${MAX_OPEN_FILES}`, '--core=0'],
       // With these at zero, nothing can raise its own priority.
       ...['--nice=0', '--rtprio=0'],
-      ...nodeCommand(setup, argument, isProxied ? 'child/network/hand-over.cjs' : undefined),
+      ...nodeCommand(setup, argument, [
+        // Each thread costs time whenever a sandbox starts, stops or continues.
+        '--v8-pool-size=1',
+        ...(isProxied ? ['--require', ownFile('child/network/hand-over.cjs')] : []),
+      ]),
     ],
     cwd: '/',
     env: {},

@@ -58,7 +58,10 @@ export class SandboxSupervisor {
   /** Call it just before the sandbox is sent a job, with the milliseconds that the job may take, its grace included. */
   wake(timeAllowed: number): void {
     void this.folders;
-    if (this.#state === 'frozen') this.#signal('SIGCONT');
+    if (this.#state === 'frozen') {
+      this.#child.process.renewList();
+      this.#signal('SIGCONT');
+    }
     this.#enter('busy');
     this.#idleBy = now() + timeAllowed + HANDOVER_TIME;
   }

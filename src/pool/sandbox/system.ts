@@ -59,7 +59,8 @@ export function findSystem(): System {
     findProgram(name, SANDBOX_PATH) ?? unavailable(`${name}. Install it, as with "apt install util-linux"`);
   const present = PROGRAMS.filter(existsSync);
   const links = present.filter((path) => lstatSync(path).isSymbolicLink());
-  const folders = present.filter((path) => !links.includes(path));
+  // Each mount slows every sandbox's start, so an empty folder gets none.
+  const folders = present.filter((path) => !links.includes(path) && orElse(() => readdirSync(path).length > 0, true));
   const node = nodeFiles().filter((path) => !folders.some((folder) => `${path}/`.startsWith(`${folder}/`)));
   const settings = Object.entries(SETTINGS)
     .flatMap(([folder, wanted]) =>

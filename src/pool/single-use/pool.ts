@@ -1,5 +1,6 @@
 import type { Failure } from '../../job/rules/decide.ts';
 import type { Ending } from '../../job/rules/outcome.ts';
+import { now } from '../../util/clock.ts';
 import type { ChildListener } from '../child.ts';
 import { turnToSpawn } from '../process/child-process.ts';
 import { bytecodePath } from '../process/launch.ts';
@@ -14,6 +15,8 @@ import { KeptSandboxes } from './kept.ts';
 
 /** Spawning blocks the worker, so a replacement spare waits this many milliseconds to let the job start first. */
 const SPARE_DELAY = 10;
+/** In milliseconds: about the least that waking a sandbox for a job costs. */
+const MIN_DURATION = 0.1;
 const MIN_SPARE_CAPACITY = 8;
 /** How many idle sandboxes are kept for their keys. Each holds about 15 MB of its own. */
 const KEPT = { least: 32, perSlot: 4 };
@@ -25,7 +28,8 @@ interface Slot {
   onInterrupt?: () => void;
 }
 
-export type SingleUseListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'>;
+export type SingleUseListener = Pick<ChildListener, 'onEnded' | 'storeFor' | 'onUnloadable'> &
+  Partial<Pick<ChildListener, 'onTimed'>>;
 
 /**
  * Runs the jobs that each need their own process. It keeps spares: children started in advance, with their module
@@ -124,8 +128,13 @@ export class SingleUsePool {
     const hasOwnTerms = granted !== undefined || maxMemory !== module.policy.maxMemory;
     const kept = key && module.sandbox?.reuse ? this.#kept.take(module, key, fingerprintOf(terms)) : undefined;
     const child = kept ?? (hasOwnTerms || folders.input ? this.#start(module, terms) : this.#takeSpare(module));
+    const began = now();
     slot.child = child;
     const { ending, problem } = await child.run(job, this.#listener.storeFor(job), folders.output);
+    // Quick jobs are settled and claimed together. The times are the worker's own, since a sandbox could report any.
+    const { duration = 0, cpuTime = 0 } = ending;
+    if (module.sandbox?.reuse)
+      this.#listener.onTimed?.(module, kept ? Math.max(duration, cpuTime, MIN_DURATION) : now() - began);
     if (child.ready && key && this.#modules.has(module)) this.#kept.add(child, key);
     else child.kill();
     if (!problem) return ending;

@@ -6,6 +6,8 @@ import { type ProcId, readProc, statOf } from '../process/proc.ts';
 
 /** In milliseconds. /proc rounds each time down to a whole tick. */
 const TICK = 10;
+/** Its init and its Node. */
+const SANDBOX_OWN_PROCESSES = 2;
 const CORES = availableParallelism();
 
 /** Counts the processor time of a child and its subprocesses, in milliseconds. */
@@ -41,7 +43,10 @@ export class ProcCpuClock implements CpuClock {
   }
 
   reset(): void {
-    this.#zero = this.#count();
+    // A sandbox has been stopped since its last job's reading. If it had no subprocesses to kill, that still holds, and
+    // whatever it has managed to use in between is charged to this job.
+    const isCurrent = this.#process.isSandboxed && this.#ticks.size === SANDBOX_OWN_PROCESSES;
+    this.#zero = isCurrent ? this.#counts : this.#count();
     this.#resetAt = now();
     this.#used = 0;
   }

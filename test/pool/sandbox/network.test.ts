@@ -106,6 +106,14 @@ test('an allowed network', needs, async (t) => {
     assert.equal(await fetched(`http://127.0.0.1:${plain.port}`), 'hello 127.0.0.1');
   });
 
+  await t.test('a new TLS connection works however soon the server answers', async () => {
+    const code = `const agent = new https.Agent(), { createConnection } = agent;
+      // The wait lets an answer arrive between making the socket and using it.
+      agent.createConnection = (options, done) => createConnection.call(agent, options, (...args) => { sh('sleep 0.2'); done(...args); });
+      return (await once(https.get(given, { agent }), 'response'))[0].statusCode`;
+    assert.equal(await app.outcome(code, { given: HTTPS }), 200);
+  });
+
   await t.test('a certificate is still checked against the name', async () => {
     assert.equal(await fetched(`https://a.wild.test:${secure.port}`), 'ERR_TLS_CERT_ALTNAME_INVALID');
     const code = "return (await once(https.get(given), 'error'))[0].code";
