@@ -12,7 +12,7 @@ import { cancelledClaims } from '../store/queries/jobs/cancel-jobs.ts';
 import { wakeSignalled } from '../store/queries/jobs/signals.ts';
 import { type Registration, registerWorker, renewLease } from '../store/queries/workers/workers.ts';
 import type { JobInput } from '../store/reports/job-inputs.ts';
-import { tickSchedule, tickStoredSchedules } from '../worker/maintenance/scheduler.ts';
+import { type Ticked, tickSchedule, tickStoredSchedules } from '../worker/maintenance/ticks.ts';
 import { unknownTaskFailure } from '../worker/maintenance/unknown-tasks.ts';
 import type { AttemptRunner } from './attempt-runner.ts';
 import { advanceClock, holdClock, readClock, releaseClock } from './clock.ts';
@@ -61,7 +61,7 @@ export class Processor {
 
   /** Adds the jobs of the schedules that are due, and gives the time of the next tick. */
   async tickSchedules(): Promise<number> {
-    let stored: Awaited<ReturnType<typeof tickStoredSchedules>>;
+    let stored: Ticked;
     do stored = await tickStoredSchedules(this.#session);
     while (stored.nextAt <= stored.databaseTime);
     let next = stored.nextAt * 1000;

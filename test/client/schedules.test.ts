@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { task } from 'pg-runner';
 import { TestQueue } from 'pg-runner/testing';
+import { needsServer } from '../support/needs.ts';
 import { project } from '../support/project.ts';
+import { begin } from '../support/transaction.ts';
 import { until } from '../support/until.ts';
 
 const echo = (payload) => payload;
@@ -65,6 +67,20 @@ test('thousands that are due at once each get one job, from two workers', async 
   assert.deepEqual(await app.sql('select count(*), count(distinct payload) as different from runner.jobs'), [
     { count: '2500', different: '2500' },
   ]);
+});
+
+test('a tick whose unique key an open transaction holds waits, and holds up nothing else', needsServer, async (t) => {
+  const app = project(t, { a: '(payload) => payload' });
+  for (const name of ['held', 'free'])
+    await app.queue.schedule(name, { task: 'a', cron: '@yearly', payload: name, unique: name });
+  const client = await begin(app);
+  await app.add('a', 'undone', { unique: 'held', client });
+  await makeDue(app);
+  await app.worker();
+  const newest = async () => (await app.queue.list())[0]?.result;
+  await until('the other has run', async () => (await newest()) === 'free');
+  await client.query('rollback');
+  await until('it has run', async () => (await newest()) === 'held');
 });
 
 test('one that this worker cannot read holds up no other', async (t) => {

@@ -29,7 +29,7 @@ const RECLAIM_INTERVAL = 1000;
 /** While a cancelled job is still held: it may not have arrived yet, or may share its child for a moment. */
 const CANCEL_INTERVAL = 20;
 /** While a workflow with a new signal is locked, or more such workflows wait. */
-const SIGNAL_INTERVAL = 1;
+const SIGNAL_INTERVAL = 10;
 /** Pruning also clears away small records, such as those of claims, for which a poll does not look. */
 const IDLE_PRUNE_INTERVAL = 10_000;
 const LONGEST_PAUSE = 3_600_000;
@@ -60,8 +60,8 @@ export interface MaintenanceParts {
   onNotice(notice: Notice): void;
   /** For notifications, which every worker gets. */
   onBroadcast(notice: Notice): void;
-  /** Stops those of these claims' jobs that can be stopped now. Returns false if there is no need to ask again soon. */
-  cancel(claims: ClaimId[]): unknown;
+  /** Stops those of these claims' jobs that can be stopped now. Returns whether to ask again soon. */
+  cancel(claims: ClaimId[]): boolean;
 }
 
 /** The services that run beside the executor. Every worker runs all of them: there is no leader. */
@@ -161,8 +161,8 @@ export class Maintenance {
     const found = await poll(database);
     const { heads, nextTickIn } = found;
     this.#lastPoll = { at: now(), found };
-    if (found.hasNewSignals)
-      await this.#wakeSignalled().then((isDone) => isDone || this.hurry('Waking signalled workflows'));
+    // Awaited, so that `--once` does not exit before these workflows are due.
+    if (found.hasNewSignals && !(await this.#wakeSignalled())) this.hurry('Waking signalled workflows');
     if (found.hasCancellations) this.hurry('Cancelling');
     if (found.hasExpiredLeases) this.hurry('Reclaiming');
     if (nextTickIn !== null) this.#expectTick(now() + nextTickIn);
@@ -222,7 +222,7 @@ export class Maintenance {
   async #cancel(): Promise<boolean> {
     const { database, lease, cancel } = this.#parts;
     const claims = lease.registration ? await cancelledClaims(database, lease.registration) : [];
-    return claims.length > 0 && cancel(claims) !== false;
+    return claims.length > 0 && cancel(claims);
   }
 
   /** Others get a lease's time to show up, after a start or an outage, before their jobs or tasks are given up on. */

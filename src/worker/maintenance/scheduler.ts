@@ -1,23 +1,21 @@
-import { UsageError } from '../../job/errors/classes.ts';
-import { nextTick, type Schedule, tickJob } from '../../job/options/cron.ts';
+import type { Schedule } from '../../job/options/cron.ts';
 import type { TaskModule } from '../../pool/types.ts';
 import type { Session } from '../../store/connection/session.ts';
-import { postponeSchedules, readDueSchedules } from '../../store/queries/jobs/stored-schedules.ts';
 import type { Notice } from '../../store/queries/workers/notices.ts';
-import { addTicks, dropSchedules, readSchedule, timingOf } from '../../store/queries/workers/schedules.ts';
+import { dropSchedules } from '../../store/queries/workers/schedules.ts';
 import type { Registration } from '../../store/queries/workers/workers.ts';
 import { now } from '../../util/clock.ts';
-import { orElse } from '../../util/or-else.ts';
+import { tickSchedule, tickStoredSchedules } from './ticks.ts';
 
 /** In milliseconds. A schedule is read this often at least, since the database's clock may be set or this machine may sleep. */
 const LONGEST_WAIT = 30_000;
-
 /** In milliseconds. Two readings of one tick's time differ by the time that the replies took. */
 const TOLERANCE = 20;
-/** How many schedules one statement ticks. */
-const BATCH = 1000;
 
-/** Makes the jobs of this worker's modules' schedules, and of those made at run time. Every worker that has a schedule tries each tick, and one succeeds. */
+/**
+ * Knows when to tick the schedules of this worker's modules, and those made at run time. Every worker that has a
+ * schedule tries each tick, and one succeeds.
+ */
 export class Scheduler {
   readonly #session: Session;
   readonly #onNotice: (notice: Notice) => void;
@@ -73,64 +71,4 @@ export class Scheduler {
     for (const notice of notices) this.#onNotice(notice);
     this.#reads.set(module, { nextAt: readAt + Math.min(nextAt - databaseTime, LONGEST_WAIT), last: databaseTime });
   }
-}
-
-interface Ticked {
-  notices: Notice[];
-  /** The next tick and the present, in milliseconds since 1970 on the database's clock. */
-  nextAt: number;
-  databaseTime: number;
-  /** When `databaseTime` was read, on this machine's clock. */
-  readAt: number;
-}
-
-/** Adds one job for all the ticks of a schedule that are due, if any are. */
-export async function tickSchedule(
-  session: Session,
-  task: string,
-  schedule: Schedule,
-  since?: number,
-): Promise<Ticked> {
-  const state = await readSchedule(session, task, schedule, since);
-  const times = { databaseTime: state.now, readAt: now() };
-  const nextAt = nextTick(schedule, state.countsFrom);
-  if (nextAt > state.now) return { ...times, nextAt, notices: [] };
-  const notices = await addTicks(session, [
-    { name: task, isModule: true, from: state.tickedAt, to: state.now, job: tickJob(task, schedule) },
-  ]);
-  return { ...times, nextAt: nextTick(schedule, state.now), notices };
-}
-
-/** The same for a batch of the schedules that were made at run time. `nextAt` is the present if more may be due. */
-export async function tickStoredSchedules(session: Session): Promise<Ticked> {
-  const { due, now: databaseTime, nextAt } = await readDueSchedules(session, BATCH);
-  const times = { databaseTime, readAt: now() };
-  if (due.length === 0) return { ...times, nextAt, notices: [] };
-  // Finding a next tick is slow, and schedules that are due together mostly share their expression.
-  const signatures = new Set(due.map(({ signature }) => signature));
-  const nextTicks = new Map(
-    [...signatures].map((text) => [text, orElse(() => nextTick(timingOf(text), databaseTime), null)]),
-  );
-  const unreadable = due.filter(({ signature }) => nextTicks.get(signature) === null);
-  if (unreadable[0]) {
-    // Left for a worker with a newer Node, so that it holds up no other schedule.
-    await postponeSchedules(session, unreadable);
-    throw new UsageError(
-      `The schedule "${unreadable[0].name}" has a time zone or an expression that this worker cannot read: ${unreadable[0].signature}`,
-    );
-  }
-  const notices = await addTicks(
-    session,
-    due.map(({ name, signature, tickedAt, job }) => {
-      return {
-        name,
-        isModule: false,
-        from: tickedAt,
-        to: databaseTime,
-        nextAt: nextTicks.get(signature) as number,
-        job,
-      };
-    }),
-  );
-  return { ...times, nextAt: databaseTime, notices };
 }
