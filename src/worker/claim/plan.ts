@@ -137,7 +137,7 @@ function planQueue(lanes: DueLane[], capacity: Capacity, slots: number, prefetch
 function claimOf({ head, module, laterLanes }: DueLane, slots: number, prefetch: number): PlannedClaim {
   const { policy } = module;
   const limits = limitsOf(policy);
-  const later = limits ? undefined : laterLanes?.(slots + prefetch - 1);
+  const later = laterLanes?.(slots + prefetch - 1);
   return { head, later, module, slots, prefetch, maxAttempts: policy.maxAttempts, limits };
 }
 
