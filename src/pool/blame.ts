@@ -1,4 +1,5 @@
 // Which attempts pay when their child is killed or dies. The others are excused: they run again with no attempt spent.
+import type { Logger } from 'pino';
 import type { Failure } from '../job/rules/decide.ts';
 import type { Attempt } from './attempt/attempt.ts';
 import type { Batch } from './batch.ts';
@@ -40,4 +41,13 @@ export function suspectOfBlocking(running: Attempt[], overdue: Attempt[]): Attem
   const suspects = [...running.filter(({ stoppedFor }) => !stoppedFor), ...overdue];
   for (const attempt of suspects) attempt.excuse(splitGroup(suspects.length));
   return suspects;
+}
+
+export function logSuspects(log: Logger, suspects: Attempt[], why: string): void {
+  if (suspects.length === 0) return;
+  log.warn(
+    { task: suspects[0]?.job.task, jobs: suspects.length },
+    'A shared child is gone, and its jobs run again in smaller groups, with no attempt spent. %s',
+    why,
+  );
 }

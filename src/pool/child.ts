@@ -3,57 +3,36 @@ import type { ErrorRecord } from '../job/errors/capture.ts';
 import type { Failure } from '../job/rules/decide.ts';
 import type { Ending } from '../job/rules/outcome.ts';
 import type { TaskSettings } from '../job/rules/policy.ts';
-import type { JobStore } from '../job/runtime/host.ts';
 import { Alarm, nextTurn, now } from '../util/clock.ts';
 import { Attempt, type AttemptHost } from './attempt/attempt.ts';
 import { EXIT_TIME, ExitGrace } from './attempt/exit-grace.ts';
 import { KillGrace } from './attempt/kill-grace.ts';
 import { Batch } from './batch.ts';
-import { judge, stopBlamed, suspectOfBlocking, type Verdict, verdictOn } from './blame.ts';
+import { judge, logSuspects, stopBlamed, type Verdict, verdictOn } from './blame.ts';
+import type { ChildListener } from './child-listener.ts';
 import * as failures from './failures.ts';
 import { MemoryMonitor } from './memory/monitor.ts';
 import { OutputRouter } from './output/router.ts';
 import { ChildProcess, type Exit } from './process/child-process.ts';
 import * as reports from './read-frames.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
+import { Supervisor } from './shared/supervisor.ts';
 import type { ChildSetup, ClaimedJob, TaskModule } from './types.ts';
 import { UsageMeter } from './usage/meter.ts';
-import { Watchdog } from './watchdog.ts';
 
-export interface ChildListener {
-  /** The child can take a batch, until it is given one or `onUnavailable` is called. */
-  onIdle(child: Child): void;
-  onUnavailable(child: Child): void;
-  /** A job has hung in a shared child. It takes no more jobs, and is killed once its others have ended. */
-  onLingering(child: Child): void;
-  /** The job is about to end with no attempt spent. Its next run is to be in a child with at most this many jobs. */
-  onRerun(job: ClaimedJob, groupSize: number): void;
-  /** Called exactly once for each job given. */
-  onEnded(job: ClaimedJob, ending: Ending): void;
-  storeFor(job: ClaimedJob): JobStore;
-  /** The mean time that the jobs of a batch took. */
-  onTimed(module: TaskModule, milliseconds: number): void;
-  /**
-   * A task wrote directly to stdout or stderr's file descriptor. Such output cannot be attributed to one job of a
-   * batch.
-   */
-  onRawOutput(module: TaskModule): void;
-  onUnloadable(module: TaskModule, problem: string): void;
-}
+export type { ChildListener };
 
 export type Description = { settings: TaskSettings } | { problem: string };
 
 type State =
   | { kind: 'starting'; readyBy: number }
   | { kind: 'idle' }
-  /** Only a shared batch has a `watchdog`. `killAt` is set once the child lingers. */
-  | { kind: 'busy'; batch: Batch; watchdog?: Watchdog; killAt?: number }
+  /** Only a shared batch has a `supervisor`. */
+  | { kind: 'busy'; batch: Batch; supervisor?: Supervisor }
   | { kind: 'dying'; batch?: Batch; verdict?: Verdict; grace?: KillGrace | ExitGrace };
 
 const UNSTARTED: Ending = { kind: 'unstarted' };
 const EVERY_JOB = () => true;
-/** In milliseconds: how long a blocked child that has had its grace gets to print its stack. */
-const STACK_GRACE = 100;
 
 /**
  * One child as the worker sees it. It sends the child batches, creates an `Attempt` for each job that starts, and
@@ -128,9 +107,8 @@ export class Child {
     return [...Array.from(this.#attempts.values(), ({ job }) => job), ...(this.#batch?.unstarted ?? [])];
   }
 
-  /** Those that have ignored their signals, and are held until the child's other jobs have ended. */
   get hungJobs(): ClaimedJob[] {
-    return Array.from(this.#watchdog?.hung ?? [], ({ job }) => job);
+    return this.#supervisor?.hungJobs ?? [];
   }
 
   get jobCount(): number {
@@ -154,7 +132,7 @@ export class Child {
   /** How many more jobs its shared batch can take. */
   get seats(): number {
     const state = this.#state;
-    return state.kind === 'busy' && state.watchdog && !this.#isRetired ? state.batch.groupSize - this.jobCount : 0;
+    return state.kind === 'busy' && state.supervisor && !this.#isRetired ? state.batch.groupSize - this.jobCount : 0;
   }
 
   /** Loads a module, and gives its options. The child need not be ready yet. */
@@ -205,12 +183,7 @@ export class Child {
 
   /** Stops the matching jobs that have started, where that harms no other job. */
   stopJobs(matches: (job: ClaimedJob) => boolean, failure: Failure, grace: number): void {
-    const watchdog = this.#watchdog;
-    if (watchdog)
-      watchdog.abort(
-        this.#allRunning.filter(({ job, stoppedFor }) => !stoppedFor && matches(job)),
-        failure,
-      );
+    if (this.#supervisor) this.#supervisor.stopJobs(matches, failure);
     // With more jobs in the batch, the child may already be running another.
     else if (this.jobCount === 1 && !this.#batch?.isShared && this.jobs.some(matches)) this.kill(failure, grace);
   }
@@ -226,8 +199,8 @@ export class Child {
     return 'batch' in this.#state ? this.#state.batch : undefined;
   }
 
-  get #watchdog(): Watchdog | undefined {
-    return this.#state.kind === 'busy' ? this.#state.watchdog : undefined;
+  get #supervisor(): Supervisor | undefined {
+    return this.#state.kind === 'busy' ? this.#state.supervisor : undefined;
   }
 
   /** The attempt that frames are about, if it is running. */
@@ -240,20 +213,25 @@ export class Child {
   }
 
   #send(batch: Batch): void {
-    const watchdog = batch.isShared
-      ? new Watchdog(this.#attempts, this.process, this.#setup.killGrace, {
-          jobCount: () => this.jobCount,
-          onHung: () => this.#linger(),
-          onBlocked: (overdue) => this.#onBlocked(overdue),
-        })
-      : undefined;
-    this.#state = { kind: 'busy', batch, watchdog };
+    this.#state = { kind: 'busy', batch, supervisor: batch.isShared ? this.#supervise(batch) : undefined };
     this.usage.begin(batch.isShared || batch.isDescribing ? undefined : batch.limited.policy);
     this.process.send(batch.framesFor(batch.unstarted));
     this.#output.clearStderr();
     this.memory.begin(batch.limited);
     this.#setup.totalMemory?.onBusy();
     this.#setAlarm();
+  }
+
+  #supervise(batch: Batch): Supervisor {
+    return new Supervisor(batch, this.#setup, {
+      process: this.process,
+      attempts: this.#attempts,
+      kill: (verdict, grace) => this.#kill(verdict, grace),
+      onLingering: () => {
+        this.#isRetired = true;
+        this.#listener.onLingering?.(this);
+      },
+    });
   }
 
   #kill(verdict?: Verdict, grace = 0): void {
@@ -279,7 +257,7 @@ export class Child {
   }
 
   #leave(verdict: Verdict | undefined, grace: KillGrace | ExitGrace | undefined): void {
-    this.#watchdog?.stop();
+    this.#supervisor?.stop();
     this.#state = { kind: 'dying', batch: this.#batch, verdict, grace };
     this.#listener.onUnavailable?.(this);
   }
@@ -303,7 +281,9 @@ export class Child {
       case Report.Memory:
         return this.memory.onReport(reports.readOwnMemory(line));
       case Report.Ack:
-        return this.#state.kind === 'dying' ? this.#state.grace?.onAcknowledged() : this.#watchdog?.onSignOfLife();
+        return this.#state.kind === 'dying'
+          ? this.#state.grace?.onAcknowledged()
+          : this.#supervisor?.watchdog.onSignOfLife();
       case Report.Ready:
         if (this.#state.kind !== 'starting') return;
         this.memory.markBaseline();
@@ -350,7 +330,7 @@ export class Child {
     if (!job) return;
     this.#subject = new Attempt(job, this.#host);
     this.#attempts.set(job.id, this.#subject);
-    if (batch.isShared) this.#watchdog?.watch(this.#subject);
+    if (batch.isShared) this.#supervisor?.watchdog.watch(this.#subject);
     else this.#setAlarm();
   }
 
@@ -375,12 +355,12 @@ export class Child {
 
   /** One that has settled within its grace finishes at once. One that has hung finishes when its process is gone. */
   #onSharedEnding(batch: Batch, attempt: Attempt): void {
-    const watchdog = this.#watchdog;
+    const watchdog = this.#supervisor?.watchdog;
     watchdog?.onSignOfLife();
     if (!watchdog || watchdog.hung.has(attempt)) return;
     this.#finish(attempt);
     if (this.jobCount === 0) this.#afterLastJob(batch);
-    else if (this.jobCount === watchdog.hung.size) this.kill();
+    else if (this.#supervisor?.hasOnlyHung) this.kill();
     else if (this.#attempts.size === 0) this.#setAlarm();
   }
 
@@ -411,7 +391,11 @@ export class Child {
     const batch = this.#batch;
     const { isSandboxed } = this.#host;
     const isCurrent = current || isSandboxed;
-    if (isCurrent && batch?.hasCompany) return this.#onUncaughtInCompany({ origin, current, failure });
+    if (isCurrent && batch?.hasCompany) {
+      this.#setup.log.error({ ...origin, error: failure.error }, 'uncaught error in a shared child; replacing it');
+      this.#isRetired = true;
+      return this.#supervisor?.onUncaughtError({ origin, current, failure });
+    }
     if (isCurrent && this.#running) return this.#kill(verdictOn(this.#running, failure));
     if (isCurrent && batch?.isLoading) return this.#giveUpOn(batch, failures.loadThrew(failure.error));
     if (isSandboxed && this.#uncaughtError) return;
@@ -420,20 +404,6 @@ export class Child {
     this.#uncaughtError ??= failure.error;
     this.#isRetired = true;
     if (!batch) this.close();
-  }
-
-  /**
-   * A connection's callbacks are attributed to the job that opened it, so the job that an error seems to come from is
-   * only a suspect. It runs again alone, and the others go on.
-   */
-  #onUncaughtInCompany({ origin, failure }: UncaughtError): void {
-    const suspect = origin && this.#attempts.get(origin.jobId);
-    this.#setup.log.error({ ...origin, error: failure.error }, 'uncaught error in a shared child; replacing it');
-    this.#isRetired = true;
-    if (!suspect) return this.isLeaving ? undefined : this.#kill({ failure });
-    if (suspect.stoppedFor) return;
-    suspect.excuse(1);
-    this.#watchdog?.abort([suspect], failure);
   }
 
   #onOverMemory(maxMemory: number): void {
@@ -459,8 +429,7 @@ export class Child {
       this.process.kill();
     } else if (state.kind === 'busy') {
       if (asOf >= state.batch.startBy) this.#handBack(state.batch.withdraw());
-      if (asOf >= (state.killAt ?? Infinity)) this.kill();
-      else if (asOf >= this.#deadline(state.batch)) this.#onDeadline(state.batch);
+      if (asOf >= this.#deadline(state.batch)) this.#onDeadline(state.batch);
     }
     this.#setAlarm();
   }
@@ -469,8 +438,8 @@ export class Child {
     const state = this.#state;
     if (state.kind === 'starting') this.#alarm.ringBy(state.readyBy);
     if (state.kind !== 'busy') return;
-    const { batch, killAt = Infinity } = state;
-    this.#alarm.ringBy(Math.min(this.#deadline(batch), batch.canWithdraw ? batch.startBy : Infinity, killAt));
+    const { batch } = state;
+    this.#alarm.ringBy(Math.min(this.#deadline(batch), batch.canWithdraw ? batch.startBy : Infinity));
   }
 
   /**
@@ -494,39 +463,6 @@ export class Child {
     this.memory.sample();
     // The grace period counts from the deadline, but the task gets at least half of it if the worker noticed late.
     this.kill(failure, Math.max(attempt.deadline + killGrace - now(), killGrace / 2));
-  }
-
-  #linger(): void {
-    const state = this.#state;
-    if (state.kind !== 'busy') return;
-    if (this.jobCount === state.watchdog?.hung.size) return this.kill();
-    if (state.killAt !== undefined) return;
-    state.killAt = now() + (state.batch.module.policy.timeout ?? this.#setup.timeout ?? Infinity);
-    const [hung] = state.watchdog?.hung ?? [];
-    this.#setup.log.warn(
-      { ...hung?.origin },
-      'A job has not settled since its signal aborted. Its child is killed once its other jobs have ended',
-    );
-    this.#isRetired = true;
-    this.#setAlarm();
-    this.#listener.onLingering?.(this);
-  }
-
-  #onBlocked(overdue: Attempt[]): void {
-    const [only] = this.#attempts.size === 1 ? overdue : [];
-    if (only?.stoppedFor)
-      return this.#kill(verdictOn(only, only.stoppedFor), Math.min(this.#setup.killGrace, STACK_GRACE));
-    this.#logSuspects(suspectOfBlocking(this.#allRunning, overdue), 'It blocked its event loop');
-    this.kill();
-  }
-
-  #logSuspects(suspects: Attempt[], why: string): void {
-    if (suspects.length === 0) return;
-    this.#setup.log.warn(
-      { task: suspects[0]?.job.task, jobs: suspects.length },
-      'A shared child is gone, and its jobs run again in smaller groups, with no attempt spent. %s',
-      why,
-    );
   }
 
   /** Kills a child that is running no job, and blames the module if that was loading. */
@@ -564,7 +500,7 @@ export class Child {
       });
       // Only a shared child is killed for the sake of jobs other than those that it is running.
       const verdict = killed?.verdict ?? (killed && batch.isShared ? undefined : crash());
-      this.#logSuspects(judge(this.#allRunning, batch, verdict), verdict?.failure.error.message ?? '');
+      logSuspects(this.#setup.log, judge(this.#allRunning, batch, verdict), verdict?.failure.error.message ?? '');
     }
     for (const attempt of this.#attempts.values()) {
       if (stuckAt) attempt.addStack(stuckAt);
@@ -605,7 +541,7 @@ export class Child {
   }
 
   #becomeIdle(): void {
-    this.#watchdog?.stop();
+    this.#supervisor?.stop();
     this.#state = { kind: 'idle' };
     this.memory.pause();
     this.usage.pause();

@@ -1,9 +1,9 @@
-import { type AbortOrder, Command, frame } from '../child/protocol.ts';
-import type { Failure } from '../job/rules/decide.ts';
-import { Alarm, now } from '../util/clock.ts';
-import type { Attempt } from './attempt/attempt.ts';
-import { sharedTimeoutFailure } from './failures.ts';
-import type { ChildProcess } from './process/child-process.ts';
+import { type AbortOrder, Command, frame } from '../../child/protocol.ts';
+import type { Failure } from '../../job/rules/decide.ts';
+import { Alarm, now } from '../../util/clock.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { sharedTimeoutFailure } from '../failures.ts';
+import type { ChildProcess } from '../process/child-process.ts';
 
 // In milliseconds.
 
