@@ -177,3 +177,11 @@ test('a sandbox that has been idle for too long is ended', async () => {
   await until('one has ended', () => ended.length > 0);
   assert.deepEqual([ended, kept.take(module, 'idle', '')], [['idle'], undefined]);
 });
+
+test('a sandbox that reports its result and runs on is killed soon after its timeout', needsSandbox, async (t) => {
+  const app = tenantProject(t);
+  await app.worker({ loadTimeout: '10m', killGrace: '10ms', sandbox: { 'untrusted/a': { reuse: 'key' } } });
+  const code = "process.title = given; fs.writeSync(4, 'c1\\n'); for (;;);";
+  assert.equal(await app.outcome(code, { key: 'k', timeout: '2s', given: app.schema }), 1);
+  assert.deepEqual(named(app.schema), []);
+});
