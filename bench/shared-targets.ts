@@ -28,7 +28,8 @@ const ROWS: Target[] = [
   {
     title: '2,000 in flight, 20 ms each',
     ours: waiting('pg-runner, perChild', 20, 200_000),
-    against: waiting('graphile-worker tuned, in flight', 20, 200_000),
+    // Its usual local queue of 500 is faster here than one that is larger than the concurrency.
+    against: waiting('graphile-worker tuned', 20, 200_000),
     atLeast: 1,
   },
   { title: `${callsTitle}: the most in flight`, ours: calling('pg-runner, calling', 'calls'), atLeast: CALLS },

@@ -30,9 +30,7 @@ export const CONTENDERS = {
     (await import('./bullmq.ts')).bullmq(setup, 'postgres', { run: (await waiting()).call }),
   async 'graphile-worker tuned, in flight'(setup) {
     const [peer, { call }] = await Promise.all([graphile(), waiting()]);
-    // Its docs advise a local queue that is larger than the concurrency.
-    const tuned = { ...peer.TUNED, localQueue: { size: (setup.concurrency as number) + 1 }, maxPoolSize: LARGE_POOL };
-    return peer.graphile(setup, tuned, { task: call });
+    return peer.graphile(setup, { ...peer.TUNED, maxPoolSize: LARGE_POOL }, { task: call });
   },
   async 'pg-boss, in flight'(setup) {
     const [{ pgBoss }, { call }] = await Promise.all([import('./pg-boss.ts'), waiting()]);
