@@ -37,7 +37,7 @@ export function retrying(at: Moment, force: boolean): Change {
     status: 'dead',
     refusal,
     async obstacle(session, id) {
-      if (await isSuperseded(session, id)) return 'A later job of its debounce key has started, with a newer payload';
+      if (await isSuperseded(session, id)) return 'A later job of its debounce key has started since';
       const holder = await findUniqueKeyHolder(session, id);
       return holder && `Job ${holder} is unfinished, and has the same unique key`;
     },

@@ -123,6 +123,53 @@ test('a parked job that an add moves far off does not strand the other jobs of i
   assert.equal(await app.queue.result(id), 3);
 });
 
+test("a transaction that moves a debounced job locks none of its key's others", needsServer, async (t) => {
+  const app = project(t, { a: `task({ concurrency: { limit: 1, perKey: true }, ${RUN} })` });
+  const far = { key: 'k', debounce: { ...debounce, wait: '1h' } };
+  await app.worker({ concurrency: 2 });
+  await app.add('a', 0, far);
+  const ids = await app.queue.addMany([1, 2, 3].map((payload) => ({ task: 'a', payload, key: 'k' })));
+  await until(
+    'two are parked',
+    async () => (await app.sql('select from runner.jobs where parked_at is not null')).length === 2,
+  );
+  await app.add('a', 0, { ...far, client: await begin(app) });
+  for (const n of [1, 2, 3]) app.open(`end ${n}`);
+  await app.finished(ids[2].id);
+  assert.deepEqual(app.notes('ran'), [1, 2, 3]);
+});
+
+test("adds that wait for a transaction leave the queue's connections to other calls", needsServer, async (t) => {
+  const app = project(t);
+  const client = await begin(app);
+  await app.queue.addMany(
+    Array.from({ length: 20 }, (_, n) => ({ task: 'a', debounce: { key: `${n}` } })),
+    { client },
+  );
+  const waiting = Promise.all(
+    Array.from({ length: 20 }, (_, n) => app.add('a', 'last', { debounce: { key: `${n}` } })),
+  );
+  for (let n = 0; n < 20; n++) await app.add('b', n, { debounce });
+  await client.query('commit');
+  await waiting;
+  assert.deepEqual(
+    (await app.queue.list({ task: 'a' })).map(({ payload }) => payload),
+    Array(20).fill('last'),
+  );
+});
+
+test('a cancelled job cannot be retried once another of its key has run, even one with a lower id', async () => {
+  const q = new TestQueue({ tasks: { a: (n) => n } });
+  const [older, newer] = [
+    await q.cancel((await q.add('a', 1, { debounce })).id),
+    await q.cancel((await q.add('a', 2, { debounce })).id),
+  ];
+  await q.retry(older.id, { at: '1h' });
+  await q.add('a', 3, { debounce });
+  assert.deepEqual(results(await q.processAll()), [3]);
+  await assert.rejects(q.retry(newer.id), /A later job of its debounce key has started/);
+});
+
 test('a follow-up waits through retries, and cancelling the earlier job lets it go', async (t) => {
   const app = project(t, { a: "task({ retryDelay: '1h', run(n) { if (n === 1) throw new Error('no'); return n; } })" });
   await app.worker();

@@ -19,6 +19,7 @@ test('a new job has the documented shape', async (t) => {
     ...{ id: '1', task: 'geocode', queue: 'default', priority: 0, status: 'pending', payload: { address: 'Berlin' } },
     ...{ result: null, error: null, errors: [], attempt: 0, retryCount: 0, maxAttempts: 20, parentId: null },
     ...{ startedAt: null, finishedAt: null, expiresAt: null, key: null, progress: null },
+    ...{ debounceKey: null, waitingFor: [], usage: null },
   });
   assert.equal(await queue.get(2), null);
   await assert.rejects(queue.get('1 or true'), /id must be a job id/);
@@ -144,7 +145,7 @@ test('list is newest first, filters, and pages', async (t) => {
 });
 
 test('a manual retry resets the attempts and keeps the history', async (t) => {
-  const app = project(t, { fails: FAILS });
+  const app = project(t, { fails: FAILS, hangs: 'never' });
   await app.worker({ pollInterval: '1h' });
   const { id } = await app.run('fails');
   await app.queue.retry(id);
@@ -166,7 +167,11 @@ test('a manual retry resets the attempts and keeps the history', async (t) => {
   const at = new Date('2999-01-01T00:00:00Z');
   const { status, attempt, result, runAt, finishedAt, expiresAt } = await app.queue.retry(id, { force: true, at });
   assert.deepEqual([status, attempt, result, runAt, finishedAt, expiresAt], ['pending', 0, null, at, null, null]);
-  await assert.rejects(app.queue.retry(id, { force: true }), JobStateError);
+  await app.queue.retry(id);
+  assert.equal(await app.queue.result(id), 'ok');
+  const running = await app.add('hangs');
+  await app.job(running, 'running', (job) => job.status === 'running');
+  await assert.rejects(app.queue.retry(running, { force: true }), JobStateError);
   await assert.rejects(app.queue.retry('999'), JobNotFoundError);
 });
 

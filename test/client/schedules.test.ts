@@ -119,6 +119,7 @@ test('a bad schedule is refused when it is given', async () => {
   for (const [change, message] of [
     [{ cron: '61 * * * *' }, /cron must be a cron expression/],
     [{ cron: '0 0 30 2 *' }, /No date fits it/],
+    [{ cron: '0 0 0 1 1 * 2020' }, /No date fits it/],
     [{ cron: undefined }, /cron must be/],
     [{ timeZone: 'Berlin' }, /timeZone must be a time zone/],
     [{ task: undefined }, /task must be a name/],

@@ -69,7 +69,7 @@ export const cron: Check<Schedule> = (value, name) => {
     ...given,
     schedule: expression(given.schedule, `${name}.schedule`),
   };
-  requireTicks(schedule, name);
+  requireTicks(schedule, 0, name);
   return schedule;
 };
 
@@ -84,14 +84,14 @@ export function newSchedule(name: unknown, given: unknown, label = (key: string)
   const { task, cron, timeZone: zone = 'UTC', payload: value, ...options } = given as Record<string, unknown>;
   if (options.runAt !== undefined) throw new UsageError('A schedule takes no time to run at, since its cron sets that');
   const timing = { schedule: expression(cron, label('cron')), timeZone: timeZone(zone, label('timeZone')) };
-  requireTicks(timing, label('cron'));
+  requireTicks(timing, Date.now(), label('cron'));
   const job = { envelope: encodeEnvelope(task, options, label), payload: payload(value, 'payload') };
   return { name: identifier(name, "The schedule's name"), ...timing, job };
 }
 
-function requireTicks(timing: Timing, name: string): void {
+function requireTicks(timing: Timing, after: number, name: string): void {
   try {
-    if (nextTick(timing, 0) === Infinity) throw new Error('No date fits it');
+    if (nextTick(timing, after) === Infinity) throw new Error('No date fits it');
   } catch (error) {
     const why = messageOf(error).replace(/^Cron\w+: /, '');
     throw new UsageError(`${name} must be ${EXPECTED}, but got '${timing.schedule.slice(0, 80)}'. ${why}`);

@@ -51,7 +51,10 @@ test('every member is in a spread, and no folder is made by logging, listing or 
     members.filter(([name]) => !Object.keys(ctx).includes(name)),
     [],
   );
-  assert.equal(JSON.stringify(ctx), '{"jobId":"1","task":"a","attempt":1,"maxAttempts":2,"final":false}');
+  assert.equal(
+    JSON.stringify(ctx),
+    '{"jobId":"1","task":"a","queue":"default","key":null,"attempt":1,"maxAttempts":2,"final":false}',
+  );
   assert.equal(folders, 0);
   assert.deepEqual([{ ...ctx }.tmpDir, ctx.tmpDir], ['/1', '/1']);
 });

@@ -28,6 +28,18 @@ for (const [limits, meanwhile] of [
   });
 }
 
+for (const perKey of [false, true]) {
+  test(`a retry of a job that is held back lifts the hold on its ${perKey ? 'key' : 'task'}`, async () => {
+    let runs = 0;
+    const run = (_, ctx) => void (runs++ || ctx.snooze('100d', { all: true }));
+    const q = new TestQueue({ tasks: { api: task({ concurrency: { limit: 1, perKey }, run }) } });
+    const [{ id }] = await q.addMany([1, 2, 3].map((payload) => ({ task: 'api', payload, key: 'a' })));
+    assert.deepEqual(completed(await q.processScheduled('1h')), []);
+    await q.retry(id);
+    assert.deepEqual(completed(await q.processAll()), [2, 3, 1]);
+  });
+}
+
 test('a hold binds every worker, ends by itself, and is pruned', async (t) => {
   const run =
     "(first, ctx) => { if (first && !isOpen('again')) ctx.snooze('2s', { all: true }); return [ctx.key, ctx.queue]; }";

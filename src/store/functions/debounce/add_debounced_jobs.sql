@@ -10,7 +10,6 @@ as $$
 declare
   id_by_key jsonb;
   has_large boolean;
-  keyed bigint[];
   job runner.jobs;
 begin
   with stored as (
@@ -36,12 +35,12 @@ begin
       ),
       parked_at = null
     -- An upsert leaves xmax set on a row that it has updated.
-    returning id, unique_key, run_at, payload_size, xmax <> 0 as is_replaced, options ? 'key' as has_key
+    returning id, unique_key, run_at, payload_size, xmax <> 0 as is_replaced
   ), shrunk as (
     delete from runner.payloads where job_id = any (array(select id from stored where is_replaced and payload_size is null))
   )
-  select jsonb_object_agg(unique_key, id), count(payload_size) > 0, min(run_at), min(id), array_agg(id) filter (where is_replaced and has_key)
-  into id_by_key, has_large, first_run_at, first_id, keyed from stored;
+  select jsonb_object_agg(unique_key, id), count(payload_size) > 0, min(run_at), min(id)
+  into id_by_key, has_large, first_run_at, first_id from stored;
 
   foreach job in array jobs loop
     ids := array_append(ids, (id_by_key -> job.unique_key::text)::bigint);
@@ -54,11 +53,6 @@ begin
     ) as last
     where not runner.is_tiny(payload)
     on conflict (job_id) do update set payload = excluded.payload;
-  end if;
-
-  -- The job that has moved may have been the one that kept its key's parked jobs going.
-  if keyed is not null then
-    perform runner.unpark_next(keyed);
   end if;
 end
 $$;

@@ -14,10 +14,10 @@ begin
     from runner.unfinished_jobs where ctid = any (locked)
   loop
     if job.started_key <> job.unique_key then
-      -- Earlier jobs have older payloads, so they lose their keys, and retry_jobs refuses them from now on. This also
+      -- Finished jobs would now run after this one, so they lose their keys, and retry_jobs refuses them from now on. This also
       -- waits for a retry that is under way, which the next statement then sees.
       update runner.finished_jobs set unique_key = null
-      where unique_key in (job.started_key, job.unique_key) and options ? 'debounce' and id < job.id;
+      where unique_key in (job.started_key, job.unique_key) and options ? 'debounce';
 
       if (select true from runner.unfinished_jobs where unique_key = job.started_key and not completing) then
         held_since := coalesce(runner.from_micros((job.options -> 'heldSince')::bigint), job.due);

@@ -1,5 +1,6 @@
 -- Reopens those of `ids` that have one of `statuses`, unless another job holds their unique key. A pending or
--- retrying job only has its time moved. A debounced job that has lost its key to a later one is left alone.
+-- retrying job has its time moved, and any hold that would outlast that is lifted.
+-- A debounced job that has lost its key to a later one is left alone.
 -- Returns a row for each lane: how many jobs, and the notice sent.
 create or replace function runner.retry_jobs(ids bigint[], statuses runner.status[], due timestamptz)
 returns table (retried bigint, head text)
@@ -24,7 +25,13 @@ begin
     set run_at = case when due <= runner.now() then least(coalesce(parked_at, run_at), due) else due end,
       parked_at = null, progress = case when status = 'pending' then progress end
     from waiting where job.id between waiting.id and waiting.id
-    returning job.id, task, queue, priority, run_at
+    returning job.id, task, queue, priority, run_at, options
+  ), lifted as (
+    delete from runner.holds
+    where until > due and (
+      key is null and task in (select task from moved)
+      or (task, key) in (select task, coalesce(runner.key_of(options), '') from moved)
+    )
   ), candidate as (
     select id, unique_key from runner.finished_jobs
     where id = any (ids) and status = any (statuses) and (unique_key is null and options ? 'debounce') is not true
@@ -57,7 +64,7 @@ begin
     returning id, task, queue, priority, run_at
   )
   select count(*), runner.wake_lane(task, queue, priority, min(run_at), min(id))
-  from (select * from moved union all select * from reopened) as job group by task, queue, priority;
+  from (select id, task, queue, priority, run_at from moved union all select * from reopened) as job group by task, queue, priority;
 
   if moves_unfinished then
     perform runner.free_keys(ids);

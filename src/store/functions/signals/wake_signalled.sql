@@ -28,10 +28,11 @@ begin
         notices := notices || runner.wake_lane(job.task, job.queue, job.priority, job.run_at, workflow);
       end if;
     else
-      select is_finished into job from runner.jobs where id = workflow;
+      -- One that a producer's transaction holds has never been claimed, so it has no wait to be woken from.
+      select is_finished or token = 0 as cannot_be_waiting into job from runner.jobs where id = workflow;
       if not found then
         delete from runner.signals where workflow_id = workflow;
-      elsif job.is_finished then
+      elsif job.cannot_be_waiting then
         update runner.signals set is_new = false where workflow_id = workflow and is_new;
       else
         busy := busy + 1;
