@@ -72,6 +72,11 @@ export class Database implements Session {
     if (this.#ownsPool) this.#pool.on('error', onConnectionLost);
   }
 
+  /** The host that pg connects to. */
+  get host(): string {
+    return new pg.Client(this.#config).host;
+  }
+
   /** Resolves to the migrations that this process applied. */
   ready(through?: Session): Promise<string[]> {
     this.#migrated ??= this.#migrate(through).catch((error) => {

@@ -1,9 +1,7 @@
-import pg from 'pg';
 import { Database } from '../../store/connection/database.ts';
 import { isBusy } from '../../store/connection/error-kinds.ts';
 import type { Session } from '../../store/connection/session.ts';
 import type { Target } from '../../store/target/target.ts';
-import { orElse } from '../../util/or-else.ts';
 import type { FailureLog } from '../loops/failure-log.ts';
 import { pause } from '../loops/repeat.ts';
 import type { WorkerSettings } from '../options.ts';
@@ -34,8 +32,6 @@ export class Connections {
 
   constructor(given: Target, { lease, concurrency, metrics }: WorkerSettings) {
     this.isEmbedded = given.kind === 'embedded';
-    // Settings that pg refuses are reported by the first connection.
-    this.host = given.kind === 'server' ? orElse(() => new pg.Client(given.config).host, undefined) : undefined;
     const size = mainConnections(concurrency);
     const target = given.kind === 'server' ? { ...given, borrowed: undefined } : given;
     this.main = new Database(target, {
@@ -50,6 +46,7 @@ export class Connections {
       queryTimeout: lease / 2,
       connectTimeout: Math.max(lease / 2, SHORTEST_CONNECT_TIMEOUT),
     });
+    this.host = this.isEmbedded ? undefined : this.main.host;
     this.steps = this.main.limitedTo(Math.max(size - 1, 1));
   }
 
